@@ -2,13 +2,13 @@
 # libraries bring a copy. It has no SOVERSION, since wheels turn symbolic links into copies.
 find_package(Threads REQUIRED)
 
-include(sources.cmake)
+set(units core/unit.cpp dispatch/unit.cpp heuristics/unit.cpp tuning/unit.cpp)
 if(OPMUX_STATIC_RUNTIME)
-  add_library(opmux STATIC ${opmux_runtime_sources})
+  add_library(opmux STATIC ${units})
   target_compile_options(opmux PRIVATE -ffunction-sections -fdata-sections)
   target_link_libraries(opmux PRIVATE "$<BUILD_INTERFACE:Threads::Threads>" INTERFACE "$<INSTALL_INTERFACE:-pthread>")
 else()
-  add_library(opmux SHARED ${opmux_runtime_sources})
+  add_library(opmux SHARED ${units})
   target_link_options(opmux PRIVATE "LINKER:-z,nodelete")
   target_link_libraries(opmux PRIVATE Threads::Threads)
 endif()

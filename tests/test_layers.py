@@ -63,3 +63,9 @@ def test_only_the_bindings_know_python_and_nothing_knows_torch(folder):
 
 def test_the_bundled_library_sees_only_public_headers():
     assert not [name for name in includes("stdops") if "detail/" in name or name.startswith("../")]
+
+
+@pytest.mark.parametrize("unit", sorted(ROOT.glob("csrc/**/unit.cpp")), ids=lambda unit: unit.parent.name)
+def test_a_unit_includes_every_source_of_its_folder(unit):
+    sources = sorted(path.name for path in unit.parent.glob("*.cpp") if path != unit)
+    assert re.findall(r'#include "(.+)"', unit.read_text()) == sources

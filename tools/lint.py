@@ -40,10 +40,13 @@ def clang_tidy(only: list[str]) -> bool:
     if not (succeeds("cmake", *configure) and succeeds("cmake", "--build", BUILD, "--target", "generated_headers")):
         return False
     compiled = {Path(entry["file"]) for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    # The parts of a unit are checked one by one, with its flags, which also shows that each compiles alone.
+    units = {path for path in compiled if path.name == "unit.cpp"}
+    sources = compiled.union(*(unit.parent.glob("*.cpp") for unit in units)) - units
     files = [
         path
         for path in cpp_files()
-        if path in compiled and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
+        if path in sources and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
     ]
 
     def check(path: Path) -> bool:

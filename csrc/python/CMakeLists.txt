@@ -3,8 +3,7 @@ find_package(Threads REQUIRED)
 _opmux_find_python_headers(python_includes module_suffix)
 _opmux_require_python_package(pybind11 pybind11 "print(pybind11.get_include(), end='')" pybind11_include)
 
-include(../sources.cmake)
-add_library(opmux_core MODULE ${opmux_core_sources})
+add_library(opmux_core MODULE bindings/unit.cpp unit.cpp)
 _opmux_configure_own_target(opmux_core)
 _opmux_configure_extension(opmux_core _core "${module_suffix}")
 target_include_directories(opmux_core SYSTEM PRIVATE ${python_includes} "${pybind11_include}")
@@ -13,6 +12,7 @@ target_link_libraries(opmux_core PRIVATE opmux::opmux Threads::Threads)
 get_property(package GLOBAL PROPERTY OPMUX_STAGED_PACKAGE)
 set_target_properties(opmux_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 
+include(package_files.cmake)
 list(TRANSFORM opmux_package_files PREPEND "${CMAKE_CURRENT_LIST_DIR}/../../python/opmux/" OUTPUT_VARIABLE package_files)
 add_custom_command(
   OUTPUT "${package}/.stamp"

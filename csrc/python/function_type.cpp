@@ -112,7 +112,7 @@ PyObject* get_doc(PyObject* self, void* /*closure*/) {
   });
 }
 
-PyObject* represent(PyObject* self) { return PyUnicode_FromFormat("<operator %s>", function_of(self).name->c_str()); }
+PyObject* represent_function(PyObject* self) { return PyUnicode_FromFormat("<operator %s>", function_of(self).name->c_str()); }
 
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] {
@@ -139,7 +139,7 @@ Ref create_function_type() {
       // Makes help() and inspect take it for a routine. Like a built-in function, it does not bind as a method.
       {Py_tp_descr_get, reinterpret_cast<void*>(+[](PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); })},
       {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
-      {Py_tp_repr, reinterpret_cast<void*>(represent)},
+      {Py_tp_repr, reinterpret_cast<void*>(represent_function)},
       {Py_tp_getset, properties},
       {Py_tp_methods, methods},
       {Py_tp_members, members},

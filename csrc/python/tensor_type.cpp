@@ -16,7 +16,7 @@ void deallocate(PyObject* self) {
   Py_DECREF(tensor_type);
 }
 
-PyObject* represent(PyObject* self) {
+PyObject* represent_tensor(PyObject* self) {
   const Tensor& tensor = tensor_of(self);
   return guarded(
       [&] { return make_str(concat("<opmux.Tensor ", tensor.dtype(), tensor.sizes(), " on ", tensor.device(), ">")); });
@@ -145,7 +145,7 @@ Ref create_tensor_type() {
   PyType_Slot slots[] = {
       {Py_tp_doc, const_cast<char*>(doc)},
       {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
-      {Py_tp_repr, reinterpret_cast<void*>(represent)},
+      {Py_tp_repr, reinterpret_cast<void*>(represent_tensor)},
       {Py_tp_getset, properties},
       {Py_tp_methods, methods},
       {},

@@ -1,10 +1,10 @@
 // opmux._core.heuristics: the registry, and the C++ halves of the classes of python/opmux/heuristics.py.
+#include "../gil.h"
+#include "../heuristic_lookup.h"
+#include "../heuristic_values.h"
+#include "../names.h"
+#include "../python_heuristic.h"
 #include "bindings.h"
-#include "gil.h"
-#include "heuristic_lookup.h"
-#include "heuristic_values.h"
-#include "names.h"
-#include "python_heuristic.h"
 
 namespace opmux::python {
 namespace {

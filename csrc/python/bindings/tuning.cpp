@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "../gil.h"
+#include "../heuristic_values.h"
+#include "../reader.h"
+#include "../tensor_type.h"
 #include "bindings.h"
-#include "gil.h"
-#include "heuristic_values.h"
-#include "reader.h"
-#include "tensor_type.h"
 
 namespace opmux::python {
 namespace {

@@ -3,12 +3,12 @@
 #include <opmux/record.h>
 #include <opmux/registration.h>
 
+#include "../function_type.h"
+#include "../gil.h"
+#include "../python_kernel.h"
+#include "../tracing.h"
+#include "../writer.h"
 #include "bindings.h"
-#include "function_type.h"
-#include "gil.h"
-#include "python_kernel.h"
-#include "tracing.h"
-#include "writer.h"
 
 namespace opmux::python {
 namespace {

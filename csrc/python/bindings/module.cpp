@@ -1,11 +1,11 @@
 // opmux._core.
+#include "../errors.h"
+#include "../function_type.h"
+#include "../gil.h"
+#include "../overload.h"
+#include "../reader.h"
+#include "../tensor_type.h"
 #include "bindings.h"
-#include "errors.h"
-#include "function_type.h"
-#include "gil.h"
-#include "overload.h"
-#include "reader.h"
-#include "tensor_type.h"
 
 namespace opmux::python {
 namespace {

@@ -1,0 +1,13 @@
+// This folder as one translation unit, which compiles several times faster than its files do one by one.
+#include "architecture.cpp"
+#include "compiled.cpp"
+#include "condition.cpp"
+#include "config.cpp"
+#include "explain.cpp"
+#include "heuristic_class.cpp"
+#include "heuristics.cpp"
+#include "instance_cache.cpp"
+#include "kernel_inputs.cpp"
+#include "log.cpp"
+#include "registry.cpp"
+#include "rows.cpp"
