@@ -21,7 +21,9 @@ struct HostTensor final : TensorImpl {
   static constexpr size_t kInlineBytes = 128;
 
   HostTensor() {}  // NOLINT(modernize-use-equals-default): leaves the elements uninitialised
-  ~HostTensor() override { std::free(heap); }
+  ~HostTensor() override {
+    if (heap != nullptr) std::free(heap);  // testing costs less than calling
+  }
 
   void* allocate(size_t bytes) {
     // Over-allocating is several times faster than aligned_alloc, which bypasses malloc's thread cache.
@@ -61,6 +63,15 @@ struct DeviceTensor final : TensorImpl {
   Tensor from_caller;
 };
 
+/// The bytes of a row-major tensor with few dimensions. Zero for any other, and for an invalid one.
+int64_t plain_bytes(Span<const int64_t> sizes, int64_t width) {
+  int64_t bytes = sizes.size() <= TensorImpl::kInlineRank ? width : 0;
+  for (const int64_t size : sizes) {
+    if (size <= 0 || __builtin_mul_overflow(bytes, size, &bytes)) return 0;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Tensor empty_strided(Span<const int64_t> sizes, Span<const int64_t> strides, DType dtype, Device device) {
@@ -78,7 +89,17 @@ Tensor empty_strided(Span<const int64_t> sizes, Span<const int64_t> strides, DTy
   return tensor;
 }
 
-Tensor empty(Span<const int64_t> sizes, DType dtype, Device device) { return empty_strided(sizes, {}, dtype, device); }
+Tensor empty(Span<const int64_t> sizes, DType dtype, Device device) {
+  const int64_t width = element_size(dtype);
+  const int64_t bytes = plain_bytes(sizes, width);
+  if (bytes == 0 || !device.is_cpu()) return empty_strided(sizes, {}, dtype, device);
+  auto* impl = new HostTensor;
+  Tensor tensor = TensorAccess::adopt(impl);
+  impl->set_row_major_on_cpu(impl->allocate(static_cast<size_t>(bytes)), sizes, dtype, width);
+  impl->writable = true;
+  impl->allocated_here = true;
+  return tensor;
+}
 
 void detail::take_over(const Tensor& out, const Tensor& fresh) {
   TensorImpl& impl = TensorAccess::impl(out);

@@ -6,8 +6,9 @@
 #include <array>
 #include <atomic>
 #include <charconv>
-#include <mutex>
 #include <optional>
+
+#include "process_state.h"
 
 namespace opmux {
 namespace {
@@ -27,7 +28,6 @@ bool is_identifier(std::string_view lowered) {
 struct Names {
   std::array<std::string, detail::kMaxDeviceTypes> names{"CPU", "Meta", "CUDA", "Undefined"};
   std::atomic<unsigned> count{static_cast<unsigned>(DeviceType::Undefined) + 1};
-  std::mutex writer;
 
   std::optional<DeviceType> find(std::string_view name) const {
     const std::string wanted = lower_case(name);
@@ -48,10 +48,7 @@ struct Names {
   }
 };
 
-Names& known() {
-  static auto* const names = new Names;  // never destroyed: other threads may outlive main
-  return *names;
-}
+Names& known() { return detail::process_wide<Names>(); }
 
 int parse_index(std::string_view digits, std::string_view whole) {
   int16_t index = 0;
@@ -65,7 +62,7 @@ int parse_index(std::string_view digits, std::string_view whole) {
 
 DeviceType device_type(std::string_view backend) {
   Names& types = known();
-  const std::lock_guard lock(types.writer);
+  const detail::StateLock lock;
   const std::optional<DeviceType> found = types.find(backend);
   OPMUX_CHECK(found != DeviceType::Undefined && is_identifier(lower_case(backend)), "`", backend,
               "` cannot name a backend");

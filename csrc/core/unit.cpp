@@ -11,6 +11,8 @@
 #include "error.cpp"
 #include "files.cpp"
 #include "overlap.cpp"
+#include "process_state.cpp"
+#include "published.cpp"
 #include "scalar.cpp"
 #include "stopwatch.cpp"
 #include "tensor.cpp"

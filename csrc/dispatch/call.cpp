@@ -75,24 +75,9 @@ void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKerne
 
 std::atomic<Interceptor> current_interceptor{nullptr};
 
-OPMUX_DETAIL_COLD void dispatch_slowly(const Operator& op, unsigned slot, const Value* values, Value* results) {
-  const Span<const Value> arguments(values, op.schema().arguments.size());
-  if (OperatorAccess::is_recorded(op)) note_call(op);
-  const InterceptedCall call{op, slot, arguments};
-  const Interceptor around = current_interceptor.load(std::memory_order_acquire);
-  around != nullptr ? around(call, results) : call.proceed(results);
-}
-
-OPMUX_DETAIL_INLINE void dispatch_to(const Operator& op, unsigned slot, const Value* arguments, Value* results) {
-  const ErasedFunction wrapper = OperatorAccess::kernel(op, slot).wrapper;
-  if (OPMUX_DETAIL_UNLIKELY(wrapper == nullptr || OperatorAccess::is_recorded(op))) {
-    return dispatch_slowly(op, slot, arguments, results);
-  }
-  op.schema().adapters->call_typed(wrapper, op, arguments, results);
-}
-
-/// Checks the types, and adds the defaults.
-SmallVector<Value> complete_arguments(const Operator& op, Span<const Value> given, size_t result_count) try {
+/// Checks the types. A call that leaves out defaults is completed in `storage`.
+const Value* checked_arguments(const Operator& op, Span<const Value> given, size_t result_count,
+                               SmallVector<Value>& storage) try {
   const Schema& schema = op.schema();
   if (given.size() > schema.arguments.size()) {
     fail<TypeError>("takes ", schema.arguments.size(), " arguments, but was given ", given.size());
@@ -100,41 +85,23 @@ SmallVector<Value> complete_arguments(const Operator& op, Span<const Value> give
   if (result_count != schema.results.size()) {
     fail<TypeError>("has ", schema.results.size(), " results, but was given room for ", result_count);
   }
-  SmallVector<Value> arguments;
+  for (size_t i = 0; i < given.size(); ++i) require_type(schema.arguments[i], given[i]);
+  if (given.size() == schema.arguments.size()) return given.data();
   for (const Argument& argument : schema.arguments) {
-    const size_t index = arguments.size();
-    arguments.push_back(index < given.size() ? given[index] : argument.default_value());
-    require_type(argument, arguments.back());
+    const size_t index = storage.size();
+    storage.push_back(index < given.size() ? Value::borrow(given[index]) : argument.default_value());
   }
-  return arguments;
+  return storage.data();
 } catch (Error& error) {
   ErrorAccess::add_context(error, op.name(), {});
   throw;
-}
-
-OPMUX_DETAIL_COLD void call_with_checks(const Operator& op, Span<const Value> given, Span<Value> results) {
-  const SmallVector<Value> arguments = complete_arguments(op, given, results.size());
-  dispatch(op, arguments.data(), results.data());
-  if (op.schema().has(Schema::kReturnsArguments))
-    fill_returned_arguments(op.schema(), arguments.data(), results.data());
-}
-
-/// Recognises the common values without a call.
-OPMUX_DETAIL_INLINE bool plainly_fits(Type::Kind type, const Value& value) {
-  switch (value.kind()) {
-    case Value::Kind::Int: return type == Type::Kind::Int || type == Type::Kind::SymInt || type == Type::Kind::Scalar;
-    case Value::Kind::Float: return type == Type::Kind::Float || type == Type::Kind::Scalar;
-    case Value::Kind::Bool: return type == Type::Kind::Bool;
-    case Value::Kind::None: return type == Type::Kind::Optional;
-    default: return false;
-  }
 }
 
 }  // namespace
 
 void InterceptedCall::proceed(Value* results) const {
   for (;;) {
-    const Kernel& kernel = OperatorAccess::kernel(op, slot);
+    const Kernel& kernel = static_cast<const Entry&>(op).kernel(slot);
     if (kernel.wrapper != nullptr)
       return op.schema().adapters->call_typed(kernel.wrapper, op, arguments.data(), results);
     try {
@@ -153,18 +120,13 @@ void InterceptedCall::proceed(Value* results) const {
 
 void set_interceptor(Interceptor interceptor) {
   const bool had_one = current_interceptor.exchange(interceptor) != nullptr;
-  // Like a recorder, it needs all calls to take the slow path.
-  if (had_one != (interceptor != nullptr)) Registry::instance().add_recorders(had_one ? -1 : 1);
+  if (had_one != (interceptor != nullptr)) Registry::instance().add_observers(had_one ? -1 : 1);
 }
 
 void dispatch(const Operator& op, const Value* arguments, Value* results) {
   DeviceFinder finder;
   finder.see_each_boxed({arguments, op.schema().arguments.size()});
-  dispatch_to(op, finder.slot(), arguments, results);
-}
-
-void dispatch(const Operator& op, unsigned slot, const Value* arguments, Value* results) {
-  dispatch_to(op, slot, arguments, results);
+  OperatorAccess::dispatch(op, finder.slot(), arguments, results);
 }
 
 void check_direct_call(const Operator& op, DeviceType backend, Span<const Value> placed) {
@@ -186,28 +148,22 @@ void check_direct_call(const Operator& op, DeviceType backend, Span<const Value>
 
 }  // namespace detail
 
-void Operator::call(Span<const Value> arguments, Span<Value> results) const {
-  const Schema& own = schema();
-  if (OPMUX_DETAIL_UNLIKELY(arguments.size() != own.arguments.size() || results.size() != own.results.size())) {
-    return detail::call_with_checks(*this, arguments, results);
-  }
-  // One pass checks the types and finds the device, for tensors and numbers. Other values take the general path.
-  unsigned slot = detail::kNoDeviceSlot;
-  unsigned backend = 0;
-  const Argument* argument = own.arguments.data();
-  for (const Value& value : arguments) {
-    const Type::Kind type = (argument++)->type->kind;
-    if (__builtin_expect(value.is_tensor() && type == Type::Kind::Tensor, true)) {
-      if (backend == 0) backend = static_cast<unsigned>(value.tensor().device().type);
-      slot = backend;
-    } else if (!detail::plainly_fits(type, value)) {
-      return detail::call_with_checks(*this, arguments, results);
-    }
-  }
-  detail::dispatch_to(*this, slot, arguments.data(), results.data());
-  if (!results.empty() && own.has(Schema::kReturnsArguments)) {
-    detail::fill_returned_arguments(own, arguments.data(), results.data());
-  }
+void Operator::call_with_checks(Span<const Value> arguments, Span<Value> results) const {
+  detail::SmallVector<Value> storage;
+  const Value* complete = detail::checked_arguments(*this, arguments, results.size(), storage);
+  detail::dispatch(*this, complete, results.data());
+  if (returns_arguments_) return_arguments(complete, results.data());
+}
+
+void Operator::dispatch_slowly(unsigned slot, const Value* arguments, Value* results) const {
+  if (detail::OperatorAccess::is_recorded(*this)) detail::note_call(*this);
+  const detail::InterceptedCall intercepted{*this, slot, {arguments, argument_count_}};
+  const detail::Interceptor around = detail::current_interceptor.load(std::memory_order_acquire);
+  around != nullptr ? around(intercepted, results) : intercepted.proceed(results);
+}
+
+void Operator::return_arguments(const Value* arguments, Value* results) const {
+  detail::fill_returned_arguments(schema(), arguments, results);
 }
 
 std::vector<Value> Operator::call(Span<const Value> arguments) const {

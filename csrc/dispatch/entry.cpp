@@ -1,6 +1,21 @@
 #include "entry.h"
 
+#include "schema_rules.h"
+
 namespace opmux::detail {
+
+void Entry::define(const Schema& defining, const char* library_name) {
+  plain_kinds_storage_.reserve(defining.arguments.size());
+  for (const Argument& argument : defining.arguments) plain_kinds_storage_.push_back(plain_kinds(*argument.type));
+  plain_kinds_ = plain_kinds_storage_.data();
+  call_typed_ = defining.adapters->call_typed;
+  boxing_function_ = defining.adapters->boxing_function();
+  argument_count_ = static_cast<uint32_t>(defining.arguments.size());
+  result_count_ = static_cast<uint32_t>(defining.results.size());
+  returns_arguments_ = defining.has(Schema::kReturnsArguments);
+  schema_ = &defining;
+  library = library_name;
+}
 
 const Kernel* Entry::find_kernel(Key key) const {
   for (const Kernel* kernel : kernels) {
@@ -41,12 +56,13 @@ const Kernel* Entry::resolve(unsigned slot, const Fallbacks& fallbacks) const {
 
 void Entry::publish(const Fallbacks& fallbacks, bool recorded) {
   if (!is_defined()) return;
-  const ErasedFunction boxing = schema().adapters->boxing_function();
-  OperatorAccess::set_recorded(*this, recorded);
+  recorded_.store(recorded, std::memory_order_relaxed);
   for (unsigned slot = 0; slot < kSlotCount; ++slot) {
     const Kernel* found = resolve(slot, fallbacks);
-    const Kernel& kernel = found != nullptr ? *found : missing_kernel();
-    OperatorAccess::publish(*this, slot, kernel, kernel.wrapper != nullptr && !recorded ? kernel.wrapper : boxing);
+    const Kernel& serving = found != nullptr ? *found : missing_kernel();
+    boxed_[slot].store(&serving, std::memory_order_release);
+    typed_[slot].store(serving.wrapper != nullptr && !recorded ? serving.wrapper : boxing_function_,
+                       std::memory_order_release);
   }
 }
 

@@ -15,9 +15,12 @@ namespace opmux::detail {
 /// For each device type, a kernel or null.
 using Fallbacks = std::array<const Kernel*, kSlotCount>;
 
-/// Guarded by the registry's mutex, except for the atomics. An entry that only has kernels so far is not defined.
+/// Guarded by the StateLock, except for the atomics. An entry that only has kernels so far is not defined.
 struct Entry : Operator {
   bool is_defined() const { return library != nullptr; }
+  void define(const Schema& defining, const char* library_name);
+  /// What serves a slot now. It needs no lock.
+  const Kernel& kernel(unsigned slot) const { return *boxed_[slot].load(std::memory_order_acquire); }
 
   /// The kernel, not an override, that is registered under `key`.
   const Kernel* find_kernel(Key key) const;
@@ -37,6 +40,8 @@ struct Entry : Operator {
   const Kernel* find_active(Key key) const;
   const Kernel* find_composite() const;
   unsigned only_backend() const;
+
+  std::vector<uint16_t> plain_kinds_storage_;
 };
 
 }  // namespace opmux::detail

@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "../core/process_state.h"
+
 namespace opmux::detail {
 namespace {
 
@@ -28,9 +30,6 @@ Key parse_key(std::string_view name, bool must_exist) {
   return static_cast<Key>(device_type(name));
 }
 
-const Kernel& missing_kernel() {
-  static const auto* const kernel = new Kernel;
-  return *kernel;
-}
+const Kernel& missing_kernel() { return process_wide<const Kernel>(); }
 
 }  // namespace opmux::detail

@@ -37,6 +37,11 @@ void check_resizable(Form form, const Tensor& out, Span<const int64_t> sizes, Sp
   if (uses > 1) fail_about(&TensorAccess::impl(out), "is given for more than one output");
 }
 
+[[gnu::noinline]] void allocate(Output& output, Span<const Dim> sizes, DType dtype, Device device) {
+  output.fresh = empty(to_integers(sizes), dtype, device);
+  output.target = &output.fresh;
+}
+
 using OutputList = SmallVector<Output>;
 
 void pair_up(const Argument& argument, const Value& out, const Value& result, OutputList& outputs) {
@@ -51,12 +56,12 @@ void pair_up(const Argument& argument, const Value& out, const Value& result, Ou
 
 void OutputBinder::set_output(int64_t index, Span<const Dim> sizes, Span<const Dim> strides, DType dtype,
                               Strides rule) {
-  // The usual `out` is right as it is.
+  // The usual output is a new one, or an `out` that is right as it is.
   if (static_cast<size_t>(index) < outputs_.size() && strides.empty()) {
     Output& output = outputs_.data()[index];
     const Tensor* out = output.given;
-    if (out != nullptr && out->is_contiguous() && out->dtype() == dtype && out->device() == device_ &&
-        has_shape(*out, sizes)) {
+    if (out == nullptr) return allocate(output, sizes, dtype, device_);
+    if (out->is_contiguous() && out->dtype() == dtype && out->device() == device_ && has_shape(*out, sizes)) {
       output.target = out;
       return;
     }

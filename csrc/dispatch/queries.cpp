@@ -51,21 +51,21 @@ void Registry::fail_unknown(std::string_view name) const {
 }
 
 const Operator& Registry::find(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   const Entry* entry = find_entry(name);
   if (entry == nullptr || !entry->is_defined()) fail_unknown(name);
   return *entry;
 }
 
 std::vector<const Operator*> Registry::list(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   if (name.empty()) return defined_;
   const auto found = overloads_.find(name);
   return found == overloads_.end() ? std::vector<const Operator*>() : found->second;
 }
 
 std::vector<std::string> Registry::explain_unselected(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   std::vector<std::string> sentences;
   for (const Library* library : libraries_) {
     for (const std::string_view op : find_unselected(*library, name, true)) {
@@ -76,7 +76,7 @@ std::vector<std::string> Registry::explain_unselected(std::string_view name) con
 }
 
 std::array<const Kernel*, kSlotCount> Registry::resolve(const Operator& op) const {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   std::array<const Kernel*, kSlotCount> kernels{};
   for (unsigned slot = 0; slot < kSlotCount; ++slot)
     kernels[slot] = static_cast<const Entry&>(op).resolve(slot, fallbacks_);

@@ -50,17 +50,17 @@ void detail::note_dtype(const Operator& op, DType dtype) {
   renew(static_cast<const Entry&>(op).dtype_used_in[static_cast<size_t>(dtype)]);
 }
 
-Recorder::Recorder() : epoch_(++newest_epoch) { detail::Registry::instance().add_recorders(1); }
+Recorder::Recorder() : epoch_(++newest_epoch) { detail::Registry::instance().add_observers(1); }
 
 Recorder::~Recorder() {
-  if (running_) detail::Registry::instance().add_recorders(-1);
+  if (running_) detail::Registry::instance().add_observers(-1);
 }
 
 void Recorder::stop() {
   if (!running_) return;
   final_calls_ = calls();
   running_ = false;
-  detail::Registry::instance().add_recorders(-1);
+  detail::Registry::instance().add_observers(-1);
 }
 
 std::vector<Recorder::Call> Recorder::calls() const {

@@ -30,11 +30,6 @@ void check_signature(const Kernel& kernel, const Schema& schema) {
 
 }  // namespace
 
-Registry& Registry::instance() {
-  static auto* const registry = new Registry;  // never destroyed: static destructors and other threads may still call
-  return *registry;
-}
-
 void Registry::check_definition(const Library& library, const Schema& schema) const {
   const Entry* entry = find_entry(schema.name);
   if (entry == nullptr) return;
@@ -68,11 +63,10 @@ void Registry::check_library(const Library& library, const std::vector<Kernel>& 
 void Registry::define(const Library& library, const Schema& schema) {
   Entry& entry = entries_[schema.name];
   if (entry.is_defined()) return;
-  entry.library = library.name;
-  OperatorAccess::define(entry, schema);
+  entry.define(schema, library.name);
   defined_.push_back(&entry);
   overloads_[entry.name().substr(0, entry.name().find('.'))].push_back(&entry);
-  entry.publish(fallbacks_, recorders_ > 0);
+  entry.publish(fallbacks_, observers_ > 0);
 }
 
 const Kernel& Registry::store(Kernel kernel) {
@@ -87,13 +81,13 @@ const Kernel& Registry::store(Kernel kernel) {
 
 /// With an empty name, every operator.
 void Registry::republish(const std::string& op) {
-  if (!op.empty()) return entries_[op].publish(fallbacks_, recorders_ > 0);
-  for (auto& [name, entry] : entries_) entry.publish(fallbacks_, recorders_ > 0);
+  if (!op.empty()) return entries_[op].publish(fallbacks_, observers_ > 0);
+  for (auto& [name, entry] : entries_) entry.publish(fallbacks_, observers_ > 0);
 }
 
 void Registry::add_library(const Library& library) {
   std::vector<Kernel> kernels = generated_kernels(library);
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   const bool is_new = std::none_of(libraries_.begin(), libraries_.end(), [&](const Library* loaded) {
     return std::string_view(loaded->fingerprint) == library.fingerprint;
   });
@@ -107,12 +101,12 @@ void Registry::add_library(const Library& library) {
 }
 
 void Registry::note_failure(std::string message) {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   failures_.push_back(std::move(message));
 }
 
 const Kernel& Registry::add_kernel(Kernel kernel, const std::shared_ptr<const BoxedKernel>& function) {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   const Entry* entry = find_entry(kernel.op);
   const Schema* schema = entry != nullptr && entry->is_defined() ? &entry->schema() : nullptr;
   if (kernel.role == Role::Override && schema == nullptr) fail_unknown(kernel.op);
@@ -126,7 +120,7 @@ const Kernel& Registry::add_kernel(Kernel kernel, const std::shared_ptr<const Bo
 
 void Registry::remove_kernel(const Kernel& kernel) {
   std::shared_ptr<const BoxedKernel> function;  // outlives the lock, and the table entries that lead to it
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   if (kernel.role == Role::Fallback) {
     fallbacks_[static_cast<unsigned>(kernel.key)] = nullptr;
   } else {
@@ -137,9 +131,9 @@ void Registry::remove_kernel(const Kernel& kernel) {
   function = std::move(functions_.extract(&kernel).mapped());
 }
 
-void Registry::add_recorders(int count) {
-  const std::lock_guard lock(mutex_);
-  recorders_ += count;
+void Registry::add_observers(int count) {
+  const StateLock lock;
+  observers_ += count;
   republish({});
 }
 

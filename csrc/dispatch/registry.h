@@ -1,7 +1,6 @@
 // The process's one list of operators and kernels.
 //
-// Calls never come here: they read the tables that it publishes. One mutex serves everyone else, and no code of a
-// user's runs under it, not even a destructor.
+// Calls never come here: they read the tables that it publishes. Everyone else takes the StateLock.
 #pragma once
 
 #include <opmux/detail/library.h>
@@ -9,25 +8,25 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "../core/process_state.h"
 #include "entry.h"
 
 namespace opmux::detail {
 
 class Registry {
  public:
-  static Registry& instance();
+  static Registry& instance() { return process_wide<Registry>(); }
 
   void add_library(const Library& library);
   void note_failure(std::string message);
   const Kernel& add_kernel(Kernel kernel, const std::shared_ptr<const BoxedKernel>& function);
   void remove_kernel(const Kernel& kernel);
-  /// Counts a recorder in or out.
-  void add_recorders(int count);
+  /// Counts a recorder or the interceptor in or out. While there is any, all calls take the slow path.
+  void add_observers(int count);
 
   const Operator& find(std::string_view name) const;
   std::vector<const Operator*> list(std::string_view name) const;
@@ -45,7 +44,6 @@ class Registry {
   const Kernel& store(Kernel kernel);
   void republish(const std::string& op);
 
-  mutable std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::vector<const Operator*> defined_;
   std::unordered_map<std::string_view, std::vector<const Operator*>> overloads_;
@@ -54,7 +52,7 @@ class Registry {
   Fallbacks fallbacks_{};
   std::vector<const Library*> libraries_;
   std::vector<std::string> failures_;
-  int recorders_ = 0;
+  int observers_ = 0;
 };
 
 }  // namespace opmux::detail

@@ -58,15 +58,8 @@ bool is_enumerator(const Value& value, Enum last) {
 }
 
 bool fits(const Type& type, const Value& value) {
-  using Held = Value::Kind;
   switch (type.kind) {
-    case Kind::Tensor: return value.is_tensor();
-    case Kind::Float: return value.kind() == Held::Float || value.kind() == Held::Int;
-    case Kind::Bool: return value.kind() == Held::Bool;
-    case Kind::String: return value.kind() == Held::String;
-    case Kind::Scalar: return value.kind() >= Held::Bool && value.kind() <= Held::Complex;
-    case Kind::DType: return value.kind() == Held::DType;
-    case Kind::Device: return value.kind() == Held::Device;
+    case Kind::Device: return value.kind() == Value::Kind::Device;
     case Kind::Layout: return is_enumerator(value, Layout::Jagged);
     case Kind::MemoryFormat: return is_enumerator(value, MemoryFormat::ChannelsLast3d);
     case Kind::QScheme: return is_enumerator(value, QScheme::PerChannelAffineFloatQParams);
@@ -74,7 +67,7 @@ bool fits(const Type& type, const Value& value) {
     case Kind::List:
       return value.is_list() && std::all_of(value.list().begin(), value.list().end(),
                                             [&](const Value& item) { return fits(*type.element, item); });
-    default: return value.kind() == Held::Int;
+    default: return (detail::plain_kinds(type) >> static_cast<unsigned>(value.kind()) & 1U) != 0;
   }
 }
 
@@ -120,6 +113,26 @@ std::string to_string(const Type& type) {
 Value Argument::default_value() const {
   if (!has_default()) detail::fail<TypeError>("missing argument ", name);
   return to_value(*default_literal);
+}
+
+uint16_t detail::plain_kinds(const Type& type) {
+  using Held = Value::Kind;
+  const auto bits = [](auto... kinds) { return static_cast<uint16_t>(((1U << static_cast<unsigned>(kinds)) | ...)); };
+  switch (type.kind) {
+    case Kind::Tensor: return bits(Held::Tensor);
+    case Kind::Float: return bits(Held::Float, Held::Int);
+    case Kind::Bool: return bits(Held::Bool);
+    case Kind::String: return bits(Held::String);
+    case Kind::Scalar: return bits(Held::Bool, Held::Int, Held::Float, Held::Complex);
+    case Kind::DType: return bits(Held::DType);
+    case Kind::Optional: return bits(Held::None) | plain_kinds(*type.element);
+    case Kind::Device:  // it may choose the backend
+    case Kind::Layout:
+    case Kind::MemoryFormat:
+    case Kind::QScheme:
+    case Kind::List: return 0;
+    default: return bits(Held::Int);
+  }
 }
 
 void detail::require_type(const Argument& argument, const Value& value) {

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "../core/process_state.h"
+
 namespace opmux::detail {
 namespace {
 
@@ -31,13 +33,14 @@ std::string_view allowed_cpu_level() {
   fail("OPMUX_CPU_ARCH is `", limit, "`, but must be baseline, avx2, avx512 or neon");
 }
 
+struct CpuLevel {
+  std::string_view name = allowed_cpu_level();
+};
+
 }  // namespace
 
 std::string architecture_of(Device device) {
-  if (device.is_cpu()) {
-    static const std::string_view level = allowed_cpu_level();
-    return std::string(level);
-  }
+  if (device.is_cpu()) return std::string(process_wide<CpuLevel>().name);
   const DeviceInterface* devices = find_device_interface(device.type);
   return devices != nullptr ? devices->architecture(device.index) : "";
 }

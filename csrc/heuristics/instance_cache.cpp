@@ -17,9 +17,11 @@ InstanceCache::Slot* InstanceCache::find_slot(KeyView key) const noexcept {
 }
 
 HeuristicPtr InstanceCache::find(KeyView key) const noexcept {
-  HeuristicPtr found;
-  if (const Slot* slot = find_slot(key)) slot->instance.read([&](const HeuristicPtr& instance) { found = instance; });
-  return found;
+  const Slot* slot = find_slot(key);
+  if (slot == nullptr) return nullptr;
+  const Reading reading;
+  const HeuristicPtr* instance = slot->instance.get(reading);
+  return instance != nullptr ? *instance : nullptr;
 }
 
 HeuristicPtr InstanceCache::add(KeyView key, const void* class_identity, const HeuristicPtr& instance) {

@@ -1,4 +1,4 @@
-// The instance that each looked-up triple has. Finding one takes no lock; all else needs the registry's.
+// The instance that each looked-up triple has. Finding one takes no lock; all else needs the StateLock.
 #pragma once
 
 #include <array>
@@ -8,8 +8,8 @@
 #include <memory>
 #include <vector>
 
+#include "../core/published.h"
 #include "keys.h"
-#include "published.h"
 
 namespace opmux::detail {
 

@@ -3,45 +3,23 @@
 #include <opmux/detail/heuristic_cache.h>
 
 #include <cstdio>
-#include <mutex>
 
 #include "registry.h"
 
 namespace opmux {
 namespace {
 
-using SharedHandler = std::shared_ptr<const HeuristicLogHandler>;
-
-/// A handler is called, copied and destroyed outside the lock.
-struct Log {
-  std::mutex mutex;
-  SharedHandler handler;
-};
-
-Log& the_log() {
-  static auto* const log = new Log;  // never destroyed: other threads may outlive main
-  return *log;
-}
-
-SharedHandler current_handler() {
-  const std::lock_guard lock(the_log().mutex);
-  return the_log().handler;
-}
+auto& log_handler() { return detail::process_wide<detail::Handler<HeuristicLogHandler>>(); }
 
 void write(LogLevel level, const std::string& message) {
-  if (const SharedHandler handler = current_handler()) return (*handler)(level, message);
+  if (const auto handler = log_handler().get()) return (*handler)(level, message);
   if (level == LogLevel::Error) std::fprintf(stderr, "opmux: %s\n", message.c_str());
 }
 
 }  // namespace
 
 HeuristicLogHandler set_heuristic_log_handler(HeuristicLogHandler handler) {
-  SharedHandler other = handler ? std::make_shared<const HeuristicLogHandler>(std::move(handler)) : nullptr;
-  {
-    const std::lock_guard lock(the_log().mutex);
-    std::swap(the_log().handler, other);
-  }
-  return other ? *other : nullptr;
+  return log_handler().exchange(std::move(handler));
 }
 
 void detail::log_registration(const RegisteredHeuristic& added, const RegisteredHeuristic* replaced) {

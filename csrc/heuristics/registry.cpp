@@ -4,16 +4,11 @@
 
 namespace opmux::detail {
 
-HeuristicRegistry& HeuristicRegistry::instance() {
-  static auto* const registry = new HeuristicRegistry;  // never destroyed: other threads may outlive main
-  return *registry;
-}
-
 /// `edit` puts every record that it removes into the list that it is given.
 template <class Edit>
 void HeuristicRegistry::change(Instances instances, Edit edit) {
   Dropped dropped;
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   edit(dropped);
   cache_.drop_if(
       [&](KeyView key, const void* cached) { return instances == Instances::DropAll || class_of(key) != cached; },
@@ -38,7 +33,7 @@ std::vector<RecordPtr> HeuristicRegistry::add_library(const std::string& fingerp
                                                       const std::vector<RecordPtr>& records) {
   std::vector<RecordPtr> replaced;
   change(Instances::KeepUnaffected, [&](Dropped&) {
-    if (has_library_locked(fingerprint)) return;
+    if (has_library(fingerprint)) return;
     libraries_.push_back({fingerprint, records});
     for (const RecordPtr& record : records)
       replaced.push_back(std::exchange(layers_of(record->key)[kBaseLayer], record));
@@ -46,14 +41,10 @@ std::vector<RecordPtr> HeuristicRegistry::add_library(const std::string& fingerp
   return replaced;
 }
 
-bool HeuristicRegistry::has_library_locked(std::string_view fingerprint) const {
+bool HeuristicRegistry::has_library(std::string_view fingerprint) const {
+  const StateLock lock;
   return std::any_of(libraries_.begin(), libraries_.end(),
                      [&](const LoadedLibrary& library) { return library.fingerprint == fingerprint; });
-}
-
-bool HeuristicRegistry::has_library(std::string_view fingerprint) const {
-  const std::lock_guard lock(mutex_);
-  return has_library_locked(fingerprint);
 }
 
 void HeuristicRegistry::clear() {
@@ -72,7 +63,7 @@ uint64_t HeuristicRegistry::begin_override(const std::vector<RecordPtr>& records
 }
 
 uint64_t HeuristicRegistry::begin_snapshot() {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   snapshots_[++last_scope_] = std::make_shared<const Snapshot>(Snapshot{table_, libraries_.size()});
   return last_scope_;
 }
@@ -104,7 +95,8 @@ void HeuristicRegistry::restore(const Snapshot& snapshot, Dropped& dropped) {
   }
 }
 
-RecordPtr HeuristicRegistry::resolve_locked(KeyView wanted) const {
+RecordPtr HeuristicRegistry::resolve(KeyView wanted) const {
+  const StateLock lock;
   for (const KeyView key : lookup_order(wanted)) {
     const auto found = table_.find(key);
     if (found != table_.end() && found->second.rbegin()->second) return found->second.rbegin()->second;
@@ -113,13 +105,8 @@ RecordPtr HeuristicRegistry::resolve_locked(KeyView wanted) const {
 }
 
 const void* HeuristicRegistry::class_of(KeyView wanted) const {
-  const RecordPtr winner = resolve_locked(wanted);
+  const RecordPtr winner = resolve(wanted);
   return winner ? winner->heuristic->identity() : nullptr;
-}
-
-RecordPtr HeuristicRegistry::resolve(KeyView wanted) const {
-  const std::lock_guard lock(mutex_);
-  return resolve_locked(wanted);
 }
 
 HeuristicPtr HeuristicRegistry::instantiate(KeyView wanted) {
@@ -129,14 +116,14 @@ HeuristicPtr HeuristicRegistry::instantiate(KeyView wanted) {
   OPMUX_CHECK(created != nullptr, "the heuristic ", winner->heuristic->name(), " created no instance");
   HeuristicAccess::set_class(*created, winner->heuristic);
   const void* identity = winner->heuristic->identity();
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   // The registry may have changed while the constructor ran. The instance then serves only this call.
   return class_of(wanted) == identity ? cache_.add(wanted, identity, created) : HeuristicPtr(created);
 }
 
 std::vector<RecordPtr> HeuristicRegistry::list() const {
   std::vector<RecordPtr> records;
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   for (const auto& [key, layers] : table_) {
     if (layers.rbegin()->second) records.push_back(layers.rbegin()->second);
   }

@@ -1,7 +1,7 @@
 // The store behind <opmux/heuristics.h>.
 //
-// One mutex serves everything but a cached hit. No code of a user's runs under it: no constructor, no destructor and no
-// log handler.
+// Everything but a cached hit takes the StateLock. No code of a user's runs under it: no constructor, no destructor and
+// no log handler.
 #pragma once
 
 #include <opmux/heuristics.h>
@@ -9,10 +9,10 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "../core/process_state.h"
 #include "instance_cache.h"
 #include "keys.h"
 
@@ -22,7 +22,7 @@ using RecordPtr = std::shared_ptr<const RegisteredHeuristic>;
 
 class HeuristicRegistry {
  public:
-  static HeuristicRegistry& instance();
+  static HeuristicRegistry& instance() { return process_wide<HeuristicRegistry>(); }
 
   /// Returns what it replaced, or null.
   RecordPtr add(const RecordPtr& record);
@@ -67,14 +67,11 @@ class HeuristicRegistry {
 
   template <class Edit>
   void change(Instances instances, Edit edit);
-  bool has_library_locked(std::string_view fingerprint) const;
   Layers& layers_of(const HeuristicKey& key);
   void restore(const Snapshot& snapshot, Dropped& dropped);
-  RecordPtr resolve_locked(KeyView wanted) const;
   const void* class_of(KeyView wanted) const;
   HeuristicPtr instantiate(KeyView wanted);
 
-  mutable std::mutex mutex_;
   Table table_;
   std::map<uint64_t, std::shared_ptr<const Snapshot>> snapshots_;
   std::vector<LoadedLibrary> libraries_;

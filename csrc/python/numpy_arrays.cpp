@@ -14,9 +14,8 @@ using opmux::detail::kDTypeCount;
 using opmux::detail::TensorImpl;
 using namespace numpy;
 
-// Places in the table of NumPy's C API, which are the same in NumPy 1 and 2.
+/// A place in the table of NumPy's C API, which is the same in NumPy 1 and 2.
 constexpr int kNewFromDescrSlot = 94;
-constexpr int kSetBaseObjectSlot = 282;
 
 /// Those of ml_dtypes, such as bfloat16, have the same names as ours.
 OPMUX_DETAIL_COLD DType dtype_by_name(Descriptor* descriptor) {
@@ -27,6 +26,14 @@ OPMUX_DETAIL_COLD DType dtype_by_name(Descriptor* descriptor) {
   return *dtype;
 }
 
+const int64_t* byte_strides(const TensorImpl& impl, int64_t* room) {
+  for (size_t dim = 0; dim < impl.ndim; ++dim) {
+    // Only the meaningless stride of a size-1 dimension can overflow.
+    if (__builtin_mul_overflow(impl.strides()[dim], element_size(impl.dtype), &room[dim])) room[dim] = 0;
+  }
+  return room;
+}
+
 class NumPyArrays final : public ArrayKind {
  public:
   NumPyArrays(const Ref& numpy, const Ref& core)
@@ -34,7 +41,6 @@ class NumPyArrays final : public ArrayKind {
     void** table = static_cast<void**>(PyCapsule_GetPointer(core.attribute("_ARRAY_API").get(), nullptr));
     if (table == nullptr) throw_python_error();
     new_array_ = reinterpret_cast<decltype(new_array_)>(table[kNewFromDescrSlot]);
-    set_owner_ = reinterpret_cast<decltype(set_owner_)>(table[kSetBaseObjectSlot]);
     for (const auto [dtype, width] : kBuiltInDTypes) {
       if (width != 0) descriptors_[static_cast<size_t>(dtype)] = dtype_type_(make_str(to_string(dtype)));
     }
@@ -62,21 +68,21 @@ class NumPyArrays final : public ArrayKind {
     Ref descriptor = tensor.device().is_cpu() ? find_descriptor(tensor.dtype()) : Ref();
     if (!descriptor) return make_tensor_object(std::move(tensor));
     const TensorImpl& impl = opmux::detail::TensorAccess::impl(tensor);
-    int64_t byte_strides[TensorImpl::kMaxRank];
-    for (size_t dim = 0; dim < impl.ndim; ++dim) {
-      // Only the meaningless stride of a size-1 dimension can overflow.
-      if (__builtin_mul_overflow(impl.strides()[dim], element_size(impl.dtype), &byte_strides[dim]))
-        byte_strides[dim] = 0;
-    }
+    int64_t room[TensorImpl::kMaxRank];
+    const int64_t* strides = impl.contiguous ? nullptr : byte_strides(impl, room);
     Ref array = Ref::steal(new_array_(array_type_.get(), descriptor.release(), static_cast<int>(impl.ndim), impl.sizes,
-                                      byte_strides, impl.data, impl.writable ? kWritable : 0, nullptr));
-    if (set_owner_(array.get(), make_tensor_object(std::move(tensor)).release()) != 0) throw_python_error();
+                                      strides, impl.data, impl.writable ? kWritable : 0, nullptr));
+    reinterpret_cast<Array*>(array.get())->owner = make_tensor_object(std::move(tensor)).release();
     return array;
   }
 
  private:
   Ref find_descriptor(DType dtype) const {
-    if (const Ref& built_in = descriptors_[static_cast<size_t>(dtype)]) return built_in;
+    const Ref& built_in = descriptors_[static_cast<size_t>(dtype)];
+    return built_in ? built_in : find_extension_descriptor(dtype);
+  }
+
+  OPMUX_DETAIL_COLD Ref find_extension_descriptor(DType dtype) const {
     const Ref extension = Ref::loaded_module("ml_dtypes");
     const Ref scalar_type = extension ? extension.find_attribute(std::string(to_string(dtype)).c_str()) : Ref();
     return scalar_type ? dtype_type_(scalar_type) : Ref();
@@ -86,7 +92,6 @@ class NumPyArrays final : public ArrayKind {
   Ref dtype_type_;
   std::array<Ref, kDTypeCount> descriptors_;
   PyObject* (*new_array_)(PyObject*, PyObject*, int, const int64_t*, const int64_t*, void*, int, PyObject*);
-  int (*set_owner_)(PyObject*, PyObject*);
 };
 
 }  // namespace

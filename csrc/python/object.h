@@ -1,6 +1,6 @@
 // References to Python objects, for the files that use the C API directly.
 //
-// Only the files named bind_*.cpp, and module.cpp, include pybind11: it costs seconds to compile in each file, and a
+// Only the files in bindings/ include pybind11: it costs seconds to compile in each file, and a
 // call through it is several times slower than the path that operators take.
 #pragma once
 

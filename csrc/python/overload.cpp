@@ -208,7 +208,7 @@ OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, bool is_on_c
     const GilRelease unlocked;
     opmux::detail::dispatch(*op_, values, results);
   } else if (is_on_cpu) {
-    opmux::detail::dispatch(*op_, static_cast<unsigned>(DeviceType::CPU), values, results);
+    opmux::detail::OperatorAccess::dispatch(*op_, static_cast<unsigned>(DeviceType::CPU), values, results);
   } else {
     opmux::detail::dispatch(*op_, values, results);
   }
@@ -217,7 +217,10 @@ OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, bool is_on_c
 
 OPMUX_DETAIL_INLINE Ref Overload::result(size_t index, Value& value, const Attempt& attempt) const {
   const Result& result = results_.data()[index];
-  if (result.argument < 0) return result_to_python(std::move(value), *result.type, attempt.reader);
+  if (result.argument < 0) {
+    return value.is_tensor() ? result_to_python(std::move(value).take_tensor(), attempt.reader)
+                             : result_to_python(std::move(value), *result.type, attempt.reader);
+  }
   PyObject* argument = attempt.objects[result.argument];
   return argument != nullptr ? Ref::borrow(argument) : Ref::none();
 }

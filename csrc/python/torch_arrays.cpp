@@ -7,7 +7,7 @@
 #include "dlpack_arrays.h"
 #include "names.h"
 #include "tensor_type.h"
-#include "torch_keys.h"
+#include "torch_record.h"
 
 namespace opmux::python {
 namespace {
@@ -37,17 +37,19 @@ class TorchTensors final : public DLPackArrays {
         requires_grad_(example, "requires_grad"),
         is_neg_(example, "is_neg"),
         is_conj_(example, "is_conj"),
-        keys_(example, torch_),
+        record_(example, torch_, [this] { return DLPackArrays::wrap(empty({1}, DType::Float32)); }),
         intercepts_(intercepts_operations(example, torch_)) {}
 
   void read(PyObject* array, BorrowedTensor& tensor) const override {
     OPMUX_CHECK(!intercepts_, "it is a ", type_name(array),
                 ", which works only through torch's dispatcher; call opmux.torch.register()");
-    OPMUX_CHECK(!requires_grad_(array) || is_grad_enabled_().get() == Py_False,
-                "it requires grad, and this call would drop the gradient; use torch.no_grad(), detach() or "
-                "opmux.torch.register()");
-    OPMUX_CHECK(!has_tangent(array), "it is a dual tensor, and this call would drop its tangent");
-    if (keys_.may_be_lazy(array)) {
+    if (record_.may_have_derivative(array)) {
+      OPMUX_CHECK(!requires_grad_(array) || is_grad_enabled_().get() == Py_False,
+                  "it requires grad, and this call would drop the gradient; use torch.no_grad(), detach() or "
+                  "opmux.torch.register()");
+      OPMUX_CHECK(!has_tangent(array), "it is a dual tensor, and this call would drop its tangent");
+    }
+    if (record_.may_be_lazy(array)) {
       OPMUX_CHECK(!is_neg_(array), "it has the negative bit set; use resolve_neg()");
       OPMUX_CHECK(!is_conj_(array), "it has the conjugate bit set; use resolve_conj()");
     }
@@ -119,7 +121,7 @@ class TorchTensors final : public DLPackArrays {
   Predicate requires_grad_;
   Predicate is_neg_;
   Predicate is_conj_;
-  TorchKeys keys_;
+  TorchRecord record_;
   bool intercepts_;
 };
 

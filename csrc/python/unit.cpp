@@ -19,6 +19,6 @@
 #include "resolution.cpp"
 #include "tensor_type.cpp"
 #include "torch_arrays.cpp"
-#include "torch_keys.cpp"
+#include "torch_record.cpp"
 #include "tracing.cpp"
 #include "writer.cpp"

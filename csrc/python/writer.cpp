@@ -36,14 +36,16 @@ Ref to_python(Value& value, Type::Kind leaf, const Wrap& wrap) {
 
 }  // namespace
 
+Ref result_to_python(Tensor tensor, const Reader& caller) {
+  // PyTorch's own operators leave a gradient undefined when it was not asked for.
+  if (!tensor.defined()) return Ref::none();
+  if (PyObject* argument = caller.find_array(tensor)) return Ref::borrow(argument);
+  return caller.first_kind() != nullptr ? caller.first_kind()->wrap(std::move(tensor))
+                                        : make_tensor_object(std::move(tensor));
+}
+
 Ref result_to_python(Value value, const Type& type, const Reader& caller) {
-  return to_python(value, type.leaf(), [&](Tensor tensor) {
-    // PyTorch's own operators leave a gradient undefined when it was not asked for.
-    if (!tensor.defined()) return Ref::none();
-    if (PyObject* argument = caller.find_array(tensor)) return Ref::borrow(argument);
-    return caller.first_kind() != nullptr ? caller.first_kind()->wrap(std::move(tensor))
-                                          : make_tensor_object(std::move(tensor));
-  });
+  return to_python(value, type.leaf(), [&](Tensor tensor) { return result_to_python(std::move(tensor), caller); });
 }
 
 Ref argument_to_python(Value value, const Type& type) {

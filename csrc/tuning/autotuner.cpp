@@ -25,13 +25,10 @@ TuningMode mode_of_environment() {
 
 class Sessions {
  public:
-  static Sessions& instance() {
-    static auto* const sessions = new Sessions;  // never destroyed: other threads may outlive main
-    return *sessions;
-  }
+  static Sessions& instance() { return process_wide<Sessions>(); }
 
   SessionPtr current() {
-    const std::lock_guard lock(mutex_);
+    const StateLock lock;
     if (!scopes_.empty()) return scopes_.back();
     if (!environments_) {
       environments_ = std::make_shared<TuningSession>(TuningOptions{mode_of_environment()}, false);
@@ -41,13 +38,13 @@ class Sessions {
   }
 
   void begin(SessionPtr session) {
-    const std::lock_guard lock(mutex_);
+    const StateLock lock;
     scopes_.push_back(std::move(session));
     announce_change();
   }
 
   void end(const SessionPtr& session) {
-    const std::lock_guard lock(mutex_);
+    const StateLock lock;
     const auto found = std::find(scopes_.begin(), scopes_.end(), session);
     if (found == scopes_.end()) return;
     scopes_.erase(found);
@@ -67,7 +64,6 @@ class Sessions {
     HeuristicRegistry::instance().outdate_choices();
   }
 
-  std::mutex mutex_;
   std::vector<SessionPtr> scopes_;
   SessionPtr environments_;
 };

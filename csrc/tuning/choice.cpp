@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <optional>
 
-#include "../heuristics/published.h"
+#include "../core/process_state.h"
+#include "../core/published.h"
 #include "../heuristics/rows.h"
 #include "question.h"
 #include "session.h"
@@ -22,19 +22,18 @@ namespace {
 class ChoiceCache {
  public:
   std::optional<size_t> find(const Question& question, uint64_t generation) const {
-    std::optional<size_t> found;
+    const Reading reading;
     for (const Published<Answer>& place : sets_[set_of(question)].places) {
-      place.read([&](const Answer& answer) {
-        if (answer.generation == generation && question.words() == answer.question) found = answer.instance;
-      });
-      if (found) break;
+      const Answer* answer = place.get(reading);
+      if (answer != nullptr && answer->generation == generation && question.words() == answer->question)
+        return answer->instance;
     }
-    return found;
+    return std::nullopt;
   }
 
   void add(const Question& question, uint64_t generation, size_t instance) {
     Answer answer{question.words().to_vector(), generation, instance};
-    const std::lock_guard lock(writer_);
+    const StateLock lock;
     Set& set = sets_[set_of(question)];
     Published<Answer>& place = set.places[set.additions++ % set.places.size()];
     place.withdraw();
@@ -56,7 +55,6 @@ class ChoiceCache {
   static size_t set_of(const Question& question) { return question.hash() >> (64 - kSetBits); }
 
   std::array<Set, size_t{1} << kSetBits> sets_;
-  std::mutex writer_;
 };
 
 std::string describe_heuristic(KeyView wanted) {
@@ -123,10 +121,10 @@ OPMUX_DETAIL_COLD Choice choose_afresh(ChoiceCache& cache, const Question& quest
 }  // namespace
 
 Choice choose_instance(const KernelInstances& instances, const KernelInputs& inputs, std::string_view op_name) {
-  static auto* const cache = new ChoiceCache;  // never destroyed: other threads may outlive main
+  ChoiceCache& cache = process_wide<ChoiceCache>();
   const Question question(instances, inputs, op_name);
-  const std::optional<size_t> known = cache->find(question, heuristic_generation().load(std::memory_order_acquire));
-  return known ? Choice(*known, nullptr) : choose_afresh(*cache, question, instances, inputs, op_name);
+  const std::optional<size_t> known = cache.find(question, heuristic_generation().load(std::memory_order_acquire));
+  return known ? Choice(*known, nullptr) : choose_afresh(cache, question, instances, inputs, op_name);
 }
 
 }  // namespace opmux::detail

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "../core/process_state.h"
+
 namespace opmux::detail {
 namespace {
 
@@ -39,8 +41,10 @@ std::string environment_variable(const char* name) {
 }
 
 const std::string& cpu_model() {
-  static const auto* const model = new std::string(read_cpu_model());  // never destroyed: threads may outlive main
-  return *model;
+  struct Model {
+    std::string text = read_cpu_model();
+  };
+  return process_wide<Model>().text;
 }
 
 int cpu_core_count() {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <mutex>
 
+#include "../core/process_state.h"
 #include "../heuristics/keys.h"
 
 namespace opmux::detail {
@@ -97,17 +97,13 @@ std::string version_of(const Binary& binary) {
 
 std::string version_of_binary_at(const void* address) {
   struct Known {
-    std::mutex mutex;
     std::map<const void*, std::string> versions;
   };
-  static auto* const known = new Known;  // never destroyed: other threads may outlive main
-  {
-    const std::lock_guard lock(known->mutex);
-    if (const auto found = known->versions.find(address); found != known->versions.end()) return found->second;
-  }
+  auto& versions = process_wide<Known>().versions;
+  if (const StateLock lock; versions.count(address) != 0) return versions[address];
   const std::string version = version_of(find_binary(address));  // takes the loader's lock, so ours must be free
-  const std::lock_guard lock(known->mutex);
-  return known->versions[address] = version;
+  const StateLock lock;
+  return versions[address] = version;
 }
 
 }  // namespace opmux::detail

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "../core/process_state.h"
 #include "cache_file.h"
 #include "warnings.h"
 
@@ -35,7 +36,7 @@ TuningSession::TuningSession(TuningOptions options, bool keeps_results)
 }
 
 TuningSession::SharedRecords TuningSession::records() {
-  if (const std::lock_guard lock(mutex_); records_) return records_;
+  if (const StateLock lock; records_) return records_;
   auto loaded = std::make_shared<CacheRecords>();
   try {
     *loaded = read_cache(options_.cache);
@@ -47,7 +48,7 @@ TuningSession::SharedRecords TuningSession::records() {
 }
 
 void TuningSession::set_records(SharedRecords records) {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   records_.swap(records);
 }
 
@@ -55,7 +56,7 @@ bool TuningSession::has_work() { return options_.mode != TuningMode::Off && (!re
 
 std::optional<size_t> TuningSession::find(const Site& site) {
   {
-    const std::lock_guard lock(mutex_);
+    const StateLock lock;
     if (const auto known = winners_.find(site.identity); known != winners_.end()) return known->second;
   }
   if (options_.mode == TuningMode::Retune) return std::nullopt;
@@ -88,7 +89,7 @@ void TuningSession::add(const Site& site, const CacheRecord& record) try {
 }
 
 size_t TuningSession::settle(const Site& site, const CacheRecord& record, bool from_cache) {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   const auto [winner, is_first] = winners_.emplace(site.identity, record.best);
   if (is_first && keeps_results_) results_.push_back(to_result(site, record, from_cache));
   return winner->second;
@@ -101,7 +102,7 @@ void TuningSession::give_up(const Error& error) {
 }
 
 std::vector<TuningResult> TuningSession::results() const {
-  const std::lock_guard lock(mutex_);
+  const StateLock lock;
   return results_;
 }
 

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "cache_format.h"
 #include "site.h"
@@ -47,8 +46,7 @@ class TuningSession {
   const bool keeps_results_;
   std::atomic<bool> is_timing_;
 
-  /// No file is touched and no handler is called under it.
-  mutable std::mutex mutex_;
+  // Guarded by the StateLock, under which no file is touched and no handler is called.
   SharedRecords records_;
   /// By identity. A site keeps its winner for the session, whatever other processes write.
   std::map<std::string, size_t> winners_;

@@ -3,45 +3,29 @@
 #include <opmux/tuning.h>
 
 #include <cstdio>
-#include <mutex>
 #include <set>
+
+#include "../core/process_state.h"
 
 namespace opmux {
 namespace {
 
-using SharedHandler = std::shared_ptr<const TuningWarningHandler>;
-
-/// A handler is called, copied and destroyed outside the lock.
 struct Warnings {
-  std::mutex mutex;
-  SharedHandler handler;
+  detail::Handler<TuningWarningHandler> handler;
   std::set<std::string> subjects;
 };
 
-Warnings& warnings() {
-  static auto* const all = new Warnings;  // never destroyed: other threads may outlive main
-  return *all;
-}
+Warnings& warnings() { return detail::process_wide<Warnings>(); }
 
 }  // namespace
 
 TuningWarningHandler set_tuning_warning_handler(TuningWarningHandler handler) {
-  SharedHandler other = handler ? std::make_shared<const TuningWarningHandler>(std::move(handler)) : nullptr;
-  {
-    const std::lock_guard lock(warnings().mutex);
-    std::swap(warnings().handler, other);
-  }
-  return other ? *other : nullptr;
+  return warnings().handler.exchange(std::move(handler));
 }
 
 void detail::warn_once(const std::string& subject, const std::string& message) {
-  SharedHandler handler;
-  {
-    const std::lock_guard lock(warnings().mutex);
-    if (!warnings().subjects.insert(subject).second) return;
-    handler = warnings().handler;
-  }
-  if (handler) return (*handler)(message);
+  if (const StateLock lock; !warnings().subjects.insert(subject).second) return;
+  if (const auto handler = warnings().handler.get()) return (*handler)(message);
   std::fprintf(stderr, "opmux: warning: %s\n", message.c_str());
 }
 

@@ -17,6 +17,7 @@ template <class Signature>
 class TypedOperator;
 
 namespace detail {
+struct Entry;
 struct Kernel;
 struct OperatorAccess;
 }  // namespace detail
@@ -33,7 +34,12 @@ class OPMUX_API Operator {
   /// The boxed call. Arguments are in schema order, and trailing ones with defaults may be left out.
   std::vector<Value> call(Span<const Value> arguments) const;
   /// The same without allocating: `results` has one place for each result of the schema.
-  void call(Span<const Value> arguments, Span<Value> results) const;
+  OPMUX_DETAIL_INLINE void call(Span<const Value> arguments, Span<Value> results) const {
+    const unsigned slot = plain_slot(arguments, results.size());
+    if (OPMUX_DETAIL_UNLIKELY(slot == kNotPlain)) return call_with_checks(arguments, results);
+    dispatch(slot, arguments.data(), results.data());
+    if (!results.empty() && returns_arguments_) return_arguments(arguments.data(), results.data());
+  }
 
   /// `Signature` is that of an unstructured kernel. Throws opmux::TypeError, with the right one, if it is not.
   template <class Signature>
@@ -47,18 +53,52 @@ class OPMUX_API Operator {
   ~Operator() = default;
 
  private:
+  friend struct detail::Entry;
   friend struct detail::OperatorAccess;
   template <class Signature>
   friend class TypedOperator;
 
+  static constexpr unsigned kNotPlain = detail::kSlotCount;
+
+  /// The slot for a call that gives every argument, each of a kind that needs no closer look. Else kNotPlain.
+  OPMUX_DETAIL_INLINE unsigned plain_slot(Span<const Value> arguments, size_t result_count) const {
+    if (arguments.size() != argument_count_ || result_count != result_count_) return kNotPlain;
+    detail::DeviceFinder finder;
+    bool is_settled = false;
+    const uint16_t* accepted = plain_kinds_;
+    for (const Value& value : arguments) {
+      if ((*accepted++ & (1U << static_cast<unsigned>(value.kind()))) == 0) return kNotPlain;
+      if (value.is_tensor() && !is_settled) is_settled = finder.see(value.tensor());
+    }
+    return finder.slot();
+  }
+  /// For arguments that are known to fit. It leaves alone the results of a kernel that only returns its arguments.
+  OPMUX_DETAIL_INLINE void dispatch(unsigned slot, const Value* arguments, Value* results) const {
+    const detail::ErasedFunction function = typed_[slot].load(std::memory_order_acquire);
+    if (OPMUX_DETAIL_UNLIKELY(function == boxing_function_)) return dispatch_slowly(slot, arguments, results);
+    call_typed_(function, *this, arguments, results);
+  }
+
+  void call_with_checks(Span<const Value> arguments, Span<Value> results) const;
+  void dispatch_slowly(unsigned slot, const Value* arguments, Value* results) const;
+  void return_arguments(const Value* arguments, Value* results) const;
   void require_signature(const std::string& signature) const;
 
+  // What a boxed call needs of the schema, close at hand.
+  /// For each argument, a bit for each Value::Kind that fits whatever the value holds.
+  const uint16_t* plain_kinds_ = nullptr;
+  decltype(detail::Adapters::call_typed) call_typed_ = nullptr;
+  detail::ErasedFunction boxing_function_ = nullptr;
+  uint32_t argument_count_ = 0;
+  uint32_t result_count_ = 0;
+  bool returns_arguments_ = false;
+
+  std::atomic<bool> recorded_{false};
+  const Schema* schema_ = nullptr;
   // The hot tables, which the registry computes from its list of registrations. Once the operator is defined no slot
   // is null: a boxed kernel is reached through a typed function that boxes, and a missing one is a kernel that throws.
   std::atomic<detail::ErasedFunction> typed_[detail::kSlotCount] = {};
   std::atomic<const detail::Kernel*> boxed_[detail::kSlotCount] = {};
-  std::atomic<bool> recorded_{false};
-  const Schema* schema_ = nullptr;
 };
 
 template <class Return, class... Arguments>
@@ -92,21 +132,13 @@ struct OperatorAccess {
     return TypedOperator<Signature>(op);
   }
   static bool is_recorded(const Operator& op) { return op.recorded_.load(std::memory_order_relaxed); }
-  static const Kernel& kernel(const Operator& op, unsigned slot) {
-    return *op.boxed_[slot].load(std::memory_order_acquire);
-  }
-  static void define(Operator& op, const Schema& schema) { op.schema_ = &schema; }
-  static void set_recorded(Operator& op, bool recorded) { op.recorded_.store(recorded, std::memory_order_relaxed); }
-  static void publish(Operator& op, unsigned slot, const Kernel& kernel, ErasedFunction typed) {
-    op.boxed_[slot].store(&kernel, std::memory_order_release);
-    op.typed_[slot].store(typed, std::memory_order_release);
+  static OPMUX_DETAIL_INLINE void dispatch(const Operator& op, unsigned slot, const Value* arguments, Value* results) {
+    op.dispatch(slot, arguments, results);
   }
 };
 
 /// A boxed call whose arguments are known to fit. With Schema::kReturnsArguments it leaves `results` alone.
 OPMUX_API void dispatch(const Operator& op, const Value* arguments, Value* results);
-/// The same, for a caller that knows the device already.
-OPMUX_API void dispatch(const Operator& op, unsigned slot, const Value* arguments, Value* results);
 
 }  // namespace detail
 }  // namespace opmux

@@ -100,7 +100,10 @@ class OPMUX_API Value {
 
   // These throw opmux::TypeError for a value of another kind.
   const Tensor& tensor() const { return expect(Kind::Tensor).tensor_; }
-  Tensor take_tensor() && { return expect(Kind::Tensor).owns_ ? std::move(tensor_) : Tensor(tensor_); }
+  Tensor take_tensor() && {
+    expect(Kind::Tensor);
+    return std::exchange(owns_, false) ? std::move(tensor_) : Tensor(tensor_);
+  }
   Span<const Value> list() const { return {static_cast<const Value*>(expect(Kind::List).items_.data), items_.size}; }
   Span<Value> mutable_list() { return {static_cast<Value*>(expect(Kind::List).items_.data), items_.size}; }
 

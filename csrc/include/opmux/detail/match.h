@@ -16,19 +16,19 @@ struct Traced;
 
 /// `arguments` always has one value for each argument of the schema. Those that the declaration does not name may be
 /// None.
-class OPMUX_API Match {
+class Match {
  public:
   /// Throws for arguments that do not fit. `kernel` has an entry for each template parameter of the kernel.
-  Match(const Operator& op, Span<const Value> arguments, Span<const KernelDTypes> kernel = {});
+  OPMUX_API Match(const Operator& op, Span<const Value> arguments, Span<const KernelDTypes> kernel = {});
   /// Checks dtypes and shapes alone.
   Match(const Operator& op, Span<const Traced> arguments);
 
   /// Counts the built instances of the kernel in the order of DType, with the last parameter varying fastest.
   size_t instance() const { return instance_; }
   /// Sets each output that the arguments determine.
-  void set_outputs(Meta& meta) const;
+  OPMUX_API void set_outputs(Meta& meta) const;
   /// For results that other code made: a kernel, or a shape function.
-  void check_results(Span<const Value> results);
+  OPMUX_API void check_results(Span<const Value> results);
   void check_results(Span<const Traced> results);
   /// The dimensions that have a value.
   SmallVector<NamedScalar> dimensions() const;

@@ -1,0 +1,50 @@
+// A value that many threads read without a lock, and that the holder of the StateLock replaces.
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+namespace opmux::detail {
+
+/// A brief scope in which a thread reads published values. It never waits, and it writes only to a counter that is
+/// usually the thread's own, so that readers do not slow each other down.
+class Reading {
+ public:
+  Reading() noexcept;
+  ~Reading() { readers_->fetch_sub(1, std::memory_order_release); }
+  Reading(const Reading&) = delete;
+  Reading& operator=(const Reading&) = delete;
+
+  /// Returns when all that began before this call have ended.
+  static void wait_for_all();
+
+ private:
+  std::atomic<unsigned>* readers_;
+};
+
+/// A writer shuts new readers out and waits for the rest, so an old value is freed at once.
+template <class T>
+class Published {
+ public:
+  /// Null if there is no value. It is valid until `reading` ends.
+  const T* get(const Reading& /*reading*/) const noexcept { return has_value() ? &value_ : nullptr; }
+  bool has_value() const noexcept { return has_value_.load(); }
+
+  /// Leaves no value.
+  T withdraw() {
+    if (has_value_.exchange(false)) Reading::wait_for_all();
+    return std::exchange(value_, T());
+  }
+
+  /// There must be no value.
+  void publish(T value) {
+    value_ = std::move(value);
+    has_value_.store(true);
+  }
+
+ private:
+  std::atomic<bool> has_value_{false};
+  T value_{};
+};
+
+}  // namespace opmux::detail
