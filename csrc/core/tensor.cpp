@@ -11,7 +11,7 @@ namespace detail {
 namespace {
 
 void reserve_dims(TensorImpl& impl, size_t ndim) {
-  OPMUX_CHECK(ndim <= TensorImpl::kMaxRank, "a rank of ", ndim, " is above the limit of ", TensorImpl::kMaxRank);
+  check_rank(ndim);
   if (ndim > TensorImpl::kInlineRank && impl.sizes == impl.inline_dims)
     impl.sizes = new int64_t[2 * TensorImpl::kMaxRank];
 }

@@ -5,6 +5,10 @@
 
 namespace opmux::detail {
 
+inline void check_rank(size_t ndim) {
+  OPMUX_CHECK(ndim <= TensorImpl::kMaxRank, "a rank of ", ndim, " is above the limit of ", TensorImpl::kMaxRank);
+}
+
 /// Null for an empty list, which means row-major. Throws if the lengths differ.
 const int64_t* strides_or_null(Span<const int64_t> sizes, Span<const int64_t> strides);
 

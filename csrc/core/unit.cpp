@@ -10,6 +10,7 @@
 #include "elementwise.cpp"
 #include "error.cpp"
 #include "files.cpp"
+#include "meta.cpp"
 #include "overlap.cpp"
 #include "process_state.cpp"
 #include "published.cpp"

@@ -67,10 +67,12 @@ HeuristicScope override_template_heuristics(std::optional<std::string_view> devi
   for (const auto& [template_name, op_name] : template_op_pairs) {
     records.push_back(make_record(heuristic, template_name, device_type, op_name, origin.text, true));
   }
-  return HeuristicScope(HeuristicRegistry::instance().begin_override(records));
+  return HeuristicScope(detail::ScopeId{HeuristicRegistry::instance().begin_override(records)});
 }
 
-HeuristicScope snapshot_registry() { return HeuristicScope(HeuristicRegistry::instance().begin_snapshot()); }
+HeuristicScope snapshot_registry() {
+  return HeuristicScope(detail::ScopeId{HeuristicRegistry::instance().begin_snapshot()});
+}
 
 void HeuristicScope::end() noexcept {
   if (id_ != 0) HeuristicRegistry::instance().end_scope(std::exchange(id_, 0));

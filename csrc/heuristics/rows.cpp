@@ -71,7 +71,7 @@ std::vector<Config> unpack_configs(Span<const ParamValue> values, const Heuristi
     const size_t param = i % owner.params.size();
     if (param == 0) configs.emplace_back();
     configs.back().set(owner.params[param],
-                       values[i].text != nullptr ? Value(values[i].text) : Value(values[i].number));
+                       values[i].text.data() != nullptr ? Value(values[i].text) : Value(values[i].number));
   }
   return configs;
 }

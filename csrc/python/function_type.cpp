@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "errors.h"
+#include "mismatch.h"
 #include "overload.h"
-#include "resolution.h"
 
 namespace opmux::python {
 namespace {
@@ -67,7 +67,7 @@ PyObject* call(PyObject* self, PyObject* const* objects, size_t count, PyObject*
     const Overloads* overloads = function.overloads.load(std::memory_order_acquire);
     for (;;) {
       if (overloads != nullptr) {
-        if (Ref result = call_best(*overloads, arguments)) return drop_queued_references(), result.release();
+        if (Ref result = Overload::call_best(*overloads, arguments)) return drop_queued_references(), result.release();
         // A library that was loaded since may have added an overload.
         if (overloads->size() == operators_of(*function.name).size())
           fail_to_match(*function.name, *overloads, arguments);
@@ -105,14 +105,16 @@ PyObject* get_doc(PyObject* self, void* /*closure*/) {
     for (const Operator* op : operators_of(*function_of(self).name)) {
       const Schema& schema = op->schema();
       text += concat(text.empty() ? "" : "\n", schema.name, schema.signature, "\n");
-      if (*schema.doc != '\0' && std::exchange(last_doc, schema.doc) != schema.doc)
+      if (!schema.doc.empty() && std::exchange(last_doc, schema.doc) != schema.doc)
         text += concat("\n", schema.doc, "\n");
     }
     return make_str(text);
   });
 }
 
-PyObject* represent_function(PyObject* self) { return PyUnicode_FromFormat("<operator %s>", function_of(self).name->c_str()); }
+PyObject* represent_function(PyObject* self) {
+  return PyUnicode_FromFormat("<operator %s>", function_of(self).name->c_str());
+}
 
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] {

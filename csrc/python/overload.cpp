@@ -23,6 +23,10 @@ uint64_t release_threshold(const Schema& schema) {
   return schema.has(Schema::kAlwaysReleaseGil) ? 0 : kElementsWorthReleasing;
 }
 
+bool takes_tensor(const Type& type) {
+  return (type.kind == Type::Kind::Optional ? *type.element : type).kind == Type::Kind::Tensor;
+}
+
 template <class... Parts>
 OPMUX_DETAIL_COLD void explain(std::string& why, const Parts&... parts) {
   why = concat(parts...);
@@ -89,8 +93,8 @@ Overload::Overload(const Operator& op)
     if (argument.is_out) outs_.push_back(parameters_.size());
     required_count_ += argument.has_default() || (argument.is_out && outs_.size() > 1) ? 0 : 1;
     positional_count_ += argument.keyword_only ? 0 : 1;
-    parameters_.push_back({*argument.type, argument.is_mutable, !argument.has_default(), interned(argument.name),
-                           argument.has_default() ? argument.default_value() : Value()});
+    parameters_.push_back({*argument.type, takes_tensor(*argument.type), argument.is_mutable, !argument.has_default(),
+                           interned(argument.name), argument.has_default() ? argument.default_value() : Value()});
   }
   takes_out_ = !outs_.empty() || find_parameter(CallArguments::out_keyword) >= 0;
 }
@@ -180,12 +184,15 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Attempt& attempt, std::string* why) const
   try {
     for (const Parameter& parameter : parameters_) {
       PyObject* object = attempt.objects[index];
-      Value& value = *new (&attempt.values[index]) Value;
+      Value* place = &attempt.values[index];
       if (object == nullptr) {
-        value = Value::borrow(parameter.default_value);
+        new (place) Value(Value::borrow(parameter.default_value));
+      } else if (BorrowedTensor* array = parameter.takes_tensor ? attempt.reader.read_usual_array(object) : nullptr) {
+        new (place) Value(value_of(*array));
       } else {
-        if (parameter.type.kind != Type::Kind::Tensor) attempt.values_to_destroy = index + 1;
-        const Fit own = attempt.reader.read(object, parameter.type, parameter.is_mutable, value);
+        new (place) Value;
+        if (!parameter.takes_tensor) attempt.values_to_destroy = index + 1;
+        const Fit own = attempt.reader.read(object, parameter.type, parameter.is_mutable, *place);
         if (own != Fit::Exact) fit = own;
         if (own == Fit::None) break;
       }
@@ -201,13 +208,13 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Attempt& attempt, std::string* why) const
   return fit;
 }
 
-OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, bool is_on_cpu, Value* results) const {
+OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, Value* results) const {
   const Reader& reader = attempt.reader;
   const Value* values = attempt.values;
   if (reader.element_count() >= release_threshold_ || (has_callbacks() && release_threshold_ != kNever)) {
     const GilRelease unlocked;
     opmux::detail::dispatch(*op_, values, results);
-  } else if (is_on_cpu) {
+  } else if (reader.is_on_cpu()) {
     opmux::detail::OperatorAccess::dispatch(*op_, static_cast<unsigned>(DeviceType::CPU), values, results);
   } else {
     opmux::detail::dispatch(*op_, values, results);
@@ -225,22 +232,38 @@ OPMUX_DETAIL_INLINE Ref Overload::result(size_t index, Value& value, const Attem
   return argument != nullptr ? Ref::borrow(argument) : Ref::none();
 }
 
-OPMUX_DETAIL_INLINE Ref Overload::call_for_one_result(Attempt& attempt, bool is_on_cpu) const {
+OPMUX_DETAIL_INLINE Ref Overload::call_for_one_result(Attempt& attempt) const {
   Value value;
-  dispatch(attempt, is_on_cpu, &value);
+  dispatch(attempt, &value);
   return results_.empty() ? Ref::none() : result(0, value, attempt);
 }
 
-Ref Overload::try_call(const CallArguments& call, Span<const Overload> rivals, Fit& fit) const {
-  Attempt attempt;
-  fit = bind(call, attempt, nullptr) ? read(attempt, nullptr) : Fit::None;
-  const auto may_fit = [&](const Overload& rival) { return rival.may_bind(call); };
-  if (fit == Fit::None || (fit == Fit::Converted && std::any_of(rivals.begin(), rivals.end(), may_fit))) return {};
-  if (results_.size() <= 1) {
-    if (attempt.reader.is_on_cpu()) return call_for_one_result(attempt, true);
-    if (!attempt.reader.has_device_tensor()) return call_for_one_result(attempt, false);
+OPMUX_DETAIL_INLINE Ref Overload::finish(Attempt& attempt) const {
+  if (attempt.reader.has_device_tensor()) return call_with_devices(attempt);
+  return results_.size() <= 1 ? call_for_one_result(attempt) : call_for_any_results(attempt);
+}
+
+Ref Overload::call_best(const Overloads& overloads, const CallArguments& call) {
+  const auto may_bind = [&](const Overload& overload) { return overload.may_bind(call); };
+  const Overload* runner_up = nullptr;
+  const Overload* end = overloads.data() + overloads.size();
+  for (const Overload* overload = overloads.data(); overload != end; ++overload) {
+    if (!may_bind(*overload)) continue;
+    Attempt attempt;
+    const Fit fit = overload->bind(call, attempt, nullptr) ? overload->read(attempt, nullptr) : Fit::None;
+    if (OPMUX_DETAIL_UNLIKELY(fit != Fit::Exact)) {
+      if (fit == Fit::None || runner_up != nullptr) continue;
+      runner_up = overload;
+      if (std::any_of(overload + 1, end, may_bind)) continue;  // one of those may fit better
+    }
+    return overload->finish(attempt);
   }
-  return attempt.reader.has_device_tensor() ? call_with_devices(attempt) : call_for_any_results(attempt);
+  return runner_up != nullptr ? runner_up->call_with_conversions(call) : Ref();
+}
+
+[[gnu::noinline]] Ref Overload::call_with_conversions(const CallArguments& call) const {
+  Attempt attempt;
+  return bind(call, attempt, nullptr) && read(attempt, nullptr) != Fit::None ? finish(attempt) : Ref();
 }
 
 std::string Overload::why_not(const CallArguments& call) const {
@@ -265,7 +288,7 @@ std::string Overload::why_not(const CallArguments& call) const {
 Ref Overload::call_for_any_results(Attempt& attempt) const {
   const size_t count = results_.size();
   opmux::detail::SmallVector<Value> results(count);
-  dispatch(attempt, attempt.reader.is_on_cpu(), results.data());
+  dispatch(attempt, results.data());
   if (count <= 1) return count == 0 ? Ref::none() : result(0, results[0], attempt);
   Ref tuple = Ref::steal(PyTuple_New(static_cast<Py_ssize_t>(count)));
   for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.get(), i, result(i, results[i], attempt).release());

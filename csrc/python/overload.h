@@ -33,20 +33,17 @@ struct CallArguments {
   bool gives_out;
 };
 
+class Overload;
+using Overloads = std::vector<Overload>;
+
 class Overload {
  public:
   explicit Overload(const Operator& op);
 
   const Operator& op() const { return *op_; }
 
-  /// A quick test that rules most wrong overloads out, such as the functional form of a call with `out=`.
-  bool may_bind(const CallArguments& call) const {
-    return call.positional_count <= positional_count_ &&
-           call.positional_count + call.keyword_count >= required_count_ && (takes_out_ || !call.gives_out);
-  }
-  /// Makes the call if the arguments fit exactly, or fit after conversions while none of `rivals` might fit better.
-  /// Else the result is empty, and `fit` says how well they did.
-  Ref try_call(const CallArguments& call, Span<const Overload> rivals, Fit& fit) const;
+  /// Calls the first overload that fits exactly, else the first that fits after conversions. Empty if none fits.
+  static Ref call_best(const Overloads& overloads, const CallArguments& call);
   /// For arguments that do not fit.
   std::string why_not(const CallArguments& call) const;
 
@@ -56,11 +53,22 @@ class Overload {
   struct Parameter {
     // Copies of what a call needs of the Argument, so that it finds all in one place.
     Type type;
+    /// Whether it is `Tensor` or `Tensor?`, whose values own nothing.
+    bool takes_tensor;
     bool is_mutable;
     bool is_required;
     PyObject* keyword;
     Value default_value;
   };
+
+  /// A quick test that rules most wrong overloads out, such as the functional form of a call with `out=`.
+  bool may_bind(const CallArguments& call) const {
+    return call.positional_count <= positional_count_ &&
+           call.positional_count + call.keyword_count >= required_count_ && (takes_out_ || !call.gives_out);
+  }
+  /// Calls this overload with arguments that have been read.
+  Ref finish(Attempt& attempt) const;
+  Ref call_with_conversions(const CallArguments& call) const;
 
   // Each of these gives the reason for a failure in `why`, unless that is null.
   bool bind(const CallArguments& call, Attempt& attempt, std::string* why) const;
@@ -70,10 +78,10 @@ class Overload {
   Fit read(Attempt& attempt, std::string* why) const;
 
   Py_ssize_t find_parameter(PyObject* keyword) const;
-  Ref call_for_one_result(Attempt& attempt, bool is_on_cpu) const;
+  Ref call_for_one_result(Attempt& attempt) const;
   Ref call_with_devices(Attempt& attempt) const;
   Ref call_for_any_results(Attempt& attempt) const;
-  void dispatch(const Attempt& attempt, bool is_on_cpu, Value* results) const;
+  void dispatch(const Attempt& attempt, Value* results) const;
   Ref result(size_t index, Value& value, const Attempt& attempt) const;
 
   const Operator* op_;

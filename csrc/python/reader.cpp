@@ -52,7 +52,8 @@ Fit Reader::read_tensor(PyObject* object, bool is_written, Value& value) {
   } else if (const ArrayKind* kind = find_array_kind(object)) {
     BorrowedTensor& borrowed = tensors_.add(object, *kind, is_written);
     kind->read(object, borrowed);
-    hand_over(borrowed, *kind, value);
+    count(kind, borrowed.numel);
+    value = value_of(borrowed);
     has_writes_to_note_ |= is_written;
   } else {
     return Fit::None;

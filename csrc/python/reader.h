@@ -15,16 +15,27 @@ namespace opmux::python {
 /// How well an object suits a type. An overload that needs no conversion is preferred.
 enum class Fit : uint8_t { None, Converted, Exact };
 
+OPMUX_DETAIL_INLINE Value value_of(BorrowedTensor& borrowed) {
+  Tensor handle = opmux::detail::TensorAccess::adopt(&borrowed);
+  Value value = Value::borrow(handle);
+  opmux::detail::TensorAccess::detach(handle);
+  return value;
+}
+
 class Reader {
  public:
   /// Sets `value`, which is valid while this and `object` are. Throws for an array that cannot be read.
-  OPMUX_DETAIL_INLINE Fit read(PyObject* object, const Type& type, bool is_written, Value& value) {
-    if (type.kind != Type::Kind::Tensor) return read_other(object, type, is_written, value);
-    if (!numpy::is_usual_array(object)) return read_tensor(object, is_written, value);
+  Fit read(PyObject* object, const Type& type, bool is_written, Value& value) {
+    return type.kind == Type::Kind::Tensor ? read_tensor(object, is_written, value)
+                                           : read_other(object, type, is_written, value);
+  }
+  /// The short way for a usual NumPy array that outlives the call. Null for any other object.
+  OPMUX_DETAIL_INLINE BorrowedTensor* read_usual_array(PyObject* object) {
+    if (!numpy::is_usual_array(object)) return nullptr;
     BorrowedTensor& borrowed = tensors_.add_unowned(object);
     numpy::read_usual_array(object, borrowed);
-    hand_over(borrowed, *numpy::array_kind, value);
-    return Fit::Exact;
+    count(numpy::array_kind, borrowed.numel);
+    return &borrowed;
   }
   /// The rest of a sentence about an object that did not fit: " must be int, not str", or "[1] must be ...".
   std::string explain(PyObject* object, const Type& type);
@@ -42,12 +53,6 @@ class Reader {
   }
 
  private:
-  OPMUX_DETAIL_INLINE void hand_over(BorrowedTensor& borrowed, const ArrayKind& kind, Value& value) {
-    count(&kind, borrowed.numel);
-    Tensor handle = opmux::detail::TensorAccess::adopt(&borrowed);
-    value = Value::borrow(handle);
-    opmux::detail::TensorAccess::detach(handle);
-  }
   OPMUX_DETAIL_INLINE void count(const ArrayKind* kind, int64_t elements) {
     if (!std::exchange(has_tensor_, true)) first_kind_ = kind;
     element_count_ += static_cast<uint64_t>(elements);

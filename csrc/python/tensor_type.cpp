@@ -2,6 +2,7 @@
 
 #include "dlpack_arrays.h"
 #include "errors.h"
+#include "gil.h"
 #include "gpu_call.h"
 #include "names.h"
 
@@ -10,9 +11,12 @@ namespace {
 
 using opmux::detail::concat;
 
+/// The memory of the last one that was freed, since each result that is a NumPy array needs one. Guarded by the GIL.
+PyObject* spare_object = nullptr;
+
 void deallocate(PyObject* self) {
   reinterpret_cast<TensorObject*>(self)->tensor.~Tensor();
-  PyObject_Free(self);
+  kIsFreeThreaded || spare_object != nullptr ? PyObject_Free(self) : void(spare_object = self);
   Py_DECREF(tensor_type);
 }
 
@@ -158,7 +162,9 @@ Ref create_tensor_type() {
 }
 
 Ref make_tensor_object(Tensor tensor) {
-  Ref object = Ref::steal(reinterpret_cast<PyObject*>(PyObject_New(TensorObject, tensor_type)));
+  Ref object =
+      Ref::steal(spare_object != nullptr ? PyObject_Init(std::exchange(spare_object, nullptr), tensor_type)
+                                         : reinterpret_cast<PyObject*>(PyObject_New(TensorObject, tensor_type)));
   new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(tensor));
   return object;
 }

@@ -53,7 +53,9 @@ class TorchTensors final : public DLPackArrays {
       OPMUX_CHECK(!is_neg_(array), "it has the negative bit set; use resolve_neg()");
       OPMUX_CHECK(!is_conj_(array), "it has the conjugate bit set; use resolve_conj()");
     }
-    if (exchange() != nullptr && exchange()->export_borrowed != nullptr) {
+    if (record_.may_be_meta(array) && Ref::borrow(array).find_attribute("is_meta").get() == Py_True) {
+      read_meta(Ref::borrow(array), tensor);
+    } else if (exchange() != nullptr && exchange()->export_borrowed != nullptr) {
       read_in_place(array, tensor);
     } else {
       DLPackArrays::read(Ref::borrow(array).attribute("detach")().get(), tensor);
@@ -87,17 +89,14 @@ class TorchTensors final : public DLPackArrays {
 
   void read_in_place(PyObject* array, BorrowedTensor& tensor) const {
     dlpack::Tensor view{};
-    if (exchange()->export_borrowed(array, &view) == 0) return opmux::detail::import_layout(tensor, view, true);
-    read_meta(array, tensor);
+    if (exchange()->export_borrowed(array, &view) != 0) throw_python_error();
+    opmux::detail::import_layout(tensor, view, true);
   }
 
-  /// DLPack has no meta device, so the export of such a tensor has just failed.
-  static void read_meta(PyObject* array, BorrowedTensor& tensor) try {
-    throw_python_error();
-  } catch (const std::exception&) {
-    const Ref source = Ref::borrow(array);
+  /// DLPack has no meta device.
+  static void read_meta(const Ref& source, BorrowedTensor& tensor) {
     const std::optional<DType> dtype = read_dtype(source.attribute("dtype").get());
-    if (source.attribute("is_meta").get() != Py_True || !dtype) throw;
+    OPMUX_CHECK(dtype, "opmux has no dtype for ", text_of(source.attribute("dtype").get()));
     tensor.set_layout(integers_of(source.attribute("shape")), integers_of(source.attribute("stride")()).data(), *dtype);
     tensor.set_data(nullptr, DeviceType::Meta);
     tensor.writable = true;

@@ -39,6 +39,7 @@ void TorchRecord::find_keys(const Ref& example, const Ref& core) {
     return bits_of(core.attribute("DispatchKeySet")(core.attribute("DispatchKey").attribute(key)));
   };
   lazy_keys_ = bit("Negative") | bit("Conjugate");
+  meta_key_ = bit("Meta") & ~bit("CPU");  // both also have the bit of dense tensors
   const uint64_t keys = bits_of(core.attribute("_dispatch_keys")(example));
   if (keys == 0 || !has_record(example)) return;
   for (size_t index = 0; index < kWordsSearched && !keys_; ++index) {

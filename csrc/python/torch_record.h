@@ -19,6 +19,7 @@ class TorchRecord {
 
   /// False only if the tensor is known to have neither the negative nor the conjugate bit.
   bool may_be_lazy(PyObject* tensor) const { return !keys_ || (word(tensor, *keys_) & lazy_keys_) != 0; }
+  bool may_be_meta(PyObject* tensor) const { return !keys_ || (word(tensor, *keys_) & meta_key_) != 0; }
   /// False only if autograd has never noted anything about the tensor: it then has no gradient and no tangent.
   bool may_have_derivative(PyObject* tensor) const { return !autograd_ || word(tensor, *autograd_) != 0; }
 
@@ -39,6 +40,7 @@ class TorchRecord {
   std::optional<size_t> keys_;
   std::optional<size_t> autograd_;
   uint64_t lazy_keys_ = 0;
+  uint64_t meta_key_ = 0;
 };
 
 }  // namespace opmux::python

@@ -12,16 +12,6 @@ OPMUX_API DType promote_types(DType a, DType b);
 namespace detail {
 OPMUX_API DType result_type(Span<const TensorMeta* const> inputs);
 OPMUX_API DimVector broadcast_sizes(const Meta& meta, Span<const TensorMeta* const> inputs);
-/// False for symbolic sizes, which a comparison would fix.
-inline bool plainly_same_shape(const TensorMeta& a, const TensorMeta& b) {
-  if (a.ndim() != b.ndim()) return false;
-  const Dim* other = b.sizes().data();
-  for (const Dim size : a.sizes()) {
-    if (size.is_symbolic() || other->is_symbolic() || size.value() != other->value()) return false;
-    ++other;
-  }
-  return true;
-}
 inline const TensorMeta* address(const TensorMeta& input) { return &input; }
 }  // namespace detail
 

@@ -18,6 +18,9 @@
 #include <vector>
 
 namespace opmux {
+namespace detail {
+enum class ScopeId : uint64_t {};
+}
 
 using HeuristicPtr = std::shared_ptr<const TemplateConfigHeuristics>;
 
@@ -57,7 +60,7 @@ OPMUX_API void clear_registry();
 class OPMUX_API HeuristicScope {
  public:
   HeuristicScope() = default;
-  explicit HeuristicScope(uint64_t id) : id_(id) {}
+  explicit HeuristicScope(detail::ScopeId id) : id_(static_cast<uint64_t>(id)) {}
   HeuristicScope(HeuristicScope&& other) noexcept : id_(std::exchange(other.id_, 0)) {}
   HeuristicScope& operator=(HeuristicScope other) noexcept {
     std::swap(id_, other.id_);

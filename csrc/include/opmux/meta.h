@@ -6,6 +6,9 @@
 #include <opmux/error.h>
 #include <opmux/tensor.h>
 
+#include <new>
+#include <utility>
+
 namespace opmux {
 
 class TensorMeta;
@@ -14,37 +17,48 @@ namespace detail {
 
 /// What identifies the argument in an error: see ErrorAccess.
 inline const void* subject_of(const TensorMeta& tensor);
+/// False for traced tensors, whose sizes a comparison would fix.
+inline bool plainly_same_shape(const TensorMeta& a, const TensorMeta& b);
 /// For implementations of Meta.
 OPMUX_API void check_output(int64_t index, size_t count, Span<const Dim> sizes, Span<const Dim> strides);
 [[noreturn]] OPMUX_API void fail_unset_output(size_t index);
 
 }  // namespace detail
 
-/// Valid while the tensor, or the strides, that it was made from are.
+/// Valid while the tensor, or the strides, that it was made from are. It serves one thread.
 class TensorMeta {
  public:
-  TensorMeta(const Tensor& tensor)
-      : sizes_(tensor.sizes()),
-        tensor_(&detail::TensorAccess::impl(tensor)),
-        dtype_(tensor.dtype()),
-        device_(tensor.device()) {}
+  TensorMeta(const Tensor& tensor) noexcept
+      : tensor_(&detail::TensorAccess::impl(tensor)),
+        ndim_(tensor_->ndim),
+        device_(tensor.device()),
+        dtype_(tensor.dtype()) {}
   /// A traced tensor, with one stride for each size.
-  TensorMeta(Span<const Dim> sizes, Span<const Dim> strides, DType dtype, Device device)
-      : sizes_(sizes), traced_strides_(strides.data()), dtype_(dtype), device_(device) {
-    OPMUX_CHECK(strides.size() == sizes.size(), "a traced tensor needs one stride for each size");
-  }
+  OPMUX_API TensorMeta(Span<const Dim> sizes, Span<const Dim> strides, DType dtype, Device device);
+  TensorMeta(const TensorMeta& other) noexcept { *this = other; }
+  OPMUX_API TensorMeta& operator=(const TensorMeta& other) noexcept;
+  ~TensorMeta() = default;
 
-  int64_t ndim() const { return static_cast<int64_t>(sizes_.size()); }
-  Span<const Dim> sizes() const { return sizes_; }
+  int64_t ndim() const { return ndim_; }
+  Span<const Dim> sizes() const {
+    if (!std::exchange(has_sizes_, true)) {
+      for (size_t dim = 0, count = ndim_; dim < count; ++dim) new (sizes_ + dim) Dim(tensor_->sizes[dim]);
+    }
+    return {sizes_, ndim_};
+  }
   /// A negative `dim` counts from the end.
-  Dim size(int64_t dim) const { return sizes_.data()[detail::wrap_dimension(detail::subject_of(*this), dim, ndim())]; }
+  Dim size(int64_t dim) const {
+    const size_t index = detail::wrap_dimension(detail::subject_of(*this), dim, ndim());
+    return tensor_ != nullptr ? tensor_->sizes[index] : sizes_[index];
+  }
   Dim stride(int64_t dim) const {
     const size_t index = detail::wrap_dimension(detail::subject_of(*this), dim, ndim());
     return tensor_ != nullptr ? tensor_->strides()[index] : traced_strides_[index];
   }
   Dim numel() const {
+    if (tensor_ != nullptr) return tensor_->numel;
     Dim count = 1;
-    for (const Dim size : sizes_) count *= size;
+    for (const Dim size : sizes()) count *= size;
     return count;
   }
   DType dtype() const { return dtype_; }
@@ -52,13 +66,24 @@ class TensorMeta {
 
  private:
   friend const void* detail::subject_of(const TensorMeta& tensor);
+  friend bool detail::plainly_same_shape(const TensorMeta& a, const TensorMeta& b);
 
-  DimVector sizes_;
   const detail::TensorImpl* tensor_ = nullptr;
   const Dim* traced_strides_ = nullptr;
-  DType dtype_;
+  uint32_t ndim_ = 0;
   Device device_;
+  DType dtype_ = DType::Float32;
+  /// A real tensor's sizes become Dims only on demand, since every wrapper makes one of these for each tensor.
+  mutable bool has_sizes_ = false;
+  union {
+    mutable Dim sizes_[detail::TensorImpl::kMaxRank];
+  };
 };
+
+inline bool detail::plainly_same_shape(const TensorMeta& a, const TensorMeta& b) {
+  if (a.tensor_ == nullptr || b.tensor_ == nullptr) return false;
+  return Span<const int64_t>(a.tensor_->sizes, a.ndim_) == Span<const int64_t>(b.tensor_->sizes, b.ndim_);
+}
 
 inline const void* detail::subject_of(const TensorMeta& tensor) {
   return tensor.tensor_ != nullptr ? static_cast<const void*>(tensor.tensor_) : tensor.traced_strides_;

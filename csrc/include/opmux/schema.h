@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace opmux {
 
@@ -129,7 +130,7 @@ struct Schema {
   const char* name;
   /// Such as "(Tensor self, Tensor other) -> Tensor".
   const char* signature;
-  const char* doc;
+  std::string_view doc;
   Span<const Argument> arguments;
   Span<const Result> results;
   uint32_t flags;

@@ -21,9 +21,11 @@ struct ParamValue {
   template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
   constexpr ParamValue(T value) : number(value) {}
   constexpr ParamValue(const char* value) : text(value) {}
+  constexpr ParamValue(std::string_view value) : text(value) {}
 
   Scalar number;
-  const char* text = nullptr;
+  /// Its data is null for a number.
+  std::string_view text;
 };
 
 /// Empty text and empty lists stand for any.

@@ -1,4 +1,4 @@
-#include "resolution.h"
+#include "mismatch.h"
 
 #include <opmux/detail/library.h>
 
