@@ -2,7 +2,6 @@
 
 from . import version
 from ._core import Error, Tensor, empty, from_dlpack
-from ._dispatcher import dispatch_table, list_operators, override_kernel, record, register_kernel
 from ._ops import ops
 from .version import __version__
 
@@ -27,12 +26,31 @@ TYPE_CHECKING = False  # importing typing would double the time of `import opmux
 if TYPE_CHECKING:
     from . import heuristics, tuning
     from . import torch as torch
+    from ._dispatcher import dispatch_table, list_operators, override_kernel, register_kernel
+    from ._recording import record
 else:
+    # What a call of an operator does not need is imported at its first use.
+    _MODULES = ("heuristics", "stdops", "torch", "tuning")
+    _HOMES = dict.fromkeys(("dispatch_table", "list_operators", "override_kernel", "register_kernel"), "_dispatcher")
+    _HOMES["record"] = "_recording"
+
+    def _submodule(name: str) -> object:
+        return __import__(name, globals(), level=1)  # importlib is not loaded yet
 
     def __getattr__(name: str) -> object:
-        """These modules are imported at their first use. A staged copy has no stdops."""
-        import importlib.util
+        if name in _HOMES:
+            return globals().setdefault(name, getattr(_submodule(_HOMES[name]), name))
+        try:
+            if name in _MODULES:
+                return _submodule(name)
+        except ModuleNotFoundError as error:
+            if error.name != "opmux.stdops":  # which a staged copy lacks
+                raise
+        raise AttributeError(f"module 'opmux' has no attribute {name!r}")
 
-        if name not in ("heuristics", "stdops", "torch", "tuning") or not importlib.util.find_spec(f"opmux.{name}"):
-            raise AttributeError(f"module 'opmux' has no attribute {name!r}")
-        return importlib.import_module(f"opmux.{name}")
+    def __dir__() -> list[str]:
+        """Without torch and stdops, which a tool that reads every attribute must not import."""
+        return list({*globals(), *__all__})
+
+
+del TYPE_CHECKING

@@ -1,13 +1,12 @@
-"""Queries, kernels written in Python, and recording."""
+"""Queries, and kernels written in Python."""
 
 from __future__ import annotations
 
-import os
 import sys
 
 from . import _core
 
-TYPE_CHECKING = False  # importing typing would double the time of `import opmux`
+TYPE_CHECKING = False  # importing typing would take longer than importing opmux
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -27,45 +26,15 @@ def register_kernel(op: str | Callable[..., object], key: str, kernel: Callable[
 
     The kernel stays until `remove()` is called on the result, or its `with` block ends.
     """
-    return _core.add_kernel(op, key, kernel, False, _callers_line())
+    return _core.add_kernel(op, key, kernel, False, callers_line())
 
 
 def override_kernel(op: str | Callable[..., object], key: str, kernel: Callable[..., object]) -> _core.Registration:
     """Hides whatever serves one overload under a key, in all threads and both languages. Use it in a `with`."""
-    return _core.add_kernel(op, key, kernel, True, _callers_line())
+    return _core.add_kernel(op, key, kernel, True, callers_line())
 
 
-def _callers_line() -> str:
+def callers_line() -> str:
+    """Of whoever called the function that calls this one."""
     frame = sys._getframe(2)
     return f"{frame.f_code.co_filename}:{frame.f_lineno}".encode(errors="replace").decode()
-
-
-class Recording:
-    """The result of `opmux.record()`."""
-
-    def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        self._path = None if path is None else os.path.abspath(path)
-        self._recorder = _core.Recorder()
-
-    def operators(self) -> list[str]:
-        """The names called so far, sorted."""
-        return self._recorder.operators()
-
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Replaces the file, in one step, by a selection of those operators."""
-        self._recorder.write(os.fsencode(path))
-
-    def __enter__(self) -> Recording:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
-        self._recorder.stop()
-        # A run that failed saw only some of the calls, and must not replace a complete selection.
-        succeeded = error is None or (isinstance(error, SystemExit) and not error.code)
-        if self._path is not None and succeeded:
-            self.write(self._path)
-
-
-def record(path: str | os.PathLike[str] | None = None) -> Recording:
-    """`with opmux.record("select.yaml"):` writes a selection file of the operators that the block calls."""
-    return Recording(path)

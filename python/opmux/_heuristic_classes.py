@@ -19,25 +19,19 @@ class Config:
     def __init__(self, kwargs: dict[str, Any]) -> None:
         if not isinstance(kwargs, dict):
             raise TypeError(f"a config must be a dict, not {type(kwargs).__name__}")
-        self.kwargs = dict(kwargs)  # a generator may yield one dict again and again
+        self._kwargs = dict(kwargs)  # a generator may yield one dict again and again
 
     def to_kwargs(self) -> dict[str, Any]:
-        return dict(self.kwargs)
-
-    to_serializeable_dict = to_kwargs
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Config:
-        return cls(data)
+        return dict(self._kwargs)
 
     def __eq__(self, other: object) -> bool:
-        return self.kwargs == other.kwargs if isinstance(other, Config) else NotImplemented
+        return self._kwargs == other._kwargs if isinstance(other, Config) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.kwargs))
+        return hash(frozenset(self._kwargs))
 
     def __repr__(self) -> str:
-        return f"Config({self.kwargs})"
+        return f"Config({self._kwargs})"
 
 
 class TemplateConfigHeuristics:

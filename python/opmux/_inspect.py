@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
-import os
-import sys
-from collections.abc import Iterable, Sequence
-from types import ModuleType
+from collections.abc import Iterable
 
 from . import _core, _inspect_heuristics, _ops
+from ._commands import format_table, import_library, report_error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,52 +18,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
-    if not options.explain and (options.tensor or options.scalar or options.arch):
-        return _fail("--tensor, --scalar and --arch describe the inputs of --explain, which is missing")
-    sys.path.insert(0, os.getcwd())  # as `python -m` does
-    known_before = set(_core.operator_names(""))
     try:
-        module = importlib.import_module(options.module)
-    except (ImportError, TypeError, ValueError) as error:
-        return _fail(f"cannot import `{options.module}`: {error}")
-    return _explain(options) if options.explain else _list(_operators_of(module, known_before), options)
-
-
-def _fail(message: str) -> int:
-    print(f"opmux: error: {message}", file=sys.stderr)
-    return 1
-
-
-def _explain(options: argparse.Namespace) -> int:
-    try:
-        explanation = _inspect_heuristics.explain(options)
-    except (_core.Error, TypeError) as error:
-        return _fail(str(error))
-    print(json.dumps(_inspect_heuristics.explanation_json(explanation), indent=2) if options.json else explanation)
+        print(_explain(options) if options.explain else _list(options))
+    except (_core.Error, TypeError, ValueError) as error:
+        report_error(error)
+        return 1
     return 0
 
 
-def _list(names: list[str], options: argparse.Namespace) -> int:
+def _explain(options: argparse.Namespace) -> str:
+    import_library(options.module)
+    explanation = _inspect_heuristics.explain(options)
+    return json.dumps(_inspect_heuristics.explanation_json(explanation), indent=2) if options.json else str(explanation)
+
+
+def _list(options: argparse.Namespace) -> str:
+    if options.tensor or options.scalar or options.arch:
+        raise ValueError("--tensor, --scalar and --arch describe the inputs of --explain, which is missing")
+    names = _import_operators(options.module)
     heuristics = _inspect_heuristics.listing_json()
     if not names and not heuristics:
-        return _fail(f"importing `{options.module}` defines no operator")
+        raise ValueError(f"importing `{options.module}` defines no operator")
     if options.json:
         operators = [{"name": n, "schema": _core.schema(n), "backends": _core.dispatch_table(n)} for n in names]
-        print(json.dumps({"operators": operators, "heuristics": heuristics}, indent=2))
-        return 0
+        return json.dumps({"operators": operators, "heuristics": heuristics}, indent=2)
     tables = [_operator_table(names)] if names else []
     if heuristics:
         rows = [[field or "*" for field in heuristic.values()] for heuristic in heuristics]
         tables.append(format_table([[name.upper() for name in heuristics[0]], *rows]))
-    print("\n\n".join(tables))
-    return 0
+    return "\n\n".join(tables)
 
 
-def _operators_of(module: ModuleType, known_before: set[str]) -> list[str]:
-    """Those that the import defined, and those that the module exposes."""
-    attributes = {id(value) for value in vars(module).values()}
-    names = _core.operator_names("")
-    return [n for n in names if n not in known_before or id(_ops.function(n.partition(".")[0])) in attributes]
+def _import_operators(module: str) -> list[str]:
+    """Those that the import defines, and those that the module exposes."""
+    known_before = set(_core.operator_names(""))
+    exposed = set(_ops.exposed_by(import_library(module)))
+    return [name for name in _core.operator_names("") if name not in known_before or name.partition(".")[0] in exposed]
 
 
 def _operator_table(names: Iterable[str]) -> str:
@@ -76,8 +63,3 @@ def _operator_table(names: Iterable[str]) -> str:
             why = row["key"] if row["reason"] == "composite" else row["reason"]
             rows.append((name if index == 0 else "", row["backend"], why, row["kernel"], row["origin"]))
     return format_table(rows)
-
-
-def format_table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import _core
 
 if TYPE_CHECKING:
-    from .heuristics import Explanation, RegisteredHeuristic
+    from ._heuristic_queries import Explanation, RegisteredHeuristic
 
 _TENSOR = re.compile(r"(\w+)\[\s*((?:\d+\s*(?:,\s*|(?=\])))*)\]", re.ASCII)
 

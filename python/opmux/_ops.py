@@ -1,7 +1,5 @@
 """Operators by name: `opmux.ops`, and the contents of generated modules."""
 
-from __future__ import annotations
-
 from . import _core
 
 TYPE_CHECKING = False  # importing typing would double the time of `import opmux`
@@ -20,8 +18,15 @@ def function(name: str) -> _core.Function:
     return _functions.get(name) or _functions.setdefault(name, _core.make_function(name))
 
 
-def name_of(wanted: _core.Function) -> str:
-    return repr(wanted).removeprefix("<operator ").removesuffix(">")
+def as_one_overload(name: str) -> str:
+    """The name of the function that is this operator alone."""
+    return name if "." in name else f"{name}.default"
+
+
+def exposed_by(module: "ModuleType") -> list[str]:
+    """The operators among a module's attributes, such as `demo::add`, without overloads."""
+    attributes = set(map(id, vars(module).values()))
+    return [name.partition(".")[0] for name, each in _functions.copy().items() if id(each) in attributes]
 
 
 def overload(name: str, attribute: str) -> _core.Function:
@@ -53,7 +58,7 @@ def _missing(namespace: str, attribute: str) -> AttributeError:
 
 
 def populate_module(
-    module: ModuleType, namespace: str, attributes: dict[str, str], cuda: str | None, hip: str | None
+    module: "ModuleType", namespace: str, attributes: dict[str, str], cuda: str | None, hip: str | None
 ) -> None:
     """Called by a generated module's entry point, with the operator that each attribute stands for."""
 

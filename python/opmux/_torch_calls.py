@@ -121,21 +121,22 @@ def _resolve(
     return None
 
 
-def add_detour(function: _core.Function, overloads: Sequence[Overload]) -> None:
+def add_detour(name: str, overloads: Sequence[Overload]) -> None:
     def detour(*args: object, **kwargs: object) -> Any:
         """NotImplemented lets the direct path's refusal stand."""
         tensors = list(tensors_in((*args, *kwargs.values())))
         if any(torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
-            raise _core.Error(f"{_ops.name_of(function)} was given a dual tensor, and would drop its tangent")
-        if found := _resolve(overloads, _plain(args), {name: _plain(value) for name, value in kwargs.items()}):
+            raise _core.Error(f"{name} was given a dual tensor, and would drop its tangent")
+        if found := _resolve(overloads, _plain(args), {key: _plain(value) for key, value in kwargs.items()}):
             overload, bound = found
             written = tensors_in([bound.get(a.name) for a in overload.schema.arguments if a.is_mutable])
             return NotImplemented if any(each.is_neg() or each.is_conj() for each in written) else overload.call(bound)
         if tensors:
             listing = "".join(f"\n  {_core.schema(overload.schema.name)}" for overload in overloads)
-            raise TypeError(f"{_ops.name_of(function)}: this call needs torch's dispatcher, but fits none of:{listing}")
+            raise TypeError(f"{name}: this call needs torch's dispatcher, but fits none of:{listing}")
         return NotImplemented
 
+    function = _ops.function(name)
     _overloads[id(function)] = overloads
     _core.set_detour(function, detour)
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
 
-from . import _core
+from . import _core, _ops
 from ._torch_schema import Result, Schema, as_tuple, tensors_in, to_torch
 
 # torch removes an operator when the object that defined it goes.
@@ -44,7 +44,7 @@ def _define_without_backward(schema: Schema) -> object:
 
 def _real_kernel(schema: Schema) -> Callable[..., Any]:
     # A function of its own, with no detour that would lead back here.
-    function = _core.make_function(schema.name if "." in schema.name else f"{schema.name}.default")
+    function = _core.make_function(_ops.as_one_overload(schema.name))
 
     def kernel(*args: object, **kwargs: object) -> Any:
         returned = as_tuple(function(*args, **kwargs), len(schema.results))

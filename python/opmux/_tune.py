@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
-import os
 import signal
 import sys
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import _core
+from ._commands import import_library, report_error
 
 if TYPE_CHECKING:
+    from ._autotuner import Result
     from ._tune_calls import Call
-    from .tuning import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +40,8 @@ def _run(options: argparse.Namespace) -> int:
     try:
         return _merge(options) if options.merge else _tune(options)
     except (_core.Error, ValueError, OSError) as error:
-        _report(error)
+        report_error(error)
         return 1
-
-
-def _report(error: object) -> None:
-    print(f"opmux: error: {error}", file=sys.stderr)
 
 
 # The imports below are late so that other commands need not load them.
@@ -70,7 +64,7 @@ def _tune(options: argparse.Namespace) -> int:
         raise ValueError("a MODULE and a CALL are needed, as in: opmux.stdops 'mm(float32[8,64], float32[64,64])'")
     # All that can be wrong with the files is found before any time is spent.
     shapes = _tune_calls.read_shapes(options.shape, options.shapes)
-    calls = _tune_calls.expand(_import(options.module), options.calls, shapes)
+    calls = _tune_calls.expand(import_library(options.module), options.calls, shapes)
     if options.rows:
         _tune_rows.read_rows(options.rows)
     tuning.merge_caches([], options.cache)
@@ -87,14 +81,6 @@ def _tune(options: argparse.Namespace) -> int:
     return int(failures > 0)
 
 
-def _import(name: str) -> ModuleType:
-    sys.path.insert(0, os.getcwd())  # as `python -m` does
-    try:
-        return importlib.import_module(name)
-    except (ImportError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot import `{name}`: {error}") from None
-
-
 def _run_calls(calls: list[Call], options: argparse.Namespace) -> tuple[list[tuple[str, list[Result]]], int]:
     """Each call's text and results, and how many calls failed. One that fails does not stop the rest."""
     from ._tune_report import collect_warnings, describe, progress
@@ -109,11 +95,11 @@ def _run_calls(calls: list[Call], options: argparse.Namespace) -> tuple[list[tup
                 with progress(done, len(calls), call.text):
                     call.run(options.device)
             except (RuntimeError, TypeError, ValueError, OverflowError, MemoryError) as error:
-                _report(f"{call.text}: {error}")
+                report_error(f"{call.text}: {error}")
                 continue
         # A warning is given only once, but its cause, such as a full disk, may last.
         if warnings and not tuner.results():
-            _report(f"{call.text}: nothing was tuned; see the warning above")
+            report_error(f"{call.text}: nothing was tuned; see the warning above")
             continue
         outcomes.append((call.text, tuner.results()))
         if not options.json:

@@ -11,8 +11,8 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._inspect import format_table
-from .tuning import Result, Trial
+from ._autotuner import Result, Trial
+from ._commands import format_table
 
 _BAR_WIDTH = 24
 _ERASE_LINE = "\r\x1b[K"

@@ -11,7 +11,7 @@ import sys
 import pytest
 import yaml
 
-from opmux import _tune_rows, tuning
+from opmux import _autotuner, _tune_rows
 from support.building import ROOT, run
 from support.generator import generator
 
@@ -139,9 +139,9 @@ def test_merging(tune, cache):
 
 
 def result(seconds, arch="avx2", device="cpu", op="twice", **scalars):
-    trials = [tuning.Trial({"VARIANT": 2 + n, "FLAG": True}, time, "") for n, time in enumerate(seconds)]
+    trials = [_autotuner.Trial({"VARIANT": 2 + n, "FLAG": True}, time, "") for n, time in enumerate(seconds)]
     best = seconds.index(min(filter(None, seconds)))
-    return tuning.Result("tunable::work", device, op, arch, ["float32 [1] [0]"], scalars, trials, best, False)
+    return _autotuner.Result("tunable::work", device, op, arch, ["float32 [1] [0]"], scalars, trials, best, False)
 
 
 @pytest.fixture

@@ -86,7 +86,8 @@ void bind_dispatcher(py::module_& module) {
   py::class_<KeptRegistration>(module, "Registration",
                                "A registered kernel. `with` removes it at the end of the block.")
       .def(
-          "remove", [](KeptRegistration& self) { self.registration.remove(); }, alone, "Restores what the kernel hid.")
+          "remove", [](KeptRegistration& self) { self.registration.remove(); }, alone,
+          "remove(self, /)\n--\n\nRestores what the kernel hid.")
       .def("__enter__", [](py::object self) { return self; })
       .def("__exit__", [](KeptRegistration& self, const py::args&) { self.registration.remove(); }, alone);
 

@@ -1,4 +1,4 @@
-// opmux._core.heuristics: the registry, and the C++ halves of the classes of python/opmux/heuristics.py.
+// opmux._core.heuristics: the registry, and the C++ halves of the classes of opmux.heuristics.
 #include "../gil.h"
 #include "../heuristic_lookup.h"
 #include "../heuristic_values.h"

@@ -36,6 +36,10 @@ void translate_exception(std::exception_ptr exception) {
 }
 
 void bind(py::module_& module) {
+  // pybind11's signatures would say `object`. A docstring that starts with one gives it to help() and inspect.
+  py::options options;
+  options.disable_function_signatures();
+
   module.attr("VERSION") = OPMUX_VERSION;
   module.attr("ABI") = OPMUX_ABI;
   module.attr("Error") = to_pybind(create_error_type());
@@ -46,8 +50,10 @@ void bind(py::module_& module) {
   CallArguments::out_keyword = interned("out");
 
   module.def("empty", new_tensor, py::arg("shape"), py::arg("dtype") = "float32", py::arg("device") = "cpu",
+             "empty(shape, dtype='float32', device='cpu')\n--\n\n"
              "An uninitialised opmux.Tensor. One with no elements is resized when it is passed as `out`.");
-  module.def("from_dlpack", share_array, py::arg("array"), "An opmux.Tensor that shares the memory of any array.");
+  module.def("from_dlpack", share_array, py::arg("array"),
+             "from_dlpack(array)\n--\n\nAn opmux.Tensor that shares the memory of any array.");
   bind_dispatcher(module);
   bind_heuristics(module);
   bind_tuning(module);

@@ -1,4 +1,4 @@
-// opmux._core.tuning: what python/opmux/tuning.py and `opmux tune` are built on.
+// opmux._core.tuning: what opmux.tuning and `opmux tune` are built on.
 #include <opmux/floats.h>
 #include <opmux/tuning.h>
 

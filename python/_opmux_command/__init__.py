@@ -1,0 +1,13 @@
+"""The entry point of the `opmux` command. It is outside the package opmux, since importing that loads the runtime."""
+
+import signal
+import sys
+
+
+def main() -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
+    if sys.argv[1:2] in (["gen"], ["check"]):  # which builds and editors run again and again
+        from opmux_gen.cli import main as run
+    else:
+        from opmux._cli import main as run
+    return run()

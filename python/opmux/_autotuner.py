@@ -1,0 +1,101 @@
+"""The functions of opmux.tuning, and their results."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from . import _core
+
+_Path = str | os.PathLike[str]
+_MODES = ("off", "cached", "on", "retune")
+
+
+class Trial(NamedTuple):
+    config: dict[str, Any]
+    seconds: float | None
+    """Of the template's fastest run. None for a config that was dropped."""
+    problem: str
+    """Why it was dropped."""
+
+
+class Result(NamedTuple):
+    template_name: str
+    device_type: str
+    op_name: str
+    arch: str
+    tensors: list[str]
+    """Of the kernel inputs, each with its shape and strides: "float32 [8, 4] [4, 1]"."""
+    scalars: dict[str, Any]
+    trials: list[Trial]
+    """In the heuristic's order, so the first is the default."""
+    best: int
+    """The index of the winner."""
+    from_cache: bool
+
+    @property
+    def gain(self) -> float | None:
+        """How many times as fast as the default the winner is. None if the default was dropped."""
+        default, best = self.trials[0].seconds, self.trials[self.best].seconds
+        return default / best if default and best else None
+
+
+class Autotuner:
+    """What `with autotune()` gives."""
+
+    def __init__(self, cpp_half: _core._Autotuner) -> None:
+        self._cpp_half = cpp_half
+
+    def results(self) -> list[Result]:
+        """Those that the block has measured or taken from the cache, each once, in order of first use."""
+        found = [Result(**fields) for fields in self._cpp_half.results()]
+        return [result._replace(trials=list(map(Trial._make, result.trials))) for result in found]
+
+
+@contextlib.contextmanager
+def autotune(
+    mode: Literal["off", "cached", "on", "retune"] = "on",
+    *,
+    cache: _Path | None = None,
+    seconds_per_config: float = 0.05,
+    tolerance: float | None = None,
+) -> Iterator[Autotuner]:
+    """Sets the mode for a `with` block, on all threads and in both languages.
+
+    "on" times the calls that have no stored result, and "retune" each call once. "cached" only uses stored results,
+    and "off" not even those. `tolerance` is by how much, relatively, a floating-point result may differ from the first
+    config's; by default, its dtype decides.
+    """
+    if mode not in _MODES:
+        raise ValueError(f"mode is {mode!r}, but must be one of {', '.join(map(repr, _MODES))}")
+    for name, amount in (("seconds_per_config", seconds_per_config), ("tolerance", tolerance or 0)):
+        if not isinstance(amount, (int, float)):
+            raise TypeError(f"{name} must be a number, not {type(amount).__name__}")
+    running = _core.tuning.start(_MODES.index(mode), _encode(cache or ""), seconds_per_config, tolerance)
+    try:
+        yield Autotuner(running)
+    finally:
+        running.stop()
+
+
+def cache_path() -> str:
+    """OPMUX_TUNING_CACHE, else a file in the user's cache folder. Empty if the user has none."""
+    return os.fsdecode(_core.tuning.cache_path())
+
+
+def merge_caches(sources: Iterable[_Path], target: _Path | None = None) -> int:
+    """Adds the results in some cache files to another, by default the user's. Gives how many that then has.
+
+    Of two results for one key, the newer stays. If any file is damaged or newer, nothing changes.
+    """
+    if isinstance(sources, (str, os.PathLike)):
+        raise TypeError("sources must be a list of paths, not one path")
+    return _core.tuning.merge([_encode(source) for source in sources], _encode(target or cache_path()))
+
+
+def _encode(path: _Path) -> bytes:
+    if b"\0" in (encoded := os.fsencode(path)):
+        raise ValueError(f"the path {path!r} has a null character")
+    return encoded

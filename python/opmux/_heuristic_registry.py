@@ -1,0 +1,103 @@
+"""Registering, finding and overriding heuristics."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ._core import heuristics as _cpp
+from ._dispatcher import callers_line
+from ._heuristic_classes import TemplateConfigHeuristics
+
+_Class = TypeVar("_Class", bound=type)
+if TYPE_CHECKING:
+    _Scope = contextlib._GeneratorContextManager[None]  # also a decorator
+
+
+def register_template_heuristic(
+    template_name: str, device_type: str | None, register: bool = True, op_name: str | None = None
+) -> Callable[[_Class], _Class]:
+    """A class decorator, which replaces what the key had. None stands for any device type, or any op."""
+    check_key(template_name, device_type, op_name)
+
+    def decorate(cls: _Class) -> _Class:
+        _check_class(cls)
+        if register:
+            _cpp.register(cls, template_name, device_type, op_name, callers_line())
+        return cls
+
+    return decorate
+
+
+if TYPE_CHECKING:
+
+    def get_template_heuristic(template_name: str, device_type: str, op_name: str) -> TemplateConfigHeuristics: ...
+
+else:
+    get_template_heuristic = _cpp.get_template_heuristic
+
+
+def get_registered_heuristic_class(
+    template_name: str, device_type: str, op_name: str
+) -> type[TemplateConfigHeuristics] | None:
+    """Tries (template, device, op), (template, None, op), (template, device, None) and (template, None, None).
+
+    A C++ class comes as a Python class, which can be instantiated, subclassed and registered.
+    """
+    check_key(template_name, device_type, op_name)
+    return _cpp.find_class(template_name, device_type, op_name)
+
+
+def clear_registry() -> None:
+    """Removes the compiled-in heuristics too. Only `snapshot_registry()` brings them back."""
+    _cpp.clear()
+
+
+def override_template_heuristics(
+    device_type: str,
+    template_op_pairs: Iterable[tuple[str, str]],
+    override_heuristic_class: type = TemplateConfigHeuristics,
+) -> _Scope:
+    """For a `with` block, puts a class under (template, device_type, op), for all threads and both languages."""
+    _check_name(device_type, "device_type", may_be_none=True)
+    _check_class(override_heuristic_class)
+    pairs = [_checked_pair(pair) for pair in template_op_pairs]
+    origin = callers_line()
+    return _scope(lambda: _cpp.override(override_heuristic_class, device_type, pairs, origin))
+
+
+def snapshot_registry() -> _Scope:
+    """After the `with` block the registry holds what it did before, and the heuristics of libraries loaded since."""
+    return _scope(_cpp.snapshot)
+
+
+@contextlib.contextmanager
+def _scope(begin: Callable[[], Any]) -> Iterator[None]:
+    scope = begin()
+    try:
+        yield
+    finally:
+        scope.end()
+
+
+def _check_name(name: object, parameter: str, may_be_none: bool = False) -> None:
+    if not (isinstance(name, str) or (may_be_none and name is None)):
+        raise TypeError(f"{parameter} must be str{' or None' if may_be_none else ''}, not {type(name).__name__}")
+
+
+def check_key(template_name: object, device_type: object, op_name: object) -> None:
+    _check_name(template_name, "template_name")
+    _check_name(device_type, "device_type", may_be_none=True)
+    _check_name(op_name, "op_name", may_be_none=True)
+
+
+def _check_class(cls: object) -> None:
+    if not isinstance(cls, type):
+        raise TypeError(f"a heuristic must be a class, not {cls!r}")
+
+
+def _checked_pair(pair: object) -> tuple[str, str]:
+    if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and all(isinstance(name, str) for name in pair)):
+        raise TypeError(f"template_op_pairs must hold pairs of a template's name and an op's, not {pair!r}")
+    return pair[0], pair[1]
