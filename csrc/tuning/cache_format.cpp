@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <charconv>
 #include <ctime>
+#include <tuple>
 
 namespace opmux::detail {
 namespace {
 
 constexpr std::string_view kHeader = "opmux tuning cache ";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kTimePattern = "0000-00-00T00:00:00Z";
 
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
@@ -30,6 +32,17 @@ std::optional<int64_t> parse_count(std::string_view text, std::string_view suffi
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc() || count <= 0 || text.substr(end - text.data()) != suffix) return std::nullopt;
   return count;
+}
+
+/// Records of one second are ordered too, by their outcomes. It reads no more than the shorter record has, since a file
+/// may repeat the key of a huge one many times.
+bool is_older(const CacheRecord& a, const CacheRecord& b) {
+  if (a.tuned_at != b.tuned_at) return a.tuned_at < b.tuned_at;
+  if (a.best != b.best) return a.best < b.best;
+  const auto is_less = [](const CacheRecord::Trial& x, const CacheRecord::Trial& y) {
+    return std::tie(x.config, x.nanoseconds, x.problem) < std::tie(y.config, y.nanoseconds, y.problem);
+  };
+  return std::lexicographical_compare(a.trials.begin(), a.trials.end(), b.trials.begin(), b.trials.end(), is_less);
 }
 
 /// Reads each line once, and keeps nothing but copies of lines.
@@ -96,6 +109,7 @@ class Parser {
     expect(end != std::string_view::npos, "more, but the file ends");
     line_ = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);
+    if (!line_.empty() && line_.back() == '\r') line_.remove_suffix(1);
     expect(std::all_of(line_.begin(), line_.end(), is_printable), "only printable ASCII");
   }
   std::string_view name() const { return line_.substr(0, line_.find(' ')); }
@@ -156,9 +170,7 @@ std::string current_time() {
 
 void add_if_newer(CacheRecords& records, CacheRecord record) {
   const auto [place, is_first] = records.try_emplace(record.identity());
-  CacheRecord& present = place->second;
-  // With equal keys, the time is the first thing in which two texts can differ.
-  if (is_first || format_record(record) > format_record(present)) present = std::move(record);
+  if (is_first || is_older(place->second, record)) place->second = std::move(record);
 }
 
 std::string format_record(const CacheRecord& record) {
@@ -178,6 +190,7 @@ std::string format_cache(const CacheRecords& records) {
 }
 
 CacheRecords parse_cache(std::string_view text, std::string_view path) {
+  if (text.substr(0, kByteOrderMark.size()) == kByteOrderMark) text.remove_prefix(kByteOrderMark.size());
   return text.empty() ? CacheRecords() : Parser(text, path).cache();
 }
 

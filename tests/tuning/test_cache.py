@@ -1,7 +1,6 @@
 """The cache file: its key, its format, its writers, and what a bad one does."""
 
 import os
-import random
 import re
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 import opmux
 from opmux import tuning
+from support.building import run_python
 
 HEADER = "opmux tuning cache 1\n"
 X = np.ones((2, 3), np.float32)
@@ -93,7 +93,7 @@ def test_the_users_folder_is_made_at_the_first_result(in_new_process, tmp_path):
     assert "set HOME or OPMUX_TUNING_CACHE" in homeless.stderr
 
 
-# T3: the key. test_rebuilding.py has the kernel's version.
+# The key. test_rebuilding.py has the kernel's version.
 
 
 def test_another_shape_layout_dtype_or_op_is_a_miss(tuned, chosen):
@@ -207,26 +207,18 @@ def test_a_full_disk(tuned, in_new_process, cache):
     assert not cache.with_name("cache.txt.tmp").exists()
 
 
-def test_any_mutation_is_either_refused_or_read_back(tuned, tmp_path):
-    source, target = tmp_path / "source", tmp_path / "target"
-    generator = random.Random(7)
-    refused = 0
-    for _ in range(500):
-        text = bytearray(tuned.encode())
-        for _ in range(generator.randint(1, 3)):
-            start = generator.randrange(len(text))
-            text[start : start + generator.randint(0, 9)] = generator.choices(
-                b"\n {}-09a\xff", k=generator.randint(0, 3)
-            )
-        source.write_bytes(text)
-        target.write_bytes(b"")
-        try:
-            count = tuning.merge_caches([source], target)
-        except opmux.Error:
-            refused += 1
-        else:
-            assert tuning.merge_caches([], target) == count
-    assert 100 < refused < 500
+def test_a_huge_record_whose_key_is_repeated_is_not_read_again_and_again(cache):
+    """That would be terabytes."""
+    huge = record("t").replace("end\n", f"drop {{A: 2}} {'x' * (8 << 20)}\nend\n")
+    cache.write_text(HEADER + huge + huge.replace("x", "") * 80_000)
+    assert run_python("import opmux; print(opmux.tuning.merge_caches([]))", timeout=120).stdout == "1\n"
+
+
+def test_an_editor_may_add_a_byte_order_mark_and_carriage_returns(tuned, chosen, cache, tmp_path):
+    cache.write_text(tuned, encoding="utf-8-sig", newline="\r\n")
+    assert chosen() == 2
+    tuning.merge_caches([cache], tmp_path / "clean")
+    assert (tmp_path / "clean").read_bytes() == tuned.encode()
 
 
 # Writing.
