@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the quickstart, the tests, the linters or the benchmarks, in a virtual environment that it makes in .venv."""
+"""Runs the quickstart, tests, linters, fuzzers or benchmarks, in a virtual environment that it makes in .venv."""
 
 from __future__ import annotations
 
@@ -48,17 +48,8 @@ def install_opmux() -> None:
 
 
 def build_project(source: str, folder: Path) -> None:
-    run(
-        "cmake",
-        "-S",
-        source,
-        "-B",
-        folder,
-        "-G",
-        "Ninja",
-        "-DCMAKE_BUILD_TYPE=Release",
-        f"-DPython_EXECUTABLE={PYTHON}",
-    )
+    definitions = ("-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={PYTHON}")
+    run("cmake", "-S", source, "-B", folder, "-G", "Ninja", *definitions)
     run("cmake", "--build", folder)
 
 
@@ -86,6 +77,15 @@ def lint(arguments: list[str]) -> None:
     run(PYTHON, "tools/lint.py", *arguments)
 
 
+def fuzz(arguments: list[str]) -> None:
+    """fuzz one parser for ten minutes: schemas, shapes, conditions, imports or tuning_cache"""
+    if arguments[:1] == ["tuning_cache"]:
+        run("tests/fuzz/tuning_cache/run", BUILD / "fuzz" / "tuning_cache", *arguments[1:])
+    else:
+        prepare("fuzz")
+        run(PYTHON, "tests/fuzz/run.py", *arguments)
+
+
 def bench(arguments: list[str]) -> None:
     """measure opmux beside its peers"""
     prepare("bench")
@@ -99,7 +99,7 @@ def main() -> None:
         sys.exit("opmux needs Python 3.10 or later")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    actions: list[Callable[[list[str]], None]] = [quickstart, test, lint, bench]
+    actions: list[Callable[[list[str]], None]] = [quickstart, test, lint, fuzz, bench]
     for action in actions:
         commands.add_parser(action.__name__, help=action.__doc__).set_defaults(action=action)
     options, arguments = parser.parse_known_args()

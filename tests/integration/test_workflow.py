@@ -22,5 +22,5 @@ def test_the_workflow_passes_actionlint():
     run(find_tool("actionlint"), f"-shellcheck={find_tool('shellcheck')}", WORKFLOW)
 
 
-def test_the_script_passes_shellcheck():
-    run(find_tool("shellcheck"), SCRIPT)
+def test_the_scripts_pass_shellcheck():
+    run(find_tool("shellcheck"), SCRIPT, ROOT / "tests/fuzz/tuning_cache/run")
