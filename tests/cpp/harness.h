@@ -7,6 +7,13 @@
 
 namespace harness {
 
+/// Such a build is many times slower, so a long loop may take a share of its steps.
+#ifdef SANITIZED
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
+#endif
+
 bool add_case(const char* name, void (*body)()) noexcept;
 [[noreturn]] void fail(const char* file, int line, const std::string& message);
 

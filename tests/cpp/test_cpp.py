@@ -1,14 +1,10 @@
-from pathlib import Path
+"""The cases of every tests/*/*_test.cpp. tests/sanitizers runs them again."""
 
 import pytest
 
-from support.building import cpp_cases, run
-
-CASES = [
-    (source.stem, name) for source in sorted(Path(__file__).parent.glob("*_test.cpp")) for name in cpp_cases(source)
-]
+from support.cpp import CASES, check_case
 
 
 @pytest.mark.parametrize(("program", "case"), CASES)
 def test_case(built, tmp_path, program, case):
-    assert run(built / "bin" / program, case, cwd=tmp_path, timeout=120).stderr == ""
+    check_case(built / "bin" / program, case, folder=tmp_path)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.building import run
+from support.cpp import check_case
 from support.gpu import CUDA, DEVICE_CASES, Build
 
 pytestmark = pytest.mark.slow
@@ -10,8 +10,8 @@ pytestmark = pytest.mark.slow
 
 # The stand-in cannot replay a graph.
 @pytest.mark.parametrize("case", [case for case in DEVICE_CASES if case != "graph_replay"])
-def test_emulated(case):
+def test_emulated(case, tmp_path):
     if not CUDA.compiler():
         pytest.skip("no compiler for cuda")
     project = Build.of(CUDA)
-    assert run(project.folder / "bin/emulated_test", case, LD_PRELOAD=project.stand_in, timeout=300).stderr == ""
+    check_case(project.folder / "bin/emulated_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)

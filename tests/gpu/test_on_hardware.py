@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.building import run
+from support.cpp import check_case
 from support.gpu import DEVICE_CASES, Build
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
@@ -19,8 +20,8 @@ def on_hardware(vendor):
 
 
 @pytest.mark.parametrize("case", DEVICE_CASES)
-def test_from_cpp(on_hardware, case):
-    assert run(on_hardware.folder / "bin/on_device_test", case, timeout=300).stderr == ""
+def test_from_cpp(on_hardware, case, tmp_path):
+    check_case(on_hardware.folder / "bin/on_device_test", case, folder=tmp_path)
 
 
 @pytest.mark.parametrize("library", ["torch", "cupy", "jax"])

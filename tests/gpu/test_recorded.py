@@ -5,15 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from support.building import run
+from support.building import ROOT, run
+from support.cpp import cases_in, check_case
 from support.gpu import cases_of
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("case", cases_of("recorded_test.cpp"))
-def test_from_cpp(project, case):
-    assert run(project.folder / "bin/recorded_test", case, LD_PRELOAD=project.stand_in, timeout=120).stderr == ""
+def test_from_cpp(project, case, tmp_path):
+    check_case(project.folder / "bin/recorded_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)
+
+
+@pytest.mark.parametrize("case", cases_in(ROOT / "tests/tuning/gpu/recorded_test.cpp"))
+def test_the_tuner(project, case, tmp_path):
+    check_case(project.folder / "bin/recorded_tuning_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)
 
 
 def test_from_python(project):

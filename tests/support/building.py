@@ -56,11 +56,6 @@ def complaint(done):
     return " ".join(done.stderr.split())
 
 
-def cpp_cases(source):
-    """The names of the TEST cases in a C++ file."""
-    return re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
-
-
 def write_files(folder, files):
     for name, text in files.items():
         path = Path(folder, name)

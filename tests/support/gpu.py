@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from .building import ROOT, build, configure, cpp_cases, run
+from .building import ROOT, build, configure, run
+from .cpp import cases_in
 
 PROJECT = ROOT / "tests" / "gpu" / "project"
 BUILDS = ROOT / "build" / "gpu"
@@ -65,7 +66,7 @@ def other(vendor):
 
 def cases_of(*sources):
     """The names of the cases in some of the project's C++ files."""
-    return [case for source in sources for case in cpp_cases(PROJECT / source)]
+    return [case for source in sources for case in cases_in(PROJECT / source)]
 
 
 DEVICE_CASES = cases_of("on_device_test.cpp", "llm_test.cpp")

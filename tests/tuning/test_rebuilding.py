@@ -32,19 +32,8 @@ def folder(built, tmp_path_factory):
     ]
 
     def compile_one(source, output, *flags):
-        run(
-            *COMPILER,
-            "-std=c++17",
-            "-fPIC",
-            f"-I{PACKAGE}/include",
-            "-I.",
-            *flags,
-            "-c",
-            source,
-            "-o",
-            output,
-            cwd=folder,
-        )
+        flags += ("-std=c++17", "-fPIC", f"-I{PACKAGE}/include", "-I.")
+        run(*COMPILER, *flags, "-c", source, "-o", output, cwd=folder)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda job: compile_one(*job), jobs))

@@ -213,7 +213,7 @@ def test_the_tolerance_can_be_set(tunable, autotune, tolerance, other, agrees):
     assert (not problems(tuner)[1]) == agrees
 
 
-# T4: a tuned call of a mutating operator equals one plain call.
+# A tuned call of a mutating operator equals one plain call.
 
 VIEWS = {
     "contiguous": lambda buffer: buffer[1:3],

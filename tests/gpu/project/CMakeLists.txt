@@ -8,7 +8,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 add_subdirectory(../../../csrc/stdops stdops)
 
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Werror>"
+# The host's code is not optimised, which would only cost time. The runtime is, since ccache has it that way already.
+target_compile_options(stdops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wall;-Wextra;-Wpedantic;-Werror>"
                     "$<$<COMPILE_LANGUAGE:HIP>:-Wall;-Wextra;-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
 add_subdirectory(../../../examples/quickstart quickstart)
 add_subdirectory(../../../examples/llm_kernels llm_kernels)
@@ -27,20 +29,19 @@ target_include_directories(stand_in SYSTEM PRIVATE "$<TARGET_PROPERTY:opmux::gpu
 target_compile_definitions(stand_in PRIVATE "$<TARGET_PROPERTY:opmux::gpu,INTERFACE_COMPILE_DEFINITIONS>")
 target_compile_features(stand_in PRIVATE cxx_std_17)
 
-add_library(harness OBJECT ../../cpp/harness.cpp)
-target_compile_features(harness PUBLIC cxx_std_17)
-target_include_directories(harness PUBLIC ../../cpp)
+include(../../cpp/harness.cmake)
 add_library(on_device_cases OBJECT on_device_test.cpp llm_test.cpp)
 add_executable(on_device_test)
 add_executable(recorded_test recorded_test.cpp)
 foreach(target on_device_cases recorded_test)
   target_link_libraries(${target} PRIVATE harness demo llm stdops)
-  target_compile_options(${target} PRIVATE -O1)
 endforeach()
 target_include_directories(on_device_cases PRIVATE "$<TARGET_PROPERTY:probe,INTERFACE_INCLUDE_DIRECTORIES>")
 add_dependencies(on_device_cases probe_generate)
 target_link_libraries(on_device_test PRIVATE on_device_cases harness demo llm probe stdops)
 target_link_libraries(recorded_test PRIVATE probe ${CMAKE_DL_LIBS})
+
+add_subdirectory(../../tuning/gpu tuning)
 
 # Only CUDA's headers give half and bfloat16 to a host compiler.
 if(OPMUX_GPU STREQUAL "CUDA")

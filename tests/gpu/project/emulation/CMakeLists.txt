@@ -18,7 +18,7 @@ rewrite_launches(examples/llm_kernels/kernels.cu llm.cpp)
 rewrite_launches(tests/gpu/project/probe/kernels.cu probe.cpp)
 set(kernels strided_copy.cpp add.cpp mm.cpp demo.cpp llm.cpp probe.cpp)
 list(TRANSFORM kernels PREPEND "${CMAKE_CURRENT_BINARY_DIR}/")
-set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-include;emulation.h;-Wno-unknown-pragmas")
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O1;-include;emulation.h;-Wno-unknown-pragmas")
 
 # The linker finds each kernel among these objects, and so leaves the GPU's in the static libraries.
 opmux_add_library(static_probe STATIC NAMESPACE probe OPS ../probe/ops.yaml SOURCES ../probe/host.cpp)
@@ -26,4 +26,3 @@ add_executable(emulated_test emulation.cpp ${kernels})
 target_include_directories(emulated_test PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/include" . "${root}/csrc/gpu" "${root}/csrc/stdops"
                            "${root}/examples/llm_kernels")
 target_link_libraries(emulated_test PRIVATE on_device_cases harness demo llm static_probe stdops)
-target_compile_options(emulated_test PRIVATE -O1)

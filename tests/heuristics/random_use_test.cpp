@@ -3,9 +3,10 @@
 #include <tiles/ops.h>
 
 #include <atomic>
-#include <iostream>
 #include <random>
 #include <thread>
+
+#include "../cpp/harness.h"
 
 namespace {
 
@@ -32,13 +33,13 @@ class Square : public TemplateConfigHeuristics {
 
 void look_up(const KernelInputs& inputs, const char* op) {
   for (const Config& config : get_template_heuristic("tiles::mm", "cpu", op)->get_template_configs(inputs, op)) {
-    OPMUX_CHECK(config.get_int("BM") > 0);
+    CHECK(config.get_int("BM") > 0);
     ++hits;
   }
 }
 
 void run_kernel(const Tensor& x, int64_t M, const char* op) try {
-  OPMUX_CHECK(tiles::pick(x, M, op).size() == 2);
+  CHECK(tiles::pick(x, M, op).size() == 2);
   ++kernel_runs;
 } catch (const Error& error) {
   if (std::string_view(error.what()).find("no heuristic is registered") == std::string_view::npos) throw;
@@ -67,15 +68,11 @@ void work(unsigned seed) {
 
 }  // namespace
 
-int main() try {
+TEST(eight_threads_use_the_registry_at_random) {
   set_heuristic_log_handler([](LogLevel, std::string_view) {});
   std::vector<std::thread> threads;
   for (unsigned seed = 1; seed <= 8; ++seed) threads.emplace_back(work, seed);
   for (std::thread& thread : threads) thread.join();
   clear_registry();
-  OPMUX_CHECK(hits > 0 && kernel_runs > 0 && live_instances == 0 && list_template_heuristics().empty());
-  std::cout << "done\n";
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
+  CHECK(hits > 0 && kernel_runs > 0 && live_instances == 0 && list_template_heuristics().empty());
 }
