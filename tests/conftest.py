@@ -1,4 +1,5 @@
 import atexit
+import fcntl
 import importlib
 import os
 import sys
@@ -9,6 +10,8 @@ import pytest
 from support.building import ROOT, build, configure
 
 SHARED_BUILD = ROOT / "build" / "tests"
+# They start first, so that no worker is left alone with one at the end.
+LONGEST_GROUPS = ("integration", "gpu", "sanitizers", "bazel", "python_versions")
 
 # Each test's build names its own vendor, or has none.
 os.environ.pop("OPMUX_GPU", None)
@@ -28,7 +31,19 @@ def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/expected")
 
 
+def _share_among_workers(items):
+    """A folder is one group, unless a test names another. So only one worker makes the folder's fixtures."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.relative_to(ROOT / "tests").parts[0]))
+    places = {group: place for place, group in enumerate(LONGEST_GROUPS)}
+    items.sort(key=lambda item: places.get(item.get_closest_marker("xdist_group").args[0], len(places)))
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        _share_among_workers(items)
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
@@ -55,8 +70,11 @@ def pytest_make_collect_report(collector):
 @pytest.fixture(scope="session")
 def built():
     """The folder of the shared build, tests/CMakeLists.txt. Its Python modules can be imported."""
-    configure(ROOT / "tests", SHARED_BUILD)
-    build(SHARED_BUILD)
+    SHARED_BUILD.mkdir(parents=True, exist_ok=True)
+    with (SHARED_BUILD / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another worker may be building it
+        configure(ROOT / "tests", SHARED_BUILD)
+        build(SHARED_BUILD)
     sys.path.insert(0, str(SHARED_BUILD / "lib"))
     return SHARED_BUILD
 

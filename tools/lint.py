@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import resource
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,16 +16,14 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "lint"
 CPP_FOLDERS = ("benchmarks", "csrc", "examples", "tests")
 GOLDEN = ROOT / "tests" / "golden" / "expected"
-TIDY_SECONDS_PER_FILE = 180
+CPU_SECONDS_PER_FILE = 180
 
 
-def succeeds(*command: str | Path, timeout: int | None = None) -> bool:
+def succeeds(*command: str | Path) -> bool:
     """Prints the output only of a command that fails."""
-    try:
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False, timeout=timeout)
-    except subprocess.TimeoutExpired:
-        print(f"{command[0]} took over {timeout} seconds on {command[-1]}")
-        return False
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if done.returncode < 0:
+        print(f"{command[0]} was stopped on {command[-1]}: {signal.strsignal(-done.returncode)}")
     if done.returncode:
         print(done.stdout, done.stderr, sep="", flush=True)
     return done.returncode == 0
@@ -48,12 +48,10 @@ def clang_tidy(only: list[str]) -> bool:
         for path in cpp_files()
         if path in sources and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
     ]
-
-    def check(path: Path) -> bool:
-        return succeeds("clang-tidy", "--quiet", "-p", BUILD, path, timeout=TIDY_SECONDS_PER_FILE)
-
+    # Each process inherits the limit. One on wall time would also stop a file that only waits for the tests beside it.
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_PER_FILE, resource.getrlimit(resource.RLIMIT_CPU)[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(check, files)))
+        return all(list(pool.map(lambda path: succeeds("clang-tidy", "--quiet", "-p", BUILD, path), files)))
 
 
 def main() -> int:

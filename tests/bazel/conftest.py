@@ -75,7 +75,7 @@ class Workspace:
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory):
     if not (PREFIX / "bin/bazel").exists():
-        pytest.skip("Bazel is not in build/tools/bazel; .ci/install-bazel puts it there")
+        pytest.skip("Bazel is not in build/tools/bazel; `.ci/run install` puts it there")
 
     @contextlib.contextmanager
     def make(python=sys.executable):

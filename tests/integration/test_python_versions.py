@@ -17,6 +17,7 @@ opmux_install_python_module(mine DESTINATION .)
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("python_versions")
 @pytest.mark.parametrize(
     ("version", "expected"),
     [("3.10", "3.10 with the GIL"), ("3.13", "3.13 with the GIL"), ("3.14t", "3.14 without the GIL")],
