@@ -28,7 +28,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="count a skipped test as a failure, unless it is marked gpu"
     )
-    parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/expected")
+    parser.addoption("--update-golden", action="store_true", help="rewrite the files that tests compare with")
 
 
 def _share_among_workers(items):

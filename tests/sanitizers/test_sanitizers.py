@@ -17,6 +17,8 @@ OPTIONS = {
     "UBSAN_OPTIONS": "print_stacktrace=1",
     "TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0",  # a forked child may start threads
 }
+# These fork beside a busy thread. The child may then find the allocator of gcc 12's ASan locked for good.
+NOT_UNDER = {("address", "fork_test")}
 
 
 @functools.cache
@@ -42,8 +44,15 @@ def thread():
     return built_for("thread")
 
 
-@pytest.mark.parametrize(("program", "case"), CASES)
-@pytest.mark.parametrize("sanitizer", FLAGS)
+@pytest.mark.parametrize(
+    ("sanitizer", "program", "case"),
+    [
+        (sanitizer, program, case)
+        for sanitizer in FLAGS
+        for program, case in CASES
+        if (sanitizer, program) not in NOT_UNDER
+    ],
+)
 def test_case(request, tmp_path, sanitizer, program, case):
     check_case(*launcher(), request.getfixturevalue(sanitizer) / "bin" / program, case, folder=tmp_path, **OPTIONS)
 
