@@ -1,14 +1,22 @@
-"""opmux.stdops.mm beside np.matmul. run.py starts it, with the number of threads set for both."""
+"""opmux.stdops.mm beside np.matmul, on the number of threads that run.py sets for both."""
 
 from __future__ import annotations
 
-import sys
+import os
 
 import numpy as np
 from operands import Case
+from settings import start_part
+from tables import Row, table
+from threadpoolctl import threadpool_info  # type: ignore[import, unused-ignore]
 from timing import time_statements
 
 import opmux.stdops as stdops
+
+COLUMNS = ("M x N x K", "opmux, us", "np.matmul, us", "opmux, GFLOP/s", "opmux's speed")
+
+# Only larger products are timed on several threads too.
+FEWEST_THREADED_OPERATIONS = 10**8
 
 CASES = [
     *(Case(size, size, size) for size in (8, 32, 64, 128, 256, 512, 1024)),
@@ -20,23 +28,24 @@ CASES = [
 ]
 
 
-def row(case: Case, rounds: int) -> str:
+def row(case: Case, rounds: int) -> Row:
     a, b, out = case.operands()
     if not np.allclose(stdops.mm(a, b, out=out), a @ b, rtol=1e-4):
         raise SystemExit(f"opmux and np.matmul disagree at {case}")
     scope = {"ours": stdops.mm, "theirs": np.matmul, "a": a, "b": b}
     statements = {"opmux": "ours(a, b)", "np.matmul": "theirs(a, b)"}
-    ours, theirs = (t.nanoseconds for t in time_statements(str(case), statements, scope, rounds, case.calls_per_round))
-    cells = [f"{ours / 1000:,.2f}", f"{theirs / 1000:,.2f}", f"{case.operations / ours:.1f}", f"{theirs / ours:.0%}"]
-    return f"| {case} | {' | '.join(cells)} |"
+    ours, theirs = time_statements(statements, scope, rounds, case.calls_per_round).values()
+    speeds = [f"{case.operations / ours / 1e9:.1f}", f"{theirs / ours:.0%}"]
+    return [str(case), f"{ours * 1e6:,.2f}", f"{theirs * 1e6:,.2f}", *speeds]
 
 
-def main(rounds: int, fewest_operations: int = 0) -> None:
-    print("| M x N x K | opmux, us | np.matmul, us | opmux, GFLOP/s | opmux's speed |\n| --- | --- | --- | --- | --- |")
-    for case in CASES:
-        if case.operations >= fewest_operations:
-            print(row(case, rounds), flush=True)
+def report(rounds: int, threads: int) -> str:
+    cases = [case for case in CASES if threads == 1 or case.operations >= FEWEST_THREADED_OPERATIONS]
+    (blas,) = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    where = "one thread" if threads == 1 else f"{threads} threads"
+    heading = f"On {where}, with the {blas.get('architecture', 'default')} kernel of NumPy's {blas['internal_api']}:"
+    return f"{heading}\n\n{table(COLUMNS, [row(case, rounds) for case in cases])}"
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    print(report(start_part().rounds, int(os.environ["OMP_NUM_THREADS"])))

@@ -1,76 +1,112 @@
-"""Prints opmux beside its peers, all measured in this run. `dev.py bench` builds what it needs and calls it."""
+"""Prints opmux beside its peers, all measured in this run. `dev.py bench` installs opmux, and then calls this."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import heuristic_lookups
-import python_calls
-from timing import Timing
+from machine import core_count, describe_machine
+from page import read_block, with_block
+from processes import HERE
+from settings import SLOW_PEERS, Settings, add_settings, settings_from
+from tables import read_standings
 
-
-def cpp_calls(build: Path, rounds: int) -> list[Timing]:
-    printed = subprocess.run([build / "dispatch_benchmark", str(rounds)], capture_output=True, text=True, check=True)
-    rows = (line.split("\t") for line in printed.stdout.splitlines())
-    return [Timing(work, name, float(nanoseconds)) for work, name, nanoseconds in rows]
-
-
-def report(timings: list[Timing]) -> str:
-    """A Markdown table."""
-    lines = ["| Work | opmux | Peer | opmux is faster by |", "| --- | --- | --- | --- |"]
-    for own in (timing for timing in timings if timing.name == "opmux"):
-        peers = [timing for timing in timings if timing.work == own.work and timing is not own]
-        cells = [f"{p.name} {p.nanoseconds:.1f} ns | {p.nanoseconds / own.nanoseconds:.1f}x" for p in peers]
-        lines += [f"| {own.work} | {own.nanoseconds:.1f} ns | {cell} |" for cell in cells or ["none | "]]
-    return "\n".join(lines)
+PAGE = HERE.parent / "docs/performance.md"
+CHART = PAGE.with_suffix(".svg")
 
 
-def calls(build: Path, rounds: int) -> None:
-    print(report([*python_calls.measure(rounds), *heuristic_lookups.measure(rounds), *cpp_calls(build, rounds)]))
+class Part(NamedTuple):
+    script: str
+    targets: tuple[str, ...] = ()
+    kernel_threads: tuple[int, ...] = (1,)
+    """It runs once for each of these, since thread counts are read at the start of a process."""
 
 
-def run_on_threads(threads: int, script: str, *arguments: int) -> str:
-    """In a process of its own, since thread counts are read once. Gives the kernel that OpenBLAS chose for itself."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    # Without the timeout, OpenBLAS's idle threads would spin through opmux's turn.
-    environment |= {"OMP_NUM_THREADS": str(threads), "OPENBLAS_VERBOSE": "2", "OPENBLAS_THREAD_TIMEOUT": "20"}
-    environment["OPMUX_TUNING"] = "off"  # what the user has tuned must not count
-    command = [sys.executable, str(Path(__file__).with_name(script)), *map(str, arguments)]
-    done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    kernel = re.search(r"^Core: (\w+)", done.stderr, re.MULTILINE)
-    return kernel[1] if kernel else "not reported"
+BINDINGS = ("opmux_calls", "pybind11_calls", "nanobind_calls", "tvm_ffi_calls", "torch_calls")
+PARTS = {
+    "calls": Part("calls.py", (*BINDINGS, "time_calls")),
+    "generation": Part("generation.py"),
+    "compilation": Part("compilation.py"),
+    "imports": Part("imports.py"),
+    "scaling": Part("scaling.py", ("time_many_operators",)),
+    "threads": Part("threads.py", ("opmux_calls", "time_threads")),
+    "matrices": Part("matrices.py", kernel_threads=tuple(sorted({1, core_count()}))),
+    "tuning": Part("tuned_choices.py"),
+}
 
 
-def matrices(build: Path, rounds: int) -> None:
-    print("On one thread:\n", flush=True)
-    print(f"\nOpenBLAS's kernel: {run_on_threads(1, 'matrices.py', rounds)}")
-    if (cores := len(os.sched_getaffinity(0))) > 1:
-        print(f"\nOn {cores} threads:\n", flush=True)
-        run_on_threads(cores, "matrices.py", rounds, 10**8)
+def environment(kernel_threads: int) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    return variables | {
+        "OMP_NUM_THREADS": str(kernel_threads),
+        "OPENBLAS_THREAD_TIMEOUT": "20",  # else its idle threads would spin through opmux's turn
+        "OPMUX_TUNING": "off",  # what the user has tuned must not count
+    }
 
 
-def tuning(build: Path, rounds: int) -> None:
-    print("The configs of stdops.mm, on one thread:\n", flush=True)
-    run_on_threads(1, "tuned_choices.py", rounds)
+def build(names: Sequence[str], settings: Settings) -> None:
+    targets = [target for name in names for target in PARTS[name].targets]
+    if targets and subprocess.run(["cmake", "--build", settings.build, "--target", *targets], check=False).returncode:
+        sys.exit("the benchmarks did not build")
+
+
+def run_part(name: str, settings: Settings) -> str:
+    print(f"\n## {name}\n", flush=True)
+    start = time.monotonic()
+    command = [sys.executable, str(HERE / PARTS[name].script), *settings.as_arguments()]
+    reports = []
+    for threads in PARTS[name].kernel_threads:
+        done = subprocess.run(command, env=environment(threads), stdout=subprocess.PIPE, text=True, check=False)
+        if done.returncode:
+            sys.exit(f"the part `{name}` failed")
+        print(done.stdout, flush=True)
+        reports.append(done.stdout)
+    print(f"({time.monotonic() - start:.0f} s)", flush=True)
+    return "\n".join(reports)
+
+
+def reason_not_to_update(page: str, names: Sequence[str], settings: Settings, machine: str) -> str | None:
+    if set(settings.peers) != set(SLOW_PEERS):
+        return "the page needs every peer, so --update-docs takes no --peers"
+    for name in names:
+        read_block(page, name)  # a lost marker should not cost a whole run
+    if read_block(page, "machine") != machine and set(names) != set(PARTS):
+        return "the page's other figures are from other hardware or versions, so --update-docs needs every part"
+    return None
+
+
+def update_docs(blocks: Mapping[str, str]) -> None:
+    from chart import chart_svg  # nothing else needs matplotlib
+
+    page = PAGE.read_text(encoding="utf-8")
+    for name, text in blocks.items():
+        page = with_block(page, name, text)
+    chart = chart_svg(read_standings(page))
+    PAGE.write_text(page, encoding="utf-8")
+    CHART.write_text(chart, encoding="utf-8")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (calls, matrices, tuning)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder of benchmarks/CMakeLists.txt")
-    parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rounds", type=int, default=300)
+    add_settings(parser)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--update-docs", action="store_true", help=f"put the figures in {PAGE.name} and its chart")
     options = parser.parse_args()
-    for name in [options.only] if options.only else parts:
-        parts[name](options.build, options.rounds)
-        print(flush=True)
+    settings, names = settings_from(options), [name for name in PARTS if name in options.only]
+    machine = describe_machine(settings.build)
+    if options.update_docs and (why := reason_not_to_update(PAGE.read_text("utf-8"), names, settings, machine)):
+        parser.error(why)
+
+    build(names, settings)
+    print(f"\n{machine}")
+    blocks = {name: run_part(name, settings) for name in names}
+    if options.update_docs:
+        update_docs({"machine": machine, **blocks})
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import time
 import timeit
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 CALLS_PER_ROUND = 1000
 
@@ -15,12 +15,6 @@ CALLS_PER_ROUND = 1000
 CLOCK = time.thread_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
 
 Key = TypeVar("Key", bound=Hashable)
-
-
-class Timing(NamedTuple):
-    work: str
-    name: str
-    nanoseconds: float
 
 
 def fastest(contenders: Mapping[Key, Callable[[], float]], rounds: int) -> dict[Key, float]:
@@ -33,12 +27,22 @@ def fastest(contenders: Mapping[Key, Callable[[], float]], rounds: int) -> dict[
 
 
 def time_statements(
-    work: str, statements: dict[str, str], scope: dict[str, object], rounds: int, calls: int = CALLS_PER_ROUND
-) -> list[Timing]:
-    """Each figure includes the loop and Python's own call, which opmux and its peer pay alike."""
+    statements: Mapping[str, str], scope: Mapping[str, object], rounds: int, calls: int = CALLS_PER_ROUND
+) -> dict[str, float]:
+    """Seconds for each. They include the loop and Python's own call, which opmux and its peers pay alike."""
     as_locals = "; ".join(f"{name} = scope[{name!r}]" for name in scope)
     contenders = {
         name: partial(timeit.Timer(statement, as_locals, CLOCK, globals={"scope": scope}).timeit, calls)
         for name, statement in statements.items()
     }
-    return [Timing(work, name, seconds / calls * 1e9) for name, seconds in fastest(contenders, rounds).items()]
+    return {name: seconds / calls for name, seconds in fastest(contenders, rounds).items()}
+
+
+def read_timings(printed: str) -> dict[str, dict[str, float]]:
+    """The fewest seconds for each work and name, among lines of `work<TAB>name<TAB>nanoseconds`."""
+    timings: dict[str, dict[str, float]] = {}
+    for line in printed.splitlines():
+        work, name, nanoseconds = line.split("\t")
+        best = timings.setdefault(work, {})
+        best[name] = min(best.get(name, float("inf")), float(nanoseconds) / 1e9)
+    return timings

@@ -6,7 +6,6 @@ The tuner chooses first. Then every config that the heuristic proposed for any s
 from __future__ import annotations
 
 import statistics
-import sys
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -15,10 +14,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from operands import Case
+from settings import start_part
+from tables import table
 from timing import CLOCK, fastest
 
 import opmux.stdops as stdops
 from opmux import heuristics, tuning
+
+COLUMNS = ("M x N x K", "Best, us", "Default / best", "Tuned / best", "Fixed / tuned")
 
 CASES = [
     *(Case(size, size, size) for size in (32, 100, 256, 512)),
@@ -85,16 +88,20 @@ def measure(rounds: int) -> list[Outcome]:
 def report(outcomes: list[Outcome]) -> str:
     """The fixed config is the strongest there is: the one with the best mean over these very shapes."""
     fixed = min(outcomes[0].seconds, key=lambda c: statistics.geometric_mean(each.seconds[c] for each in outcomes))
-    lines = ["| M x N x K | Best, us | Default / best | Tuned / best | Fixed / tuned |", "| --- " * 5 + "|"]
-    ratios = []
+    rows, ratios = [], []
     for case, default, tuned, seconds in outcomes:
         best = min(seconds.values())
         ratios.append((seconds[default] / best, seconds[tuned] / best, seconds[fixed] / seconds[tuned]))
-        lines.append(f"| {case} | {best * 1e6:,.1f} | {' | '.join(f'{ratio:.2f}' for ratio in ratios[-1])} |")
+        rows.append([str(case), f"{best * 1e6:,.1f}", *(f"{ratio:.2f}" for ratio in ratios[-1])])
     means = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    lines.append(f"| Geometric mean | | {' | '.join(f'{mean:.2f}' for mean in means)} |")
-    return "\n".join([*lines, "", f"Of {len(outcomes[0].seconds)} configs, the best fixed one is {dict(fixed)}."])
+    rows.append(["Geometric mean", "", *(f"{mean:.2f}" for mean in means)])
+    close = sum(to_best <= 1.05 for _, to_best, _ in ratios)
+    return (
+        f"{table(COLUMNS, rows)}\n\nThe tuner is within 5% of the best on {close} of the {len(outcomes)} shapes. "
+        f"Of {len(outcomes[0].seconds)} configs, the fixed one is\n{', '.join(f'{k} {v}' for k, v in fixed)}."
+    )
 
 
 if __name__ == "__main__":
-    print(report(measure(int(sys.argv[1]))))
+    # Half the rounds, since each one takes every config through every shape.
+    print(report(measure(max(1, start_part().rounds // 2))))

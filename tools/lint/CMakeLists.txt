@@ -1,11 +1,11 @@
-# All of our C++ in one project, so that clang-tidy has flags for each file. Only the generated headers are built.
+# Our C++ in one project, so that clang-tidy has flags for each file. Only the generated headers are built.
 cmake_minimum_required(VERSION 3.21)
 project(opmux_lint LANGUAGES CXX)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_subdirectory(../../tests tests)
 add_subdirectory(../../csrc/stdops stdops)
-add_subdirectory(../../benchmarks benchmarks)
+add_subdirectory(../../benchmarks/native benchmarks) # not the peers' side, whose headers would take minutes
 
 # The host's side of the GPU layer, as CUDA. clang-tidy cannot read nvcc's command lines, so .cu files are left out.
 find_package(CUDAToolkit QUIET)

@@ -11,7 +11,7 @@ void nothing(const at::Tensor& /*a*/, const at::Tensor& /*b*/, const at::Tensor&
 
 }  // namespace
 
-std::vector<Contender> c10_calls() {
+Contenders c10_calls() {
   static torch::Library library = MAKE_TORCH_LIBRARY(bench);
   library.def("nothing(Tensor a, Tensor b, Tensor! out) -> ()");
   library.impl("nothing", torch::dispatch(c10::DispatchKey::CPU, TORCH_FN(nothing)));

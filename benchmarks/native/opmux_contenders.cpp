@@ -2,7 +2,7 @@
 
 #include "contenders.h"
 
-std::vector<Contender> opmux_calls() {
+Contenders opmux_calls() {
   using opmux::Value;
   const opmux::Tensor a = opmux::empty({4}, opmux::DType::Float32);
   const opmux::Tensor b = a.clone();

@@ -1,0 +1,68 @@
+"""The chart of docs/performance.md: each ratio that has a target or an aim, beside them."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from tables import Standing, times
+
+# The background is the page's own, so each colour must show on white and on black.
+INK = "#7a828c"
+MET = "#2f8fd8"
+MISSED = "#e0702a"
+
+MARKS: dict[str, Any] = {
+    "target": {"marker": "|", "markersize": 17},
+    "aim": {"marker": "o", "markersize": 7, "fillstyle": "none"},
+}
+
+STYLE: dict[Any, Any] = {
+    "font.size": 10,
+    "text.color": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "axes.edgecolor": INK,
+    "axes.labelcolor": INK,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "opmux",  # else the identifiers are random
+}
+
+
+def draw(standings: Sequence[Standing]) -> Any:
+    figure = Figure(figsize=(8.6, 1.1 + 0.33 * len(standings)), layout="constrained")
+    axes = figure.add_subplot(xscale="log")
+    for place, (_, _, ratio, goal) in enumerate(standings):
+        colour = MET if ratio >= (goal.target or goal.aim or 0) else MISSED
+        axes.barh(place, ratio - 1, left=1, height=0.5, color=colour)
+        end = (max(ratio, goal.target or 1, goal.aim or 1), place)
+        axes.annotate(times(ratio), end, (9, 0), textcoords="offset points", va="center", color=colour, weight="bold")
+    for name, mark in MARKS.items():
+        goals = [getattr(each.goal, name) or float("nan") for each in standings]
+        axes.plot(goals, range(len(goals)), linestyle="", color=INK, markeredgewidth=2, label=name, **mark)
+    _label(axes, standings)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def _label(axes: Any, standings: Sequence[Standing]) -> None:
+    values = [1, *(value for each in standings for value in (each.ratio, *each.goal) if value)]
+    low, high = min(values) / 1.15, max(values) * 1.9
+    ticks = [tick for power in range(-2, 4) for step in (1, 2, 5) if low <= (tick := step * 10.0**power) <= high]
+    axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
+    axes.set_yticks(range(len(standings)), [f"{each.work} vs {each.peer}".replace("`", "") for each in standings])
+    axes.set(xlim=(low, high), ylim=(len(standings) - 0.4, -0.6), xlabel="The peer's time over opmux's")
+    axes.axvline(1, color=INK, linewidth=0.8)
+    axes.minorticks_off()
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["left", "top", "right"]].set_visible(False)
+
+
+def chart_svg(standings: Sequence[Standing]) -> str:
+    text = io.StringIO()
+    with matplotlib.rc_context(STYLE):
+        draw(standings).savefig(text, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())

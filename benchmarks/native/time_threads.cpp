@@ -1,0 +1,60 @@
+// time_threads ROUNDS: the time for each call, when one thread makes them and when two do.
+#include <atomic>
+#include <future>
+
+#include "contenders.h"
+
+namespace {
+
+constexpr int kCallsPerRound = 100000;
+
+/// Shows how much the machine itself lets a second thread add.
+Contenders loop_that_shares_nothing() {
+  const auto arithmetic = [] {
+    volatile unsigned state = 1;
+    for (int step = 0; step < 8; ++step) state = state * 3 + 1;
+  };
+  return {{"A C++ loop without opmux", "", repeating(arithmetic)}};
+}
+
+Contenders all_work() { return joined({loop_that_shares_nothing(), opmux_calls(), heuristic_calls()}); }
+
+/// From the first thread's start to the last one's end. They share the operator, and each has tensors of its own.
+double nanoseconds_per_call(size_t work, int threads) {
+  std::atomic<int> absent(threads);
+  const auto play = [&] {
+    const Contender contender = all_work()[work];
+    --absent;
+    while (absent != 0) continue;
+    const Clock::time_point start = Clock::now();
+    contender.repeat(kCallsPerRound);
+    return std::pair(start, Clock::now());
+  };
+  std::vector<std::future<std::pair<Clock::time_point, Clock::time_point>>> players(threads);
+  for (auto& player : players) player = std::async(std::launch::async, play);
+
+  Clock::time_point first = Clock::time_point::max();
+  Clock::time_point last = Clock::time_point::min();
+  for (auto& player : players) {
+    const auto [start, end] = player.get();
+    first = std::min(first, start);
+    last = std::max(last, end);
+  }
+  return nanoseconds(last - first) / (kCallsPerRound * threads);
+}
+
+}  // namespace
+
+int main(int count, char** arguments) try {
+  const int rounds = std::stoi(std::vector<std::string>(arguments, arguments + count).at(1));
+  const Contenders contenders = all_work();
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t work = 0; work < contenders.size(); ++work) {
+      print_timing(contenders[work].work, "one", nanoseconds_per_call(work, 1));
+      print_timing(contenders[work].work, "two", nanoseconds_per_call(work, 2));
+    }
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
