@@ -22,6 +22,7 @@ SHELL = """
 """
 # What differs between two runs of a `timed` block, or between two machines.
 TIMED = re.compile(r" *\d+\.\d+( [nmu]?s\b)?|(?<= )/\S+|\b(baseline|avx2|avx512|neon)\b")
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def commands(block):
@@ -64,11 +65,8 @@ class Reader:
                 for command, shown in commands(block):
                     self.check(block, command, shown)
         if any(block.kind in ("python", "pycon") for block in blocks):
-            script = Path(__file__).with_name("python_session.py")
-            self.type(
-                f"PYTHONPATH={shlex.quote(str(ROOT / 'tests'))}:$PYTHONPATH "
-                + shlex.join(map(str, ("python", script, page)))
-            )
+            script = shlex.join(("python", str(Path(__file__).with_name("python_session.py")), str(page)))
+            self.type(f"PYTHONPATH={shlex.quote(str(ROOT / 'tests'))}:$PYTHONPATH {script}")
 
     def type(self, command, status=0):
         return run("bash", "-c", SHELL + command, status=status, **self.options)
@@ -79,7 +77,6 @@ class Reader:
         printed = self.type(command, status=int("error: " in (shown or ""))).stdout
         if shown is not None:
             expected, found = (TIMED.sub("#", text) if "timed" in block.words else text for text in (shown, printed))
-            is_same = doctest.OutputChecker().check_output(
-                expected, found, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            assert doctest.OutputChecker().check_output(expected, found, LOOSELY), (
+                f"{block}: `{command}` printed\n{printed}"
             )
-            assert is_same, f"{block}: `{command}` printed\n{printed}"

@@ -83,6 +83,13 @@ def test_each_yaml_field_is_described(kind, pages):
     assert named - words_of(*pages) == set()
 
 
+def test_each_python_name_is_described():
+    pinned = (ROOT / "tests/interface/python_names.txt").read_text(encoding="utf-8")
+    names = set(re.findall(r"^(?:class opmux|opmux|  )[\w.]*\.(?!__)(\w+)", pinned, re.MULTILINE))
+    assert "get_template_heuristic" in names
+    assert names - words_of(*(page.name for page in PAGES if page.parent.name == "docs")) == set()
+
+
 def test_each_command_and_option_is_described():
     def help_of(*command):
         return run(sys.executable, "-m", "opmux", *command, "--help").stdout
