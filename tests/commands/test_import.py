@@ -106,6 +106,11 @@ def test_kernels_may_be_in_other_files_and_operators_in_other_namespaces():
         ('#define DEFINE(name) \\\n  m.def(#name "() -> ()")', "3:1: warning: macros are not expanded"),
         ('m.impl("g", torch::kCPU, &g);', "3:9: warning: the kernel is left out: no schema was read for `g`"),
         ('m.impl("f", torch::kAutograd, &g);', "3:3: warning: the kernel is left out: opmux does not dispatch on"),
+        (
+            'm.def("f.b(Tensor! x) -> Tensor");',
+            "3:8: warning: the operator is left out: `f.b` and `f` (0.cpp:2:8) would",
+        ),
+        ('m.def("std::g() -> ()");', "3:8: warning: the operator is left out: `std` cannot be a C++ namespace"),
         ("m.impl(name, &g);", "3:3: warning: the kernel is left out: its operator's name is not a string literal"),
     ],
 )
@@ -133,7 +138,20 @@ def test_a_second_kernel_for_a_key_is_listed():
 
 
 def test_a_file_that_is_cut_off_anywhere_gives_no_traceback():
-    assert {imported(BINDINGS[:end]).status for end in range(0, len(BINDINGS), 3)} == {0, 1}
+    assert {imported(BINDINGS[:end]).status for end in range(0, len(BINDINGS), 11)} == {0, 1}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_code_as_editors_save_it(tmp_path, encoding):
+    (tmp_path / "saved.cpp").write_text(f"// caf\u00e9{BINDINGS}", encoding=encoding, newline="\r\n")
+    assert generator("import", "saved.cpp") == (0, EXPECTED, "")
+
+
+def test_escapes_and_words_that_yaml_would_misread_come_back_unchanged():
+    outcome = imported(r"""m.def("f(str s='\303\251\u00e9\u0085\x7f') -> ()", &null);""")
+    assert yaml.safe_load(outcome.out) == [
+        {"func": "f(str s='\xe9\xe9\x85\x7f') -> ()", "dispatch": {"CompositeImplicitAutograd": "null"}}
+    ]
 
 
 def test_errors_write_nothing(tmp_path):

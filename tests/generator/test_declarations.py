@@ -35,7 +35,7 @@ MISTAKES = [
     (tensors("x: {shape: [2 |N]}"), "missing one of `+ - * / %` before `N`"),
     (tensors("x: {shape: [N, N / |0]}"), "division by zero"),
     (tensors("x: {shape: [|9223372036854775808]}"), "outside 64 bits"),
-    (tensors(f"x: {{shape: [{'(' * 41}|N{')' * 41}]}}"), "nests deeper than the limit of 40"),
+    (tensors(f"x: {{shape: [{'(' * 32}|(N{')' * 33}]}}"), "nest deeper than the limit of 32"),
     (tensors(f"x: {{shape: |[{'1, ' * 65}]}}"), "more sizes than the limit of 64"),
     (tensors("x: {shape: [|k]}"), "only an `int` or `SymInt` argument can be a size"),
     (tensors("x: {shape: [|N / 2]}"), "the dimension `N` is unbound"),

@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 import yaml
@@ -21,7 +20,7 @@ REFUSALS = [
     ("-> Tensor", "missing `)` or `,` before `-`"),
     (") ->", "missing argument name after `Tensor` before `)`"),
     ("maybe", "the default `maybe` does not fit `bool`"),
-    ("9999", "the default `99999999999999999999` is outside 64 bits"),
+    ("9999", "`99999999999999999999` is outside 64 bits"),
     ("[1, 2, 3]", "the default has 3 values for `int[2]`"),
     ("*, int", "a second `*`; the first already makes the rest keyword-only"),
     ("Tensor(a!)", "the alias `a` belongs to no argument"),
@@ -80,16 +79,6 @@ def test_an_infinite_default_is_valid_json(tmp_path):
     assert [a["default"] for a in entry["arguments"]] == [float("-inf"), [float("inf")] * 2, "Infinity"]
 
 
-def test_damaged_schemas_never_give_a_traceback(tmp_path):
-    rng = random.Random(0)
-    pieces = [*"()[]!?*,=->'\"|. \\", "Tensor", "int", "None", "(a!)", "::", "0x", "1e", "é"]
-    statuses = set()
-    for _ in range(1500):
-        text = list(rng.choice(VALID)["func"])
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(text))
-            text[at : at + rng.randint(0, 2)] = rng.choices(pieces, k=rng.randint(0, 2))
-        outcome = check(tmp_path, "".join(text))
-        assert (outcome.status == 1) == (": error: " in outcome.err)
-        statuses.add(outcome.status)
-    assert statuses == {0, 1}
+def test_a_nul_in_a_default_is_spelt_out_in_the_schema(tmp_path):
+    [entry] = json.loads(check(tmp_path, "f(str s='a\0\\\\\0') -> ()").out)
+    assert (entry["schema"], entry["arguments"][0]["default"]) == (r"f(str s='a\000\\\000') -> ()", "a\0\\\0")

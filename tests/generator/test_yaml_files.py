@@ -1,75 +1,219 @@
-"""Files as people save them mean what clean ones do, and files beyond the limits are refused."""
+"""Each kind of file, as people save it, means what a clean one does."""
+
+import re
+import sys
 
 import pytest
+import yaml
 
-from support.generator import generator
+from opmux_gen.frontend import yaml_reader
+from support.building import ROOT, run
+from support.generator import assert_one_error, generator, write_marked
 
-CLEAN = """\
-- func: f(Tensor x, str s="é") -> Tensor
+FLAGS = {"rows.yaml": "--heuristics", "toy.yaml": "--backend-file", "select.yaml": "--select"}
+CLEAN = {
+    "ops.yaml": """\
+- func: f(Tensor x, int[2] step=[1, 2], str s="é") -> Tensor
+  doc: “Quoted” prose
   device_guard: False
   dispatch: {CPU: k}
 - func: no(Tensor x) -> Tensor
   device_guard: False
   dispatch: {CPU: on}
-"""
-MERGED = """\
-- &common
-  func: f(Tensor x, str s="é") -> Tensor
-  device_guard: False
-  dispatch: {CPU: k}
-- <<: *common
-  func: no(Tensor x) -> Tensor
-  dispatch: {CPU: on}
-"""
-SAVED = {
-    "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": CLEAN.encode("utf-16"),
-    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
-    "document markers": f"---\n{CLEAN}...\n".encode(),
-    "comments": ("# header\n" + CLEAN.replace("False", "False  # why")).encode(),
-    "other booleans": CLEAN.replace("False", "no", 1).replace("False", "false").encode(),
-    "folded schema": CLEAN.replace("f(Tensor x,", ">\n    f(Tensor x,\n   ").encode(),
-    "multi-line schema": CLEAN.replace("f(Tensor x,", "f(Tensor x,\n   ").encode(),
-    "merge key": MERGED.encode(),
+- func: unselected(Tensor x) -> Tensor
+""",
+    "rows.yaml": """\
+- template: té
+  tuned: False
+  params: [BM, fast]
+  heuristics:
+  - device: cpu
+    when: M > 1 and N > 2
+    configs: [{BM: 1, fast: True}]
+  - device: cpu
+    when: True
+    configs: [{BM: 1, fast: False}]
+""",
+    "toy.yaml": """\
+backend: Toy
+cpp_namespace: toy
+device_guard: True
+supported:
+- f
+- no
+symint: [f, no]
+""",
+    "select.yaml": """\
+include_all_operators: False
+operators:
+  f: {include_all_overloads: True}
+  no: {include_all_overloads: True}
+""",
 }
 
 
-def generate(folder, data):
-    folder.mkdir()
-    (folder / "ops.yaml").write_bytes(data)
-    outcome = generator("gen", folder / "ops.yaml", "--namespace", "demo", "--out", folder / "out")
-    return outcome, {path.name: path.read_bytes() for path in (folder / "out").rglob("*.*")}
+def booleans(true, false):
+    return lambda text: text.replace("True", true).replace("False", false).encode()
 
 
+def dumped(**style):
+    return lambda text: yaml.safe_dump(yaml.safe_load(re.sub(r"\b(no|on)\b(?!\()", r'"\1"', text)), **style).encode()
+
+
+SAVED = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "no last line end": lambda text: text.rstrip().encode(),
+    "document markers": lambda text: f"%YAML 1.1\n---\n{text}...\n".encode(),
+    "a marker at each end": lambda text: f"---\n{text}---\n".encode(),
+    "comments": lambda text: ("# “header”\n" + text.replace("\n", "  # why\n\n")).encode(),
+    "true": booleans("true", "false"),
+    "yes": booleans("yes", "no"),
+    "ON": booleans("ON", "OFF"),
+    "dumped narrow": dumped(width=20, sort_keys=False),
+    "dumped with tags": dumped(canonical=True, sort_keys=False),
+}
+SCHEMA = 'f(Tensor x, int[2] step=[1, 2], str s="é") -> Tensor'
+BROKEN_SCHEMA = SCHEMA.replace(" ", "\n      ")
+# For each: the file, and pairs of a text and its replacement.
+REWRITTEN = {
+    "multi-line schema": ("ops.yaml", SCHEMA, BROKEN_SCHEMA),
+    "quoted schema": ("ops.yaml", SCHEMA, f"'{BROKEN_SCHEMA}'"),
+    "folded schema": ("ops.yaml", SCHEMA, f">\n    {BROKEN_SCHEMA}"),
+    "literal schema": ("ops.yaml", SCHEMA, f"|\n    {BROKEN_SCHEMA}"),
+    "folded kernel": ("ops.yaml", " {CPU: k}", "\n    CPU: >\n      k"),
+    "merged entry": (
+        "ops.yaml",
+        "- func: f",
+        "- &f\n  func: f",
+        "Tensor\n  device_guard: False",
+        "Tensor\n  <<: *f\n  doc:",
+    ),
+    "folded condition": ("rows.yaml", "M > 1 and", "|\n      M > 1\n      and"),
+    "merged config": ("rows.yaml", "{BM: 1, fast: T", "&a {BM: 1, fast: T", "{BM: 1, fast: F", "{<<: *a, fast: F"),
+    "aliased list": ("toy.yaml", "supported:", "supported: &all", "[f, no]", "*all"),
+    "several merges": ("toy.yaml", "backend: Toy", "<<: [{backend: Toy}, {backend: Other, cpp_namespace: other}]"),
+    "merged settings": ("select.yaml", "f: {", "f: &all {", "no: {include_all_overloads: True}", "no: {<<: *all}"),
+}
+
+
+def arguments(folder, changed):
+    """Writes the files. Those in `changed` are given as bytes."""
+    folder.mkdir(exist_ok=True)
+    for name, text in CLEAN.items():
+        (folder / name).write_bytes(changed.get(name, text.encode()))
+    flags = [f"{flag}={folder / name}" for name, flag in FLAGS.items()]
+    return ["gen", folder / "ops.yaml", *flags, "--namespace=demo", f"--out={folder / 'out'}"]
+
+
+def output(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("out/**/*") if path.suffix in (".h", ".cpp", ".pyi")}
+
+
+def generate(folder, changed):
+    assert generator(*arguments(folder, changed)) == (0, "", "")
+    return output(folder)
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("clean"), {})
+
+
+@pytest.fixture(params=["libyaml", "pure Python"])
+def _each_parser(request, monkeypatch):
+    """PyYAML has no libyaml where it was built from source without it."""
+    if request.param == "pure Python":
+        monkeypatch.setattr(yaml_reader, "_Loader", yaml.SafeLoader)
+
+
+@pytest.mark.usefixtures("_each_parser")
 @pytest.mark.parametrize("how", SAVED)
-def test_same_output_as_a_clean_file(tmp_path, how):
-    outcome, files = generate(tmp_path / "saved", SAVED[how])
-    assert (outcome.status, outcome.err) == (0, "")
-    assert files == generate(tmp_path / "clean", CLEAN.encode())[1]
+def test_every_file_saved_another_way(tmp_path, clean, how):
+    assert generate(tmp_path, {name: SAVED[how](text) for name, text in CLEAN.items()}) == clean
 
 
-def test_an_empty_file_is_a_library_without_operators(tmp_path):
-    outcome, files = generate(tmp_path / "empty", b"")
-    assert outcome.status == 0
-    assert b"register_library" in files["ops.h"]
+@pytest.mark.parametrize("how", REWRITTEN)
+def test_a_file_written_another_way(tmp_path, clean, how):
+    name, *edits = REWRITTEN[how]
+    text = CLEAN[name]
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    assert generate(tmp_path, {name: text.encode()}) == clean
 
 
-LAUGHS = "- &a0 [x, x, x, x]\n" + "".join(f"- &a{i + 1} [*a{i}, *a{i}, *a{i}, *a{i}]\n" for i in range(20))
-MANY_ARGUMENTS = "- func: f(" + ", ".join(f"int a{i}" for i in range(129)) + ") -> ()"
+def test_merged_keys_stand_first(tmp_path):
+    entry = "- func: g(ScalarType A, ScalarType B) -> ()\n  dtypes: {B: [int8], <<: {A: [bool]}}"
+    files = generate(tmp_path, {"ops.yaml": (CLEAN["ops.yaml"] + entry).encode(), "select.yaml": b"[g]"})
+    assert b"g<bool, int8_t>" in files["kernels.h"]
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (CLEAN.encode("latin-1"), ":1:28: error: the file is not valid UTF-8"),
-        (b"- func: f\x00", ":1:10: error: the control character U+0000"),
-        (b"[" * 100, "deeper than the limit of 32"),
-        (LAUGHS.encode(), "with aliases expanded"),
-        (MANY_ARGUMENTS.encode(), "more arguments than the limit of 128"),
-    ],
-    ids=["latin-1", "control", "nesting", "aliases", "arguments"],
-)
-def test_refused(tmp_path, data, message):
-    outcome, files = generate(tmp_path / "bad", data)
-    assert (outcome.status, files) == (1, {})
-    assert message in outcome.err
+def test_the_locale_changes_nothing(tmp_path):
+    (tmp_path / "é.yaml").write_text("- func: g() -> int")
+    command, *rest = arguments(tmp_path, {})
+    assert generator(command, tmp_path / "é.yaml", *rest, f"--out={tmp_path / 'utf8/out'}").status == 0
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    run(sys.executable, ROOT / "tools/run_generator.py", command, tmp_path / "é.yaml", *rest, **ascii_locale)
+    assert output(tmp_path) == output(tmp_path / "utf8")
+
+
+@pytest.mark.parametrize("data", [b"", b"# nothing yet\n", b"---\n", "\r\n".encode("utf-16")], ids=repr)
+def test_an_empty_file_is_an_empty_list(tmp_path, data):
+    def files(empty):
+        return dict.fromkeys(CLEAN, empty) | {"toy.yaml": b"backend: Toy\ncpp_namespace: toy"}
+
+    assert generate(tmp_path / "empty", files(data)) == generate(tmp_path / "list", files(b"[]"))
+    [message] = generator(*arguments(tmp_path, {"toy.yaml": data})).messages
+    assert message.endswith("the backend file has no `backend`")
+
+
+TAB, REPEATED, CURLY = "indented with a tab", "is repeated; it first stands on line", "this is a curly quote"
+# A `|` marks where the caret must point.
+MISTAKES = [
+    ("ops.yaml", "  doc:", "|\tdoc:", TAB),
+    ("rows.yaml", "    when: M", "|\twhen: M", TAB),
+    ("toy.yaml", "- no", "|\t- no", TAB),
+    ("select.yaml", "  f:", "|\tf:", TAB),
+    ("ops.yaml", "{CPU: k}", "{CPU: k, |CPU: j}", REPEATED),
+    ("rows.yaml", "fast: True", "fast: True, |BM: 2", REPEATED),
+    ("toy.yaml", "symint", "|supported", REPEATED),
+    ("select.yaml", "  no:", "  |f:", REPEATED),
+    ("ops.yaml", SCHEMA, f"|“{SCHEMA}”", CURLY),
+    ("ops.yaml", '"é"', "|“é”", CURLY),
+    ("ops.yaml", "CPU: k", "CPU: |\u2018k\u2019", CURLY),
+    ("ops.yaml", "  doc:", "  tags: [|“pointwise”]\n  doc:", CURLY),
+    ("ops.yaml", "“Quoted” prose", "|“Note: prose”", CURLY),
+    ("rows.yaml", "té", "|„té“", CURLY),
+    ("toy.yaml", "backend:", "|“backend”:", CURLY),
+    ("toy.yaml", "toy", '"toy|”', CURLY),
+    ("select.yaml", "  f:", "  |“f”:", CURLY),
+    ("toy.yaml", "toy", "to|\0y", "the control character U+0000"),
+]
+
+
+@pytest.mark.usefixtures("_each_parser")
+@pytest.mark.parametrize(("name", "old", "new", "message"), MISTAKES)
+def test_the_cause_is_named(tmp_path, name, old, new, message):
+    command = arguments(tmp_path, {})
+    start = write_marked(tmp_path / name, CLEAN[name].replace(old, new))
+    if name == "ops.yaml":  # or the others would name operators that could not be read
+        command = [each for each in command if not str(each).startswith(tuple(FLAGS.values()))]
+    assert_one_error(generator(*command), start, message)
+
+
+def test_another_encoding_is_refused_at_its_first_character(tmp_path):
+    outcome = generator(*arguments(tmp_path, {"rows.yaml": CLEAN["rows.yaml"].encode("latin-1")}))
+    assert_one_error(outcome, f"{tmp_path / 'rows.yaml'}:1:14: error: ", "not valid UTF-8; save it as UTF-8")
+
+
+@pytest.mark.usefixtures("_each_parser")
+@pytest.mark.parametrize("escape", [r"\ud800", r"\U00110000", r"\UFFFFFFFF"])
+def test_an_escape_that_is_no_character_is_refused(tmp_path, escape):
+    outcome = generator(*arguments(tmp_path, {"rows.yaml": f'- template: "{escape}"'.encode()}))
+    assert_one_error(outcome, f"{tmp_path / 'rows.yaml'}:1:", "escape")

@@ -64,6 +64,9 @@ MISTAKES = [
     (rows("op: ^'mm, bmm', class: C"), "`op` must be one name"),
     (rows("device: cpu, arch: ^sse, configs: [{A: 1}]"), "unknown CPU arch `sse`"),
     (rows("device: cuda, gpu: rocm, arch: [^sm_90], configs: [{A: 1}]"), "no rocm device has the arch `sm_90`"),
+    (rows('arch: ^"a\\0", configs: [{A: 1}]'), "an arch must be one name"),
+    (rows("class: ^'C; int'"), "`class` must be an identifier"),
+    (with_kernel("{CPU: ^k<1>}"), "a kernel's name must be an identifier"),
     (rows("dtype: [^flaot16], configs: [{A: 1}]"), "unknown dtype `flaot16`; did you mean `float16`?"),
     (rows("dtype: ^[], configs: [{A: 1}]"), "`dtype` is empty, so the row would never match"),
     (rows("class: C, ^when: M > 1"), "a row with `class` cannot have `when`"),
@@ -90,8 +93,8 @@ MISTAKES = [
     (when("(M > 1) ^+ 1"), "`+` needs numbers, not conditions"),
     (when("M ^% 0"), "division by zero"),
     (when("M > ^1e999"), "is outside 64 bits"),
-    (when("(" * 41 + "^" + "(" * 5000), "nests deeper than the limit of 40"),
-    (when("M" + "+M" * 40 + "+^M" + "+M" * 5000), "nests deeper than the limit of 40"),
+    (when("(" * 32 + "^" + "(" * 5000), "nest deeper than the limit of 32"),
+    (when("M" + "+M" * 200 + "^" + "+M" * 5000), "more operators than the limit of 200"),
 ]
 
 

@@ -6,8 +6,14 @@ import os
 from collections.abc import Sequence
 
 from ..emit.operator_yaml import emit_operator_yaml
+from ..frontend.dispatch_field import default_kernel
 from ..frontend.torch_library import read_torch_libraries
+from ..lower.clashes import check_names
+from ..model.backend import CUDA, IMPLICIT, ROCM, BackendIndex
 from ..model.diagnostics import Diagnostics, InputError
+from ..model.library import Library
+from ..model.operator import Kernel, Operator
+from ..model.schema import OperatorName
 from ..writer import write_changed
 
 
@@ -17,11 +23,42 @@ def import_operators(paths: Sequence[str], out: str | None, diagnostics: Diagnos
     operators = read_torch_libraries(paths, diagnostics)
     if diagnostics.has_errors:
         return
+    namespace = operators[0].name.namespace if operators else ""
+    operators = _without_clashes(operators, namespace, diagnostics)
     if not operators:
         where = paths[0] if len(paths) == 1 else "these files"
         raise InputError(None, f'there is no schema to import, such as m.def("f(Tensor x) -> Tensor"), in {where}')
-    text = emit_operator_yaml(operators, diagnostics.in_file_order())
+    text = emit_operator_yaml(operators, namespace, diagnostics.in_file_order())
     if out:
         write_changed(os.curdir, {out: text})
     else:
         print(text, end="")
+
+
+def _without_clashes(operators: list[Operator], namespace: str, diagnostics: Diagnostics) -> list[Operator]:
+    """PyTorch makes no C++ function of a schema, so it allows names and overloads that `opmux check` would refuse."""
+    while True:
+        clashes = Diagnostics()
+        check_names(_library(operators, namespace), clashes)
+        problems = {found.location: found.message for found in clashes.in_file_order() if found.severity == "error"}
+        kept = []
+        for op in operators:
+            places = (op.location, *(kernel.location for kernel in op.dispatch.values() if kernel))
+            if place := next((place for place in places if place in problems), None):
+                diagnostics.warning(place, f"the operator is left out: {problems[place]}")
+            else:
+                kept.append(op)
+        if len(kept) == len(operators):
+            return kept
+        operators = kept
+
+
+def _library(operators: list[Operator], namespace: str) -> Library:
+    """With the kernels of every backend and of both GPU vendors."""
+    by_key: dict[str, dict[OperatorName, Kernel]] = {}
+    for op in operators:
+        for key, kernel in (op.dispatch or {IMPLICIT: default_kernel(op)}).items():
+            if kernel:
+                by_key.setdefault(key, {})[op.name] = kernel
+    backends = tuple(BackendIndex(CUDA if key == ROCM else key, kernels) for key, kernels in by_key.items())
+    return Library(namespace, {op.name: op for op in operators}, {}, backends, frozenset(), (), ())

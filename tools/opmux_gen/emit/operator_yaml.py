@@ -2,34 +2,43 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 
+import yaml
+
 from ..model.diagnostics import Diagnostic
 from ..model.operator import Operator
-from .text import comment
 
-_NEEDS_QUOTES = re.compile(r": | #|[^ -~]")
+_NEEDS_QUOTES = re.compile(r": | #|[^ -~]|^(?:null|Null|NULL)$")
 
 
-def emit_operator_yaml(operators: Sequence[Operator], left_out: Sequence[Diagnostic]) -> str:
-    """The first namespace becomes the library's. Operators of any other keep theirs. One that is not known is empty."""
-    own = operators[0].name.namespace
+def emit_operator_yaml(operators: Sequence[Operator], own: str, left_out: Sequence[Diagnostic]) -> str:
+    """`own` is the library's namespace, or empty if that is not known. Operators of any other keep theirs."""
     blocks = [f"# The operators of the library {own}."] if own else []
     blocks += [_entry(op, own) for op in operators]
     if left_out:
-        lines = (f"  {each.location}: {each.message}" for each in left_out)
-        blocks.append(comment("\n".join(["Not imported:", *lines]), "#"))
+        lines = (f"#   {_printable(f'{each.location}: {each.message}')}" for each in left_out)
+        blocks.append("\n".join(["# Not imported:", *lines]))
     return "\n\n".join(blocks) + "\n"
 
 
 def _entry(op: Operator, own_namespace: str) -> str:
-    name = op.name.unqualified if op.name.namespace in ("", own_namespace) else str(op.name)
-    schema = name + op.schema.signature
-    lines = [f"- func: {json.dumps(schema, ensure_ascii=False) if _NEEDS_QUOTES.search(schema) else schema}"]
+    name = op.name.unqualified if op.name.namespace == own_namespace else str(op.name)
+    lines = [f"- func: {_scalar(name + op.schema.signature)}"]
     if op.tags:
-        lines.append(f"  tags: [{', '.join(sorted(op.tags))}]")
-    if kernels := [f"{key}: {kernel.name}" for key, kernel in op.dispatch.items() if kernel]:
+        lines.append(f"  tags: [{', '.join(map(_scalar, sorted(op.tags)))}]")
+    if kernels := [f"{key}: {_scalar(kernel.name)}" for key, kernel in op.dispatch.items() if kernel]:
         lines.append(f"  dispatch: {{{', '.join(kernels)}}}")
     return "\n".join(lines)
+
+
+def _scalar(text: str) -> str:
+    if not _NEEDS_QUOTES.search(text):
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=1 << 30).rstrip("\n")
+
+
+def _printable(text: str) -> str:
+    """YAML refuses control characters even in a comment, and has several that end one."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from ..model.backend import COMPOSITE_KEYS, KEY_SYNONYMS, ROCM, BackendFile, BackendIndex
@@ -12,6 +11,7 @@ from ..model.schema import OperatorName
 from .catalogue import Catalogue
 from .nodes import Mapping, Scalar
 from .schema_parser import parse_reference
+from .text_file import file_name
 from .yaml_reader import read_yaml
 
 _PLAIN_KERNELS = "its operators count as `supported`"
@@ -29,7 +29,8 @@ FIELDS = frozenset(
         *_UNUSED_FIELDS,
     )
 )
-_HEADER = r"[\w./+-]+"
+_HEADER = r"/?(?:[\w.+-]+/)*\w[\w.+-]*"
+_LINE = re.compile(r"\S(?:.*\S)?")
 _INCLUDE = re.compile(rf'(?:#\s*include\s*)?(<{_HEADER}>|"{_HEADER}")|({_HEADER})', re.ASCII)
 
 
@@ -37,7 +38,7 @@ class BackendFileReader:
     """In two steps, since operator files may use the backend's key, and the backend file names their operators."""
 
     def __init__(self, path: str, diagnostics: Diagnostics) -> None:
-        self._name = os.path.basename(path)
+        self._name = file_name(path)
         self._diagnostics = diagnostics
         self._root: Mapping = read_yaml(path, diagnostics).as_mapping("a backend file")
         self._root.check_fields(FIELDS, diagnostics)
@@ -91,11 +92,11 @@ class BackendFileReader:
         """torchgen takes a block of `#include` lines; a list of header names works too."""
         headers = []
         for word in self._root.words("extra_headers", self._diagnostics):
-            for line in filter(None, map(str.strip, word.text.splitlines())):
-                if found := _INCLUDE.fullmatch(line):
+            for line in word.split(_LINE):
+                if found := _INCLUDE.fullmatch(line.text):
                     headers.append(found[1] or f"<{found[2]}>")
                 else:
-                    self._diagnostics.error(word.locate(word.text.find(line)), f"`{line}` does not name a header")
+                    self._diagnostics.error(line.location, f"{line.describe()} does not name a header")
         return tuple(headers)
 
 

@@ -17,12 +17,16 @@ _MAX_SUGGESTIONS = 20
 class Catalogue:
     def __init__(self, unreadable_schemas: Iterable[str], diagnostics: Diagnostics) -> None:
         self.operators: dict[OperatorName, Operator] = {}
+        self.structured_overloads: dict[tuple[str, str], OperatorName] = {}
+        """The first for each namespace and name."""
         self._unreadable = {found[1] for text in unreadable_schemas if (found := _WRITTEN_NAME.match(text))}
         self._diagnostics = diagnostics
         self._suggestions = 0
 
     def add(self, op: Operator) -> None:
         first = self.operators.setdefault(op.name, op)
+        if op.structured:
+            self.structured_overloads.setdefault(op.name[:2], op.name)
         if first is not op:
             message = f"`{op.name.unqualified}` is already defined at {first.location}; an overload needs its own name"
             self._diagnostics.error(op.location, message)

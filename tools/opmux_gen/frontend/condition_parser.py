@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 
 from ..model.condition import Arithmetic, Comparison, Constant, Expression, Logic, Name, Negative, Not, is_truth
-from .cursor import IDENTIFIER, Cursor
+from .cursor import IDENTIFIER, ExpressionCursor, Sign
 from .nodes import Scalar
+from .numbers import UNSIGNED, parse_number
 
-MAX_DEPTH = 40
-
-_NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _COMPARISON = re.compile(r"[<>=!]=|<(?![<>])|>(?!>)")
 _ADDITION = re.compile(r"[-+]")
 _MULTIPLICATION = re.compile(r"//|/|%|\*(?!\*)")
@@ -22,95 +19,73 @@ _INSTEAD = {"&&": "and", "||": "or", "!": "not", "=<": "<=", "=>": ">=", "=": "=
 _INSTEAD |= {"\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
 
 
-def parse_number(text: str) -> int | float | None:
-    """None if the text is no number. Raises ValueError for one that does not fit 64 bits."""
-    digits = text[1:] if text.startswith(("-", "+")) else text
-    if not _NUMBER.fullmatch(digits):
-        return None
-    is_hex = digits[:2].lower() == "0x"
-    if not is_hex and any(mark in digits for mark in ".eE"):
-        if math.isfinite(real := float(text)):
-            return real
-    elif len(text) < 100 and -(1 << 63) <= (whole := int(text, 16 if is_hex else 10)) < 1 << 63:
-        return whole
-    raise ValueError(f"`{text[:60]}` is outside 64 bits")
-
-
 def parse_condition(scalar: Scalar) -> Expression:
     return _Parser(scalar).condition()
 
 
 class _Parser:
-    """`depth` counts the operators above an expression, so that no input can exhaust the stack."""
-
     def __init__(self, scalar: Scalar) -> None:
-        self._cursor = Cursor(scalar)
+        self._cursor = ExpressionCursor(scalar)
 
     def condition(self) -> Expression:
-        expression = self._disjunction(0)
+        expression = self._disjunction()
         if not self._cursor.at_end:
-            self._refuse_foreign_operator()
             raise self._cursor.expected("a comparison, `and`, `or` or one of `+ - * / // %`")
         return expression
 
-    def _disjunction(self, depth: int) -> Expression:
-        return self._logic("or", lambda: self._logic("and", lambda: self._negation(depth)))
+    def _disjunction(self) -> Expression:
+        expression = self._logic("or", lambda: self._logic("and", self._negation))
+        self._refuse_foreign_operator()
+        return expression
 
     def _logic(self, word: str, operand: Callable[[], Expression]) -> Expression:
         operands = [operand()]
-        while self._cursor.match(_WORDS[word]):
+        while self._cursor.sign(_WORDS[word]):
             operands.append(operand())
         return operands[0] if len(operands) == 1 else Logic(word, tuple(operands))
 
-    def _negation(self, depth: int) -> Expression:
-        self._check_depth(depth)
-        return Not(self._negation(depth + 1)) if self._cursor.match(_WORDS["not"]) else self._comparison(depth)
+    def _negation(self) -> Expression:
+        return Not(self._negation()) if self._cursor.sign(_WORDS["not"]) else self._comparison()
 
-    def _comparison(self, depth: int) -> Expression:
-        left = self._sum(depth)
+    def _comparison(self) -> Expression:
+        left = self._sum()
         links: list[Expression] = []
-        while operator := self._operator(_COMPARISON):
-            right = self._sum(depth)
-            self._require_numbers(operator, left, right)
-            links.append(Comparison(operator[0], left, right))
+        while sign := self._cursor.sign(_COMPARISON):
+            right = self._sum()
+            self._require_numbers(sign, left, right)
+            links.append(Comparison(sign.text, left, right))
             left = right
         return left if not links else links[0] if len(links) == 1 else Logic("and", tuple(links))
 
-    def _sum(self, depth: int) -> Expression:
-        return self._arithmetic(_ADDITION, lambda inner: self._arithmetic(_MULTIPLICATION, self._signed, inner), depth)
+    def _sum(self) -> Expression:
+        return self._arithmetic(_ADDITION, lambda: self._arithmetic(_MULTIPLICATION, self._signed))
 
-    def _arithmetic(self, operators: re.Pattern[str], operand: Callable[[int], Expression], depth: int) -> Expression:
-        left = operand(depth)
-        while operator := self._operator(operators):
-            depth += 1
-            right = operand(depth)
-            self._require_numbers(operator, left, right)
-            if operator[0] in ("/", "//", "%") and right == Constant(0):
-                raise self._cursor.error("division by zero", operator[1])
-            left = Arithmetic(operator[0], left, right)
+    def _arithmetic(self, signs: re.Pattern[str], operand: Callable[[], Expression]) -> Expression:
+        left = operand()
+        while sign := self._cursor.sign(signs):
+            right = operand()
+            self._require_numbers(sign, left, right)
+            if sign.text in ("/", "//", "%") and right == Constant(0):
+                raise self._cursor.error("division by zero", sign.position)
+            left = Arithmetic(sign.text, left, right)
         return left
 
-    def _signed(self, depth: int) -> Expression:
-        self._check_depth(depth)
-        sign = self._operator(_ADDITION)
+    def _signed(self) -> Expression:
+        sign = self._cursor.sign(_ADDITION)
         if not sign:
-            return self._atom(depth)
-        operand = self._signed(depth + 1)
+            return self._atom()
+        operand = self._signed()
         self._require_numbers(sign, operand)
-        return Negative(operand) if sign[0] == "-" else operand
+        return Negative(operand) if sign.text == "-" else operand
 
-    def _atom(self, depth: int) -> Expression:
+    def _atom(self) -> Expression:
         cursor, start = self._cursor, self._cursor.position
-        if cursor.accept("("):
-            inner = self._disjunction(depth + 1)
-            self._refuse_foreign_operator()
-            cursor.expect(")", "to close the bracket")
-            return inner
-        if digits := cursor.match(_NUMBER):
-            try:
-                return Constant(parse_number(digits) or 0)
-            except ValueError as error:
-                raise cursor.error(str(error), start) from None
+        if cursor.sees("("):
+            return cursor.bracketed(self._disjunction)
+        if digits := cursor.match(UNSIGNED):
+            number = parse_number(digits, cursor.scalar, start)
+            assert number is not None
+            return Constant(number)
         name = cursor.match(IDENTIFIER)
         if name is None or name in _WORDS:
             cursor.move_to(start)
@@ -120,19 +95,9 @@ class _Parser:
             raise cursor.error(f"a condition cannot call `{name}`; calculate it in the kernel, as a scalar", start)
         return Constant(_BOOLEANS[name]) if name in _BOOLEANS else Name(name)
 
-    def _operator(self, pattern: re.Pattern[str]) -> tuple[str, int] | None:
-        """With its position."""
-        position = self._cursor.position
-        text = self._cursor.match(pattern)
-        return (text, position) if text else None
-
-    def _require_numbers(self, operator: tuple[str, int], *operands: Expression) -> None:
+    def _require_numbers(self, sign: Sign, *operands: Expression) -> None:
         if any(map(is_truth, operands)):
-            raise self._cursor.error(f"`{operator[0]}` needs numbers, not conditions", operator[1])
-
-    def _check_depth(self, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise self._cursor.error(f"the condition nests deeper than the limit of {MAX_DEPTH}")
+            raise self._cursor.error(f"`{sign.text}` needs numbers, not conditions", sign.position)
 
     def _refuse_foreign_operator(self) -> None:
         for foreign, ours in _INSTEAD.items():

@@ -2,41 +2,56 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from ..model.schema import Constant, Default
 from ..model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type
 from .cursor import Cursor
 from .dtype_names import SYNONYMS
+from .limits import MAX_DEFAULT_VALUES
+from .numbers import parse_number
+from .yaml_errors import CURLY_QUOTES
 
 _WORD = re.compile(r"[-+]?[\w.]+(?:(?<=[\d.][eE])[-+]\d+)?", re.ASCII)
-_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|\d+)")
-_FLOAT = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)")
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_STRING_OR_SPACE = re.compile(rf"({_STRING.pattern})|\s+", re.DOTALL)
+_NUL = re.compile(r"\\?\x00|\\.", re.DOTALL)
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)", re.DOTALL)
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
-_DEVICE = re.compile(r"cpu|meta|cuda(:\d{1,4})?")
+ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
+_DEVICE = re.compile(r"cpu|meta|cuda(:[0-9]{1,4})?")
 
 _BOOLEANS: dict[str, Constant] = {"True": True, "False": False, "true": True, "false": False}
+_INFINITIES: dict[str, Constant] = {"inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
 _NAMED: dict[str, dict[str, Constant]] = {kind: {name: name for name in names} for kind, names in ENUMERATORS.items()}
 _NAMED["DType"] |= SYNONYMS
-_NAMED |= {"Bool": _BOOLEANS | {"0": False, "1": True}, "Scalar": _BOOLEANS, "Int": {"Mean": 1, "Sum": 2}}
+_NAMED |= {"Bool": _BOOLEANS | {"0": False, "1": True}, "Int": {"Mean": 1, "Sum": 2}}
+_NAMED |= {"Float": _INFINITIES, "Scalar": _BOOLEANS | _INFINITIES}
 
 
 def parse_default(cursor: Cursor, type_: Type) -> Default:
     start = cursor.position
     value = _value(cursor, type_)
-    return Default(value, cursor.text[start : cursor.position].rstrip())
+    # A list may run over several lines, and means the same as on one.
+    text = _STRING_OR_SPACE.sub(lambda found: found[1] or " ", cursor.text[start : cursor.position].rstrip())
+    return Default(value, _NUL.sub(_spell_nul, text) if "\0" in text else text)
+
+
+def _spell_nul(found: re.Match[str]) -> str:
+    """At run time, the schema is a C string."""
+    return "\\000" if found[0].endswith("\0") else found[0]
 
 
 def _value(cursor: Cursor, type_: Type) -> Constant:
+    start = cursor.position
     if isinstance(type_, OptionalType):
         return None if cursor.accept("None") else _value(cursor, type_.element)
     if isinstance(type_, ListType) and cursor.sees("["):
         return _list(cursor, type_)
     if isinstance(type_, ListType) and type_.size:
-        return (_value(cursor, type_.element),) * type_.size
-    start = cursor.position
+        item = _value(cursor, type_.element)
+        _check_count(_count(item) * type_.size, cursor, start)
+        return (item,) * type_.size
     value = _plain_value(cursor, type_) if isinstance(type_, BaseType) else None
     if value is None:
         cursor.move_to(start)
@@ -52,14 +67,26 @@ def _list(cursor: Cursor, type_: ListType) -> Constant:
     start = cursor.position
     cursor.accept("[")
     items: list[Constant] = []
+    count = 0
     while not cursor.accept("]"):
         if items:
             cursor.expect(",", "or `]` in the list")
         items.append(_value(cursor, type_.element))
+        count += _count(items[-1])
+        _check_count(count, cursor, start)
     # PyTorch writes `int[1]` for a list of any length that may also be given as one number.
     if items and type_.size not in (None, 1, len(items)):
         raise cursor.error(f"the default has {len(items)} values for `{type_}`", start)
     return tuple(items)
+
+
+def _count(value: Constant) -> int:
+    return sum(map(_count, value)) if value and isinstance(value, tuple) else 1
+
+
+def _check_count(count: int, cursor: Cursor, start: int) -> None:
+    if count > MAX_DEFAULT_VALUES:
+        raise cursor.error(f"the default has more values than the limit of {MAX_DEFAULT_VALUES:,}", start)
 
 
 def _plain_value(cursor: Cursor, type_: BaseType) -> Constant:
@@ -70,18 +97,20 @@ def _plain_value(cursor: Cursor, type_: BaseType) -> Constant:
         return text if kind == "String" or (kind == "Device" and _DEVICE.fullmatch(text)) else None
     start = cursor.position
     word = cursor.match(_WORD) or ""
-    if _INTEGER.fullmatch(word) and kind in ("Int", "SymInt", "Scalar", "Float"):
-        number = int(word, 16 if "x" in word.lower() else 10) if len(word) < 100 else 1 << 64
-        if not -(1 << 63) <= number < 1 << 63:
-            raise cursor.error(f"the default `{word[:60]}` is outside 64 bits", start)
-        return float(number) if kind == "Float" else number
-    if _FLOAT.fullmatch(word) and kind in ("Scalar", "Float"):
-        return float(word)
+    # PyTorch is given the schema's text too, and knows no `1_000`.
+    if kind in ("Int", "SymInt", "Scalar", "Float") and "_" not in word:
+        number = parse_number(word, cursor.scalar, start)
+        if number is not None and kind == "Float":
+            return float(number)
+        if number is not None and (kind == "Scalar" or isinstance(number, int)):
+            return number
     return _NAMED.get(kind, {}).get(word)
 
 
 def _string(cursor: Cursor) -> str:
     quoted = cursor.match(_STRING)
     if quoted is None:
-        raise cursor.error(f"unterminated string{cursor.comment_hint()}")
-    return _ESCAPE.sub(lambda m: chr(int(m[1], 8)) if len(m[1]) == 3 else _ESCAPES.get(m[1], m[1]), quoted[1:-1])
+        is_curly = any(quote in cursor.text[cursor.position :] for quote in CURLY_QUOTES)
+        hint = "; a curly quote does not close it" if is_curly else cursor.comment_hint()
+        raise cursor.error(f"unterminated string{hint}")
+    return _ESCAPE.sub(lambda m: chr(int(m[1], 8)) if len(m[1]) == 3 else ESCAPES.get(m[1], m[1]), quoted[1:-1])

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
-from ..model.backend import CUDA, KEY_SYNONYMS, META, ROCM, SKIPPED_KEYS
+from ..model.backend import CUDA, META, ROCM, SKIPPED_KEYS
 from ..model.declaration import ALL_BACKENDS, DTypeParameter
-from ..model.diagnostics import Diagnostics, InputError, suggest
+from ..model.diagnostics import Diagnostics, InputError
 from ..model.operator import Operator
 from ..model.types import without_optional
+from .dispatch_field import read_key
 from .dtype_names import is_dtype, read_dtype
+from .limits import MAX_INSTANCES
 from .nodes import Mapping, Node, Scalar
-
-MAX_INSTANCES = 4096
 
 
 def read_dtypes(field: Mapping, op: Operator, keys: Collection[str], diagnostics: Diagnostics) -> list[DTypeParameter]:
@@ -25,8 +25,8 @@ def read_dtypes(field: Mapping, op: Operator, keys: Collection[str], diagnostics
             _check_name(name, op)
             by_key = _by_key(value, op, keys) if isinstance(value, Mapping) else {ALL_BACKENDS: _choices(value)}
         parameters.append(DTypeParameter(name.text, by_key))
-    if (count := math.prod(len(parameter.choices) for parameter in parameters)) > MAX_INSTANCES:
-        diagnostics.error(field.location, f"these dtypes make {count} instances; the limit is {MAX_INSTANCES}")
+    if math.prod(len(parameter.choices) for parameter in parameters) > MAX_INSTANCES:
+        diagnostics.error(field.location, f"these dtypes make more instances than the limit of {MAX_INSTANCES:,}")
     return parameters
 
 
@@ -53,14 +53,10 @@ def _choices(node: Node) -> tuple[str, ...]:
 
 
 def _by_key(table: Mapping, op: Operator, keys: Collection[str]) -> dict[str, tuple[str, ...]]:
-    by_key = {}
+    by_key: dict[str, tuple[str, ...]] = {}
     for spelling, value in table.pairs():
         for word in spelling.as_words("a dispatch key"):
-            key = KEY_SYNONYMS.get(word.text, word.text)
-            if key not in keys:
-                raise InputError(word.location, f"unknown dispatch key `{key}`{suggest(key, keys)}")
-            if key in by_key:
-                raise InputError(word.location, f"the dispatch key `{key}` is given twice")
+            key = read_key(word, keys, by_key)
             by_key[key] = _choices(value)
     for key, kernel in op.dispatch.items():
         is_covered = key in by_key or (key == ROCM and CUDA in by_key)

@@ -6,19 +6,21 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
+from ..model.condition import Constant
 from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.heuristics import Condition, Config, CppName, ParamValue, Row
-from ..model.types import ENUMERATORS
-from .condition_parser import parse_condition, parse_number
-from .nodes import Mapping, Node, Scalar
+from .condition_parser import parse_condition
+from .dtype_names import read_dtype
+from .nodes import Mapping, Node, Scalar, suggest_key
+from .numbers import parse_number
 
 T = TypeVar("T")
 
 _FIELDS = ("device", "op", "gpu", "arch", "dtype", "when", "configs", "class")
 _VENDORS = {"cuda": "cuda", "rocm": "rocm", "hip": "rocm"}
+_GPU_HINT = "; the device is `cuda` for both vendors, and `gpu:` picks one"
 _CPU_ARCHS = ("baseline", "avx2", "avx512", "neon")
-_GPU_ARCHS = {"cuda": (re.compile(r"sm_\d+"), "sm_90"), "rocm": (re.compile(r"gfx[0-9a-f]+"), "gfx942")}
-_BOOLEANS = {"true": True, "false": False}
+_GPU_ARCHS = {"cuda": (re.compile(r"sm_[0-9]+"), "sm_90"), "rocm": (re.compile(r"gfx[0-9a-f]+"), "gfx942")}
 
 
 class RowReader:
@@ -72,11 +74,7 @@ class RowReader:
         if device in self._devices:
             return device
         is_gpu = device in ("gpu", *_VENDORS)
-        hint = (
-            "; the device is `cuda` for both vendors, and `gpu:` picks one"
-            if is_gpu
-            else suggest(device, self._devices)
-        )
+        hint = _GPU_HINT if is_gpu else suggest(device, self._devices)
         raise InputError(value.location, f"unknown device `{device}`{hint}")
 
     def _configs(self, value: Node) -> tuple[Config, ...]:
@@ -96,8 +94,7 @@ class RowReader:
             raise InputError(config.location, "the template has no `params` for a config to set")
         for name, key in config.keys.items():
             if name not in self._params:
-                hint = "; YAML needs a space after `:`" if ":" in name else suggest(name, self._params)
-                listing = hint or f"; the template has {', '.join(self._params)}"
+                listing = suggest_key(name, self._params) or f"; the template has {', '.join(self._params)}"
                 raise InputError(key.location, f"unknown parameter `{name}`{listing}")
         if missing := [f"`{name}`" for name in self._params if name not in config.keys]:
             raise InputError(config.location, f"the config is missing the parameter {', '.join(missing)}")
@@ -133,11 +130,10 @@ def read_cpp_name(value: Node, what: str) -> CppName:
 def _typed(scalar: Scalar) -> ParamValue:
     if not scalar.is_plain:
         return scalar.text
-    try:
-        number = parse_number(scalar.text)
-    except ValueError as error:
-        raise InputError(scalar.location, str(error)) from None
-    return _BOOLEANS.get(scalar.text.lower(), scalar.text) if number is None else number
+    if scalar.is_bool:
+        return scalar.as_bool("a value")
+    number = parse_number(scalar.text, scalar)
+    return scalar.text if number is None else number
 
 
 def _vendor(value: Node, device: str) -> str:
@@ -161,29 +157,26 @@ def _archs(value: Node, device: str, gpu: str) -> tuple[str, ...]:
     words = _words(value, "`arch`")
     families = [family for vendor, family in _GPU_ARCHS.items() if gpu in ("", vendor)]
     for word in words:
+        if not word.text.isprintable():
+            raise word.mismatch("an arch", "one name")
         if device == "cpu" and word.text not in _CPU_ARCHS:
             raise InputError(word.location, f"unknown CPU arch `{word.text}`; there are {', '.join(_CPU_ARCHS)}")
         if device == "cuda" and not any(pattern.fullmatch(word.text) for pattern, _ in families):
             examples = " or ".join(example for _, example in families)
-            raise InputError(
-                word.location, f"no {gpu or 'cuda'} device has the arch `{word.text}`; write it like {examples}"
-            )
+            message = f"no {gpu or 'cuda'} device has the arch `{word.text}`; write it like {examples}"
+            raise InputError(word.location, message)
     return tuple(dict.fromkeys(word.text for word in words))
 
 
 def _dtypes(value: Node) -> tuple[str, ...]:
-    words = _words(value, "`dtype`")
-    for word in words:
-        if word.text not in ENUMERATORS["DType"]:
-            raise InputError(word.location, f"unknown dtype `{word.text}`{suggest(word.text, ENUMERATORS['DType'])}")
-    return tuple(dict.fromkeys(word.text for word in words))
+    return tuple(dict.fromkeys(map(read_dtype, _words(value, "`dtype`"))))
 
 
 def _condition(value: Node) -> Condition:
-    source, line, column = value.location
-    if source.line(line).startswith("!", column):
-        raise InputError(value.location, "write `not` instead of `!`, which YAML reads as a tag")
     scalar = value.as_scalar("`when`")
+    if scalar.is_plain and scalar.is_bool:
+        truth = scalar.as_bool("`when`")
+        return Condition(str(truth).lower(), Constant(truth))
     return Condition(" ".join(scalar.text.split()), parse_condition(scalar))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,10 @@ from ..model.backend import CUDA, DEVICE_KEYS, KEY_SYNONYMS, ROCM, key_for_vendo
 from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.heuristics import CppName, Heuristics, Row, Template, TemplateKernel
 from .heuristic_row import RowReader, read_cpp_name, read_name
+from .heuristics_checks import check_kernels_have_configs, check_repeats, check_tuned_rows
+from .limits import MAX_ARGUMENTS
 from .nodes import Mapping, Node
+from .text_file import file_name
 from .yaml_reader import read_yaml
 
 _FIELDS = ("template", "params", "kernel", "tuned", "heuristics")
@@ -32,13 +34,13 @@ def read_heuristics(paths: Sequence[str], gpu: str, added_keys: Sequence[str], d
                     fields = node.as_mapping("an entry")
                     fields.check_fields(_FIELDS, diagnostics)
                     name = read_name(fields.require("template", "the entry"), "`template`")
-                    entry = _Entry(os.path.basename(path), fields, fields.flag("tuned", False, diagnostics))
+                    entry = _Entry(file_name(path), fields, fields.flag("tuned", False, diagnostics))
                     by_template.setdefault(name, []).append(entry)
     templates = []
     for name, entries in by_template.items():
         with diagnostics:
             templates.append(_template(name, entries, gpu, [*DEVICE_KEYS, *added_keys], diagnostics))
-    return Heuristics(tuple(map(os.path.basename, dict.fromkeys(paths))), tuple(templates))
+    return Heuristics(tuple(map(file_name, dict.fromkeys(paths))), tuple(templates))
 
 
 def _template(name: str, entries: list[_Entry], gpu: str, keys: list[str], diagnostics: Diagnostics) -> Template:
@@ -48,10 +50,10 @@ def _template(name: str, entries: list[_Entry], gpu: str, keys: list[str], diagn
     reader = RowReader(params, bool(kernels), [key.lower() for key in keys], diagnostics)
     rows = list(_rows(entries, reader, diagnostics))
     valid = sorted((row for row in rows if row), key=lambda row: not row.is_tuned)
-    _check_repeats(valid, diagnostics)
+    check_repeats(valid, diagnostics)
     if len(valid) == len(rows):
-        _check_kernels_have_configs(kernels, valid, diagnostics)
-        _check_tuned_rows(name, kernels, valid, diagnostics)
+        check_kernels_have_configs(kernels, valid, diagnostics)
+        check_tuned_rows(name, kernels, valid, diagnostics)
     return Template(name, params, kernels, tuple(row for row in valid if row.gpu in ("", gpu)))
 
 
@@ -63,6 +65,8 @@ def _params(entries: list[_Entry]) -> tuple[str, ...]:
         for word in node.as_words("`params`"):
             if word.as_identifier("a parameter") in names:
                 raise InputError(word.location, f"the parameter `{word.text}` is repeated")
+            if len(names) == MAX_ARGUMENTS:
+                raise InputError(word.location, f"more parameters than the limit of {MAX_ARGUMENTS}")
             names.append(word.text)
         first = first or (tuple(names), node)
         if tuple(names) != first[0]:
@@ -102,49 +106,3 @@ def _rows(entries: list[_Entry], reader: RowReader, diagnostics: Diagnostics) ->
             with diagnostics:
                 row = reader.read(node, f"{file} row {counts[file]}")
             yield row and row._replace(is_tuned=is_tuned)
-
-
-def _check_repeats(rows: list[Row], diagnostics: Diagnostics) -> None:
-    """Among the rows that one build would hold, whichever vendor it is for."""
-    for vendor in ("cuda", "rocm"):
-        by_content: dict[object, Row] = {}
-        by_key: dict[tuple[str, str], Row] = {}
-        for row in (row for row in rows if row.gpu in ("", vendor)):
-            conditions = frozenset(row.archs), frozenset(row.dtypes), row.when and row.when.expression
-            content = (
-                row.device,
-                row.op,
-                row.gpu,
-                row.is_tuned,
-                conditions,
-                frozenset(row.configs),
-                row.cpp_class and row.cpp_class.name,
-            )
-            twin = by_content.setdefault(content, row)
-            first = by_key.setdefault((row.device, row.op), row)
-            if twin is not row:
-                diagnostics.error(row.location, f"the row is repeated; it first stands at {twin.location}")
-            elif first is not row and (row.cpp_class or first.cpp_class):
-                message = f"a row with `class` must be the only one for its device and op; see {first.location}"
-                diagnostics.error(row.location, message)
-
-
-def _check_kernels_have_configs(kernels: Sequence[TemplateKernel], rows: list[Row], diagnostics: Diagnostics) -> None:
-    for function, device, _ in kernels:
-        if not any(row.configs and row.device in ("", device) for row in rows):
-            message = f"no row has `configs` for the device `{device}`, so `{function.name}` would have no instance"
-            diagnostics.error(function.location, message)
-
-
-def _check_tuned_rows(name: str, kernels: Sequence[TemplateKernel], rows: list[Row], diagnostics: Diagnostics) -> None:
-    """A tuned row only picks among the author's configs. It must not keep alive one that the author has withdrawn."""
-    own = [row for row in rows if not row.is_tuned]
-    for row in (row for row in rows if row.is_tuned):
-        peers = [r for r in own if r.device in ("", row.device) and (not r.gpu or row.gpu in ("", r.gpu))]
-        if not any(kernel.device == row.device for kernel in kernels):
-            problem = f"`{name}` has no kernel for the device `{row.device or '*'}`"
-        elif not set(row.configs) <= {config for peer in peers for config in peer.configs}:
-            problem = f"no other row of `{name}` has its config"
-        else:
-            continue
-        diagnostics.error(row.location, f"the tuned row names no compiled kernel: {problem}; remove the row")

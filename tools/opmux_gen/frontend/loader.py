@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,12 +11,14 @@ from ..model.diagnostics import Diagnostics, suggest
 from ..model.heuristics import Heuristics
 from ..model.library import Library
 from ..model.operator import Kernel, Operator
-from ..model.schema import Form, OperatorName
+from ..model.schema import OperatorName
 from .backend_file import BackendFileReader
 from .catalogue import Catalogue
 from .grouping import group_operators
+from .library_checks import check_library
 from .operator_file import read_operator_files
-from .selective_build import SelectiveBuilder, with_dependencies
+from .selective_build import SelectiveBuilder
+from .text_file import file_name
 
 
 class Request(NamedTuple):
@@ -51,7 +52,7 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
     groups = group_operators(catalogue, diagnostics)
 
     built_keys = _built_keys(request, added_keys, diagnostics)
-    backends = [_index(key, catalogue.operators.values(), request.gpu) for key in built_keys]
+    backends = _index_kernels(catalogue.operators.values(), built_keys, request.gpu)
     for reader in readers:
         with diagnostics:
             backends.append(reader.read(catalogue, namespace, request.allow_unknown_ops))
@@ -61,17 +62,15 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
         groups,
         tuple(backends),
         frozenset(selector.select(catalogue, namespace, request.allow_unknown_ops)),
-        tuple(map(os.path.basename, request.operator_files)),
-        tuple(map(os.path.basename, request.selection_files)),
+        tuple(map(file_name, request.operator_files)),
+        tuple(map(file_name, request.selection_files)),
         request.extends,
         _heuristics(request, added_keys, diagnostics),
         request.gpu,
     )
-    _check_single_kernels(library, diagnostics)
-    _warn_of_unbuilt_keys(library, [key for key in added_keys if key not in built_keys], diagnostics)
-    for op in () if library.extends else library.built:
-        _warn_if_useless(op, diagnostics)
-    return library._replace(selected=with_dependencies(library), selected_dtypes=selector.select_dtypes(library))
+    check_library(library, [key for key in added_keys if key not in built_keys], diagnostics)
+    selected = library.selected_with_dependencies()
+    return library._replace(selected=selected, selected_dtypes=selector.select_dtypes(library))
 
 
 def _heuristics(request: Request, added_keys: list[str], diagnostics: Diagnostics) -> Heuristics | None:
@@ -95,38 +94,11 @@ def _built_keys(request: Request, added_keys: list[str], diagnostics: Diagnostic
     return [*dict.fromkeys(key for key in named if key in devices), *(() if request.extends else keys.COMPOSITE_KEYS)]
 
 
-def _index(key: str, operators: Iterable[Operator], gpu: str) -> BackendIndex:
-    kernels: dict[OperatorName, Kernel] = {}
+def _index_kernels(operators: Iterable[Operator], built_keys: Iterable[str], gpu: str) -> list[BackendIndex]:
+    by_key: dict[str, dict[OperatorName, Kernel]] = {key: {} for key in built_keys}
     for op in operators:
-        if kernel := op.dispatch.get(keys.key_for_vendor(key, gpu, op.dispatch)):
-            kernels[op.name] = kernel
-    return BackendIndex(key, kernels)
-
-
-def _warn_if_useless(op: Operator, diagnostics: Diagnostics) -> None:
-    schema = op.schema
-    if not schema.returns and op.form is Form.FUNCTIONAL and any(a.is_tensor for a in schema.arguments):
-        message = "takes tensors, returns nothing and mutates nothing; mark what it writes as `Tensor!`"
-        diagnostics.warning(op.location, f"`{op.name.unqualified}` {message}")
-
-
-def _warn_of_unbuilt_keys(library: Library, unbuilt: list[str], diagnostics: Diagnostics) -> None:
-    """A backend file builds its own kernels, and not those that `dispatch` names for the same backend."""
-    for key in unbuilt:
-        if kernel := next(filter(None, (op.dispatch.get(key) for op in library.built)), None):
-            diagnostics.warning(
-                kernel.location, f"kernels for `{key}` in `dispatch` are built only if the backends list it"
-            )
-
-
-def _check_single_kernels(library: Library, diagnostics: Diagnostics) -> None:
-    """A backend file may add to a key that the operator file, or another backend file, also has kernels for."""
-    for position, backend in enumerate(library.backends):
-        rivals = [other for other in library.backends[:position] if other.key.lower() == backend.key.lower()]
-        if not (backend.file and rivals):
-            continue
-        for op in library.operators.values():
-            if library.implementation(op, backend) and any(library.implementation(op, rival) for rival in rivals):
-                kernel = backend.kernels.get(op.name)
-                at = kernel.location if kernel else backend.file.location
-                diagnostics.error(at, f"`{op.name.unqualified}` already has a kernel for `{backend.key}`")
+        for written, kernel in op.dispatch.items():
+            key = keys.CUDA if written == keys.ROCM else written
+            if kernel and key in by_key and keys.key_for_vendor(key, gpu, op.dispatch) == written:
+                by_key[key][op.name] = kernel
+    return [BackendIndex(key, kernels) for key, kernels in by_key.items()]

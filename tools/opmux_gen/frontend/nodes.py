@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from ..model.diagnostics import Diagnostics, InputError, Location, suggest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
-_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_WORD = re.compile(r"[^,\s](?:[^,]*[^,\s])?")
 
 
 class Node:
     """`what`, in each accessor, names the value in the error that a node of another kind raises."""
 
-    __slots__ = ("location", "weight")
+    __slots__ = ("location",)
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self.weight = 1  # nodes in this one, with aliases expanded
 
     @property
     def is_null(self) -> bool:
@@ -59,7 +58,6 @@ class Scalar(Node):
 
     def __init__(self, location: Location, text: str, is_plain: bool) -> None:
         self.location = location
-        self.weight = 1
         self.text = text
         self.is_plain = is_plain
 
@@ -86,40 +84,63 @@ class Scalar(Node):
     def as_words(self, what: str) -> list[Scalar]:
         if self.is_null:
             return []
-        if "," not in self.text:
-            return [self]
-        words = re.finditer(r"[^,\s]([^,]*[^,\s])?", self.text)
-        return [Scalar(self.locate(word.start()), word.group(), is_plain=False) for word in words]
+        return self.split(_WORD) if "," in self.text else [self]
+
+    def split(self, pattern: re.Pattern[str]) -> list[Scalar]:
+        """The parts that match."""
+        words = list(pattern.finditer(self.text))
+        places = self._locate_each(word.start() for word in words)
+        return [Scalar(place, word[0], is_plain=False) for word, place in zip(words, places, strict=True)]
 
     def as_identifier(self, what: str, separator: str | None = None) -> str:
         """With a separator such as `::`, several identifiers joined by it."""
-        if not all(map(_IDENTIFIER.fullmatch, self.text.split(separator) if separator else [self.text])):
+        parts = self.text.split(separator) if separator else [self.text]
+        if not (self.text.isascii() and all(map(str.isidentifier, parts))):
             raise self.mismatch(what, "an identifier")
         return self.text
 
     def locate(self, offset: int) -> Location:
         """Where a character of the text is in the file, through any quoting, folding and indentation."""
+        return next(self._locate_each([offset]))
+
+    def _locate_each(self, ascending_offsets: Iterable[int]) -> Iterator[Location]:
         source, line, column = self.location
-        if source.line(line).startswith(self.text[: offset + 1], column):
-            return Location(source, line, column + offset)
-        found = Location(source, line, column - 1)
-        for character in "".join(self.text[: offset + 1].split()):
-            line, column = found.line, source.line(found.line).find(character, found.column + 1)
-            while column < 0 and line < found.line + 2:
-                line += 1
-                column = source.line(line).find(character)
-            if column < 0:  # it was written as an escape
-                return self.location
-            found = Location(source, line, column)
-        return found._replace(column=found.column + (offset >= len(self.text.rstrip())))
+        if source.line(line).startswith(self.text, column):
+            yield from (Location(source, line, column + offset) for offset in ascending_offsets)
+            return
+        found: Location | None = Location(source, line, column - 1)
+        passed, end = 0, len(self.text.rstrip())
+        for offset in ascending_offsets:
+            found = found and _follow(found, self.text[passed : offset + 1])
+            passed = offset + 1
+            yield found._replace(column=found.column + (offset >= end)) if found else self.location
+
+
+def suggest_key(key: str, known: Iterable[str]) -> str:
+    """YAML reads `{a:b}` as one key with no value."""
+    return "; YAML needs a space after `:`" if ":" in key else suggest(key, known)
+
+
+def _follow(start: Location, text: str) -> Location | None:
+    """The place of the last character, if the text comes after `start`. None if one was written as an escape."""
+    source, line, column = start
+    for character in "".join(text.split()):
+        last_line = line + 2
+        column = source.line(line).find(character, column + 1)
+        while column < 0 and line < last_line:
+            line += 1
+            column = source.line(line).find(character)
+        if column < 0:
+            return None
+    return Location(source, line, column)
 
 
 class Sequence(Node):
     __slots__ = ("items",)
 
-    def __init__(self, location: Location) -> None:
-        super().__init__(location)
-        self.items: list[Node] = []
+    def __init__(self, location: Location, items: list[Node]) -> None:
+        self.location = location
+        self.items = items
 
     def describe(self) -> str:
         return "a list"
@@ -132,7 +153,7 @@ class Mapping(Node):
     __slots__ = ("keys", "values")
 
     def __init__(self, location: Location) -> None:
-        super().__init__(location)
+        self.location = location
         self.keys: dict[str, Scalar] = {}
         self.values: dict[str, Node] = {}
 
@@ -143,7 +164,7 @@ class Mapping(Node):
         return self
 
     def pairs(self) -> list[tuple[Scalar, Node]]:
-        return [(key, self.values[name]) for name, key in self.keys.items()]
+        return list(zip(self.keys.values(), self.values.values(), strict=True))
 
     def require(self, name: str, what: str) -> Node:
         if name not in self.values:
@@ -153,7 +174,7 @@ class Mapping(Node):
     def check_fields(self, known: Collection[str], diagnostics: Diagnostics) -> None:
         for name, key in self.keys.items():
             if name not in known:
-                diagnostics.error(key.location, f"unknown field `{name}`{suggest(name, known)}")
+                diagnostics.error(key.location, f"unknown field `{name}`{suggest_key(name, known)}")
 
     def flag(self, name: str, default: bool, diagnostics: Diagnostics) -> bool:
         if name in self.values:

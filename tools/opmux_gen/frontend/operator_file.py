@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..model.diagnostics import Diagnostics, suggest
+from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.operator import Operator, Precomputed, Reference
 from ..model.schema import Form, Schema
-from .dispatch_field import read_dispatch
-from .nodes import Mapping, Scalar
+from .dispatch_field import read_dispatch, with_implied_kernels
+from .nodes import Mapping, Node, Scalar
 from .precomputed import parse_precomputed
 from .schema_parser import parse_reference, parse_schema
 from .yaml_reader import read_yaml
@@ -19,13 +19,16 @@ IGNORED_FIELDS = (
     *("variants", "python_module", "category_override", "manual_cpp_binding", "use_const_ref_for_mutable_tensors"),
     *("use_c10_dispatcher", "supports_named_tensor", "matches_jit_signature"),
 )
-FIELDS = frozenset(
+# What _EntryReader._setting() reads.
+_SETTINGS = frozenset(
     (
-        *("func", "dispatch", "doc", "tags", "release_gil", "autogen", "manual_kernel_registration"),
-        *("structured", "structured_delegate", "structured_inherits", "precomputed", "ufunc_inner_loop"),
-        *("device_check", "device_guard", "cpp_no_default_args", "dtypes", "tensors", *IGNORED_FIELDS),
+        *("doc", "tags", "autogen", "device_check", "structured_delegate", "structured_inherits"),
+        *("structured", "device_guard", "release_gil", "manual_kernel_registration"),
     )
 )
+_STRUCTURED_FIELDS = frozenset(("precomputed", "structured_inherits", "ufunc_inner_loop"))
+FIELDS = frozenset(("func", "dispatch", "cpp_no_default_args", "dtypes", "tensors", *IGNORED_FIELDS))
+FIELDS |= _SETTINGS | _STRUCTURED_FIELDS
 
 
 class OperatorFiles(NamedTuple):
@@ -55,12 +58,19 @@ class _EntryReader:
         self._diagnostics = diagnostics
 
     def read_into(self, files: OperatorFiles, keys: Collection[str]) -> None:
-        self._entry.check_fields(FIELDS, self._diagnostics)
+        entry = self._entry
+        entry.check_fields(FIELDS, self._diagnostics)
         schema = self._schema(files.unreadable)
-        op = self._operator(schema)
-        dispatch = read_dispatch(self._entry, op, keys, self._diagnostics)
-        if op:
-            files.operators.append(self._with_declaration(op._replace(dispatch=dispatch), keys))
+        settings = self._settings()
+        dispatch = read_dispatch(entry, settings.get("structured", False), keys, self._diagnostics)
+        if not schema:
+            return
+        if "precomputed" in entry.values or "cpp_no_default_args" in entry.values:
+            settings |= {"precomputed": self._precomputed(schema), "cpp_no_default_args": self._no_defaults(schema)}
+        # Delegating to an `out` form says what a trailing underscore would.
+        form = Form.IN_PLACE if settings.get("structured_delegate") and schema.form is Form.MUTABLE else schema.form
+        op = Operator(schema, entry.values["func"].location, form, dispatch, **settings)
+        files.operators.append(self._with_declaration(with_implied_kernels(op, entry, self._diagnostics), keys))
 
     def _with_declaration(self, op: Operator, keys: Collection[str]) -> Operator:
         if "dtypes" in self._entry.values or "tensors" in self._entry.values:
@@ -80,52 +90,39 @@ class _EntryReader:
             return schema
         return None
 
-    def _operator(self, schema: Schema | None) -> Operator | None:
-        entry, diagnostics = self._entry, self._diagnostics
-        structured = entry.flag("structured", False, diagnostics)
-        delegate = self._reference(self._text("structured_delegate"))
-        doc = entry.values.get("doc")
-        settings = {
-            "doc": text.text.rstrip("\n") if doc and not doc.is_null and (text := self._text("doc")) else "",
-            "tags": frozenset(tag.text for tag in entry.words("tags", diagnostics)),
-            "structured": structured,
-            "structured_delegate": delegate,
-            "is_elementwise": self._choice("structured_inherits", ("TensorIteratorBase", "TensorIterator")) is not None,
-            "autogen": tuple(filter(None, map(self._reference, entry.words("autogen", diagnostics)))),
-            "device_check": self._choice("device_check", ("ExactSame", "NoCheck")) != "NoCheck",
-            "device_guard": entry.flag("device_guard", True, diagnostics),
-            "manual_kernel_registration": entry.flag("manual_kernel_registration", False, diagnostics),
-            "release_gil": entry.flag("release_gil", True, diagnostics) if "release_gil" in entry.values else None,
-        }
-        for name in ("precomputed", "structured_inherits", "ufunc_inner_loop"):
-            if name in entry.keys and not structured:
-                diagnostics.error(entry.keys[name].location, f"`{name}` needs `structured: True`")
-        if not schema:
-            return None
-        # Delegating to an `out` form says what a trailing underscore would.
-        form = Form.IN_PLACE if delegate and schema.form is Form.MUTABLE else schema.form
-        op = Operator(schema, entry.values["func"].location, form, **settings)  # type: ignore[arg-type]
-        if "precomputed" in entry.values or "cpp_no_default_args" in entry.values:
-            return op._replace(precomputed=self._precomputed(schema), cpp_no_default_args=self._no_defaults(schema))
-        return op
+    def _settings(self) -> dict[str, Any]:
+        """The fields of Operator that the entry gives, and that need no schema."""
+        settings = {}
+        for name, value in self._entry.values.items():
+            if name in _SETTINGS:
+                with self._diagnostics:
+                    settings[name] = self._setting(name, value)
+        for name in () if settings.get("structured") else _STRUCTURED_FIELDS.intersection(self._entry.keys):
+            self._diagnostics.error(self._entry.keys[name].location, f"`{name}` needs `structured: True`")
+        if "structured_inherits" in settings:
+            settings["is_elementwise"] = settings.pop("structured_inherits")
+        return settings
 
-    def _text(self, name: str) -> Scalar | None:
-        if name in self._entry.values:
-            with self._diagnostics:
-                return self._entry.values[name].as_scalar(f"`{name}`")
-        return None
+    def _setting(self, name: str, value: Node) -> object:
+        what = f"`{name}`"
+        match name:
+            case "tags":
+                return frozenset([tag.text for tag in value.as_words(what)])
+            case "autogen":
+                return tuple(filter(None, map(self._reference, value.as_words(what))))
+            case "device_check":
+                return _choice(value, what, ("ExactSame", "NoCheck")) == "ExactSame"
+            case "structured_delegate":
+                return self._reference(value.as_scalar(what))
+            case "structured_inherits":
+                return bool(_choice(value, what, ("TensorIteratorBase", "TensorIterator")))
+            case "doc":
+                return "" if value.is_null else value.as_scalar(what).text.rstrip("\n")
+        return value.as_bool(what)
 
-    def _choice(self, name: str, choices: tuple[str, ...]) -> str | None:
-        value = self._text(name)
-        if value and value.text not in choices:
-            hint = suggest(value.text, choices) or f"; use `{'` or `'.join(choices)}`"
-            self._diagnostics.error(value.location, f"unknown `{name}` value `{value.text}`{hint}")
-        return value.text if value else None
-
-    def _reference(self, name: Scalar | None) -> Reference | None:
-        if name:
-            with self._diagnostics:
-                return parse_reference(name, self._namespace)
+    def _reference(self, name: Scalar) -> Reference | None:
+        with self._diagnostics:
+            return parse_reference(name, self._namespace)
         return None
 
     def _precomputed(self, schema: Schema) -> Precomputed | None:
@@ -141,3 +138,11 @@ class _EntryReader:
             if word.text not in names:
                 self._diagnostics.error(word.location, f"there is no argument `{word.text}`{suggest(word.text, names)}")
         return frozenset(word.text for word in words)
+
+
+def _choice(value: Node, what: str, choices: tuple[str, ...]) -> str:
+    text = value.as_scalar(what).text
+    if text not in choices:
+        hint = suggest(text, choices) or f"; use `{'` or `'.join(choices)}`"
+        raise InputError(value.location, f"unknown {what} value `{text}`{hint}")
+    return text

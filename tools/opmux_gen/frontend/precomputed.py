@@ -9,8 +9,9 @@ from ..model.operator import Field, Precomputed
 from ..model.schema import Schema
 from ..model.types import BaseType, ListType, Type
 from .cursor import Cursor
+from .limits import MAX_ARGUMENTS
 from .nodes import Node, Scalar
-from .schema_parser import parse_type
+from .type_parser import parse_type
 
 _DIM_VECTOR = re.compile(r"DimVector\b")
 
@@ -26,6 +27,8 @@ def parse_precomputed(node: Node, schema: Schema) -> Precomputed | None:
         else:
             additions += _fields(cursor)
     precomputed = Precomputed(tuple(replacements.items()), tuple(additions))
+    if len(precomputed.fields) > MAX_ARGUMENTS:
+        raise InputError(node.location, f"more precomputed fields than the limit of {MAX_ARGUMENTS}")
     names = [a.name for a in schema.arguments if a.name not in replacements] + [f.name for f in precomputed.fields]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(node.location, f"the kernel would receive `{repeated}` twice")

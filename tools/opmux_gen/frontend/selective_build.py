@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostics, suggest
-from ..model.library import Derived, Library
+from ..model.library import Library
 from ..model.operator import Reference
 from ..model.schema import OperatorName
 from .catalogue import Catalogue
@@ -51,7 +51,7 @@ class SelectiveBuilder:
     def select(self, catalogue: Catalogue, namespace: str, allow_unknown: bool) -> set[OperatorName]:
         """Names in namespaces that the library does not define belong to other libraries, and are passed over."""
         overloads: dict[OperatorName, list[OperatorName]] = {}
-        for name in catalogue.operators:
+        for name in catalogue.operators if self._choices else ():
             overloads.setdefault(name._replace(overload=""), []).append(name)
         own_namespaces = {namespace, *(name.namespace for name in overloads)}
         selected = set(catalogue.operators if self._includes_all else ())
@@ -96,7 +96,7 @@ class SelectiveBuilder:
             if "kernel_metadata" in fields.values:
                 with self._diagnostics:
                     self._kernel_metadata += fields.values["kernel_metadata"].as_mapping("`kernel_metadata`").pairs()
-            root = fields.values.get("operators", Sequence(root.location))
+            root = fields.values.get("operators", Sequence(root.location, []))
         if isinstance(root, Mapping):
             for name, settings in root.pairs():
                 with self._diagnostics:
@@ -123,20 +123,3 @@ def _tagged_operators(library: Library) -> dict[str, set[OperatorName]]:
             for tag in (str(op.name), op.name.unqualified, str(bare), bare.base, *kernels):
                 tagged[tag].add(owner.name)
     return tagged
-
-
-def with_dependencies(library: Library) -> frozenset[OperatorName]:
-    """The selected operators, and the forms that their generated kernels call."""
-    selected = set(library.selected)
-    pending = list(selected) if len(selected) < len(library.operators) else []
-    while pending:
-        op = library.operators[pending.pop()]
-        needed = {op.derived_from, op.structured_delegate.name if op.structured_delegate else None}
-        # A library that adds backends must agree with the one that defines the operators.
-        for backend in () if library.extends else library.backends:
-            if isinstance(implementation := library.implementation(op, backend), Derived):
-                needed.add(implementation.source.name)
-        added = [name for name in needed if name and name not in selected]
-        selected.update(added)
-        pending += added
-    return frozenset(selected)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from ..model.declaration import Arithmetic, Shape, Size
 from ..model.diagnostics import InputError, Location
-from .cursor import IDENTIFIER, Cursor
+from .cursor import IDENTIFIER, ExpressionCursor
+from .limits import MAX_RANK
 from .nodes import Node, Scalar, Sequence
+from .numbers import parse_number
 
 ELLIPSIS = "..."
-MAX_RANK = 64
-MAX_DEPTH = 40
 
-_NUMBER = re.compile(r"\d+", re.ASCII)
+_DIGITS = re.compile(r"\d+", re.ASCII)
 _ADDITION = re.compile(r"[-+]")
 _MULTIPLICATION = re.compile(r"//?|%|\*(?!\*)")
 
@@ -48,50 +48,39 @@ def parse_shape(node: Node, mentions: list[Mention]) -> Shape:
 
 
 class _SizeParser:
-    """`depth` counts the operators above an expression, so that no input can exhaust a stack, here or at run time."""
-
     def __init__(self, scalar: Scalar, mentions: list[Mention]) -> None:
-        self._scalar = scalar
-        self._cursor = Cursor(scalar)
+        self._cursor = ExpressionCursor(scalar)
         self._mentions = mentions
 
     def size(self) -> Size:
-        size = self._sum(0)
+        size = self._sum()
         if not self._cursor.at_end:
             raise self._cursor.expected("one of `+ - * / %`")
         return size
 
-    def _sum(self, depth: int) -> Size:
-        left = self._product(depth)
-        while operator := self._cursor.match(_ADDITION):
-            depth += 1
-            left = Arithmetic(operator, left, self._product(depth))
+    def _sum(self) -> Size:
+        left = self._product()
+        while sign := self._cursor.sign(_ADDITION):
+            left = Arithmetic(sign.text, left, self._product())
         return left
 
-    def _product(self, depth: int) -> Size:
-        left = self._atom(depth)
-        while operator := self._cursor.match(_MULTIPLICATION):
-            depth += 1
+    def _product(self) -> Size:
+        left = self._atom()
+        while sign := self._cursor.sign(_MULTIPLICATION):
             start = self._cursor.position
-            left = Arithmetic(operator[0], left, self._atom(depth))
-            if operator != "*" and left.right == 0:
+            left = Arithmetic(sign.text[0], left, self._atom())
+            if sign.text != "*" and left.right == 0:
                 raise self._cursor.error("division by zero", start)
         return left
 
-    def _atom(self, depth: int) -> Size:
+    def _atom(self) -> Size:
         cursor, start = self._cursor, self._cursor.position
-        if depth > MAX_DEPTH:
-            raise cursor.error(f"the size nests deeper than the limit of {MAX_DEPTH}")
-        if cursor.accept("("):
-            inner = self._sum(depth + 1)
-            cursor.expect(")", "to close the bracket")
-            return inner
-        if digits := cursor.match(_NUMBER):
-            if len(digits) > 19 or int(digits) >= 1 << 63:
-                raise cursor.error("this number is outside 64 bits", start)
-            return int(digits)
+        if cursor.sees("("):
+            return cursor.bracketed(self._sum)
+        if digits := cursor.match(_DIGITS):
+            return int(parse_number(digits, cursor.scalar, start) or 0)
         if name := cursor.match(IDENTIFIER):
-            self._mentions.append(Mention(name, self._scalar.locate(start)))
+            self._mentions.append(Mention(name, cursor.scalar.locate(start)))
             return name
         if cursor.sees("-"):
             raise cursor.error("a size cannot be negative; for any size, write a name")

@@ -13,12 +13,12 @@ from ..model.types import TENSOR
 from .binding import Mentions, check_bindings
 from .dtype_names import read_dtype
 from .dtypes_field import read_dtypes
+from .limits import MAX_ALIGNMENT
 from .nodes import Mapping, Node, Scalar
 from .shape_parser import Mention, parse_shape
 
 FIELDS = frozenset(("dtype", "shape", "contiguous", "align", "device", "may_alias"))
 UNNAMED_RESULT = "return"
-MAX_ALIGNMENT = 1 << 16
 HOST_ALIGNMENT = 64
 
 

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..model.diagnostics import Diagnostics, InputError, Location, Source
-from .cpp_tokens import Token, split_brackets, tokenize
+from ..model.diagnostics import Diagnostics, Location
+from .cpp_tokens import Token, bracket_ends, split_brackets, tokenize
+from .limits import MAX_CPP_BYTES, MAX_NESTING
 from .nodes import Scalar
+from .text_file import read_source
 
 # Projects wrap the macros: TORCH_LIBRARY_EXPAND, STABLE_TORCH_LIBRARY_FRAGMENT.
-_BLOCK_MACRO = re.compile(r"\w*TORCH_LIBRARY\w*")
-_CALL_IN_MACRO = re.compile(r"#\s*define\b.*?(?:\.|->)\s*(?:def|impl)\s*\(", re.DOTALL)
+_BLOCK_MACRO = "TORCH_LIBRARY"
+_CALL_IN_MACRO = re.compile(r"\s*#\s*define\b.*?(?:\.|->)\s*(?:def|impl)\s*\(", re.DOTALL)
 _WRAPPERS = ("TORCH_SELECTIVE_SCHEMA", "TORCH_SELECTIVE_NAME", "schema", "TORCH_FN", "TORCH_BOX")
 
 
@@ -33,21 +35,22 @@ class Call(NamedTuple):
 
 
 def find_calls(path: str, diagnostics: Diagnostics) -> Iterator[Call]:
-    tokens = tokenize(path, _read_text(path))
+    tokens = tokenize(read_source(path, MAX_CPP_BYTES, errors="replace"))  # a compiler ignores what comments hold
+    ends = bracket_ends(tokens)
     block, block_end, position = None, 0, 0
     while position < len(tokens) - 1:
         token, previous = tokens[position], tokens[position - 1]
         position += 1
         block = block if position < block_end else None
-        if token.kind == "directive" and _CALL_IN_MACRO.search(token.text):
+        if token.kind == "directive" and _CALL_IN_MACRO.match(token.text):
             diagnostics.warning(token.location, "macros are not expanded, so what this one registers is left out")
         if token.is_("Library") and not block:
             block, block_end = Block("", ""), _end_of_function(tokens, position)
         if token.kind != "word" or not (tokens[position].is_("(") or token.text == "class_"):
             continue
-        if _BLOCK_MACRO.fullmatch(token.text):
+        if _BLOCK_MACRO in token.text:
             arguments, position = split_brackets(tokens, position)
-            block, block_end = _block(token, arguments), split_brackets(tokens, position)[1]
+            block, block_end = _block(token, arguments), ends.get(position, position)
         elif token.text == "class_" and block:
             diagnostics.warning(token.location, "custom classes are not supported, so this one is left out")
             position = _end_of_statement(tokens, position)
@@ -56,17 +59,9 @@ def find_calls(path: str, diagnostics: Diagnostics) -> Iterator[Call]:
             yield Call(token.text, arguments, token.location, block)
 
 
-def _read_text(path: str) -> str:
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read()
-    except OSError as error:
-        raise InputError(Location(Source(path, "")), f"cannot read the file: {error.strerror}") from None
-
-
 def _block(macro: Token, arguments: list[list[Token]]) -> Block:
     name = "".join(token.text for token in arguments[0])
-    is_macro = not name.isidentifier() or (name.isupper() and len(name) > 3)
+    is_macro = not (name.isascii() and name.isidentifier()) or (name.isupper() and len(name) > 3)
     key = arguments[1][-1].text if "IMPL" in macro.text and len(arguments) > 2 and arguments[1] else ""
     return Block("" if is_macro else name, key)
 
@@ -95,7 +90,9 @@ def call_of(tokens: list[Token], functions: tuple[str, ...]) -> list[list[Token]
 
 def unwrap(tokens: list[Token]) -> list[Token]:
     """Without TORCH_SELECTIVE_SCHEMA(...) and its like."""
-    while arguments := call_of(tokens, _WRAPPERS):
+    for _ in range(MAX_NESTING):
+        if not (arguments := call_of(tokens, _WRAPPERS)):
+            break
         tokens = arguments[0]
     return tokens
 

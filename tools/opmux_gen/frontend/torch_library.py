@@ -17,7 +17,7 @@ _FUNCTION = re.compile(r"&?((?:::)?(?:\w+::)*([A-Za-z_]\w*))", re.ASCII)
 
 
 def read_torch_libraries(paths: Iterable[str], diagnostics: Diagnostics) -> list[Operator]:
-    """An operator whose namespace is not known has an empty one."""
+    """An operator whose namespace is not known is in that of the first, which may be empty."""
     calls: list[Call] = []
     for path in dict.fromkeys(paths):
         with diagnostics:
@@ -43,6 +43,8 @@ class _Importer:
     def __init__(self, diagnostics: Diagnostics) -> None:
         self.operators: dict[OperatorName, Operator] = {}
         self._diagnostics = diagnostics
+        self._namespaces: dict[str, dict[str, str]] = {}
+        """For each unqualified name, the namespaces that it was written in, and those that it is in."""
         self._functions: dict[str, tuple[str, str, str]] = {}
         """Each kernel's name, and the qualified C++ name, the file and the key that it came from."""
 
@@ -62,6 +64,10 @@ class _Importer:
         if "(" not in text.text:
             raise InputError(text.location, f"`{text.text}` has no schema; PyTorch infers one from the C++ function")
         schema = parse_schema(text, call.block.namespace if call.block else "")
+        written = schema.name.namespace
+        if not written and self.operators:
+            schema = schema.named(schema.name._replace(namespace=next(iter(self.operators)).namespace))
+        self._namespaces.setdefault(schema.name.unqualified, {})[written] = schema.name.namespace
         tags = [argument for argument in call.arguments[1:] if _is_tags(argument)]
         op = Operator(schema, text.location, schema.form, tags=frozenset(self._tags(tags[0]) if tags else ()))
         first = self.operators.setdefault(op.name, op)
@@ -75,7 +81,7 @@ class _Importer:
         opening = next((index for index, token in enumerate(tokens) if token.is_("{")), None)
         tags = []
         for item in filter(None, [tokens] if opening is None else split_brackets(tokens, opening)[0]):
-            if len(item) > 2 and item[-3].is_("Tag"):
+            if len(item) > 2 and item[-3].is_("Tag") and item[-1].kind == "word":
                 tags.append(item[-1].text)
             else:
                 self._diagnostics.warning(item[0].location, "the tag is left out: it is not spelt `at::Tag::name`")
@@ -88,10 +94,12 @@ class _Importer:
             raise InputError(call.location, "its operator's name is not a string literal")
         name = parse_reference(text, call.block.namespace if call.block else "").name
         # Where either side's namespace is unknown, the rest of the name decides.
-        similar = (op for op in self.operators.values() if op.name[1:] == name[1:] and "" in (op.name[0], name[0]))
-        op = self.operators.get(name) or next(similar, None)
-        if not op:
+        known = self._namespaces.get(name.unqualified, {})
+        candidates = (name.namespace, "") if name.namespace else known
+        written = next((each for each in candidates if each in known), None)
+        if written is None:
             raise InputError(text.location, f"no schema was read for `{name.unqualified}`")
+        op = self.operators[name._replace(namespace=known[written])]
         self._add_kernel(op, call, call.arguments[1:])
 
     def _add_kernel(self, op: Operator, call: Call, arguments: list[list[Token]]) -> None:
@@ -122,9 +130,8 @@ class _Importer:
             # Two backends' files may each have a function of their own under one name.
             if spelling == found[1] and (first_path == path or first_key == key):
                 return found[2]
-        return "_".join(
-            filter(None, (op.name.base, op.name.overload, "kernel" if key in COMPOSITE_KEYS else key.lower()))
-        )
+        suffix = "kernel" if key in COMPOSITE_KEYS else key.lower()
+        return "_".join(filter(None, (op.name.base, op.name.overload, suffix)))
 
 
 def _require_one_branch(call: Call) -> None:

@@ -6,140 +6,140 @@ positions; composing to PyYAML's nodes recurses without limit.
 
 from __future__ import annotations
 
-import codecs
 import re
+from collections.abc import Callable
 from typing import Any
 
 import yaml
+from yaml import AliasEvent, MappingEndEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from ..model.diagnostics import Diagnostics, InputError, Location, Source
+from .limits import CHARACTERS_PER_VALUE, MAX_NESTING, MAX_SEPARATORS, MAX_TEXT_LENGTH, MAX_VALUES, MAX_YAML_BYTES
 from .nodes import Mapping, Node, Scalar, Sequence
-
-MAX_FILE_BYTES = 32 << 20
-MAX_DEPTH = 32
-MAX_EXPANDED_NODES = 2_000_000
+from .text_file import read_source
+from .yaml_errors import CURLY_QUOTE_MESSAGE, CURLY_QUOTES, NESTING_MESSAGE, explain, refuse_control_characters
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
-_QUOTING_HINT = "; a value that contains `: ` must be quoted"
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BAD_ESCAPE = "an escape stands for no Unicode character"
+_TAG_MESSAGE = "YAML reads `!` as a tag; quote the text, or in a condition write `not` instead of `!`"
+_PROSE_FIELD = "doc"
 
 
 def read_yaml(path: str, diagnostics: Diagnostics) -> Node:
     """An empty file gives a null scalar. Raises InputError if the file is not YAML."""
-    text = _read_text(path)
-    source = Source(path, text)
-    if unprintable := _UNPRINTABLE.search(text):
-        at = _location_at_end(source, text[: unprintable.start()])
-        raise InputError(at, f"the control character U+{ord(unprintable.group()):04X} is not allowed in YAML")
+    source = read_source(path, MAX_YAML_BYTES)
+    if source.text.count("\n") + source.text.count(",") > MAX_SEPARATORS:
+        raise InputError(Location(source), f"the file has more lines and commas than the limit of {MAX_SEPARATORS:,}")
+    refuse_control_characters(source)
+    loader = _Loader(source.text)
     try:
-        return _Composer(source, text, diagnostics).document()
+        return _Composer(loader.get_event, source, diagnostics).document()
     except yaml.MarkedYAMLError as error:
-        raise _explain(error, source) from None
-
-
-def _read_text(path: str) -> str:
-    start = Location(Source(path, ""))
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(start, f"cannot read the file: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(start, f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        source = Source(path, data.decode(encoding, "replace"))
-        at = _location_at_end(source, data[: error.start].decode(encoding, "replace"))
-        raise InputError(at, "the file is not valid UTF-8 or UTF-16; save it as UTF-8") from None
-
-
-def _location_at_end(source: Source, before: str) -> Location:
-    return Location(source, before.count("\n"), len(before.rpartition("\n")[2]))
-
-
-def _explain(error: yaml.MarkedYAMLError, source: Source) -> InputError:
-    mark = error.problem_mark or error.context_mark
-    at = Location(source, mark.line, mark.column) if mark else Location(source)
-    if "\t" in re.split(r"[^-\s]", source.line(at.line), maxsplit=1)[0]:
-        return InputError(at, "the line is indented with a tab; YAML needs spaces")
-    # After a key, such a space makes the line one text, which the parser notices only on the next.
-    for line in (at.line, max(at.line - 1, 0)):
-        if (column := source.line(line).find("\u00a0")) >= 0:
-            return InputError(Location(source, line, column), "this is a non-breaking space; YAML needs a plain one")
-    problem = error.problem or "invalid YAML"
-    if error.context and error.context_mark:
-        problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    return InputError(at, problem + (_QUOTING_HINT if problem.startswith("mapping values") else ""))
+        raise explain(error, source) from None
+    except (ValueError, OverflowError):  # from chr(), in PyYAML without libyaml
+        raise InputError(Location(source, loader.line, loader.column), _BAD_ESCAPE) from None
 
 
 class _Composer:
-    def __init__(self, source: Source, text: str, diagnostics: Diagnostics) -> None:
+    def __init__(self, next_event: Callable[[], Any], source: Source, diagnostics: Diagnostics) -> None:
         self._source = source
         self._diagnostics = diagnostics
-        self._next_event = _Loader(text).get_event
-        self._anchors: dict[str, Node] = {}
+        self._next_event = next_event
+        self._values = 0
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        """With the number of values in each."""
 
     def document(self) -> Node:
-        documents: list[Node] = []
+        root: Node = Scalar(Location(self._source), "", is_plain=True)
         while not isinstance(event := self._next_event(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent) and not (node := self._node(event, 0)).is_null:
-                documents.append(node)
-        if len(documents) > 1:
-            raise InputError(documents[1].location, "a second YAML document starts here; a file holds one")
-        return documents[0] if documents else Scalar(Location(self._source), "", is_plain=True)
+                if not root.is_null:
+                    raise InputError(node.location, "a second YAML document starts here; a file holds one")
+                root = node
+        return root
 
-    def _node(self, event: Any, depth: int) -> Node:
-        mark = event.start_mark
-        at = Location(self._source, mark.line, mark.column)
-        kind = type(event)
+    def _node(self, event: Any, depth: int, is_prose: bool = False) -> Node:
+        mark, kind, values_before = event.start_mark, type(event), self._values
+        at = tuple.__new__(Location, (self._source, mark.line, mark.column))  # twice as fast as Location(...)
+        if kind is AliasEvent:
+            return self._alias(event.anchor, at)
+        if event.tag and event.tag not in _STANDARD_TAGS:
+            raise InputError(at, _TAG_MESSAGE)
         node: Node
-        if kind is yaml.ScalarEvent:
-            node = Scalar(at, event.value, not event.style)
-        elif kind is yaml.AliasEvent:
-            if event.anchor not in self._anchors:
-                raise InputError(at, f"the alias `*{event.anchor}` follows no complete anchor of that name")
-            return self._anchors[event.anchor]
-        elif depth >= MAX_DEPTH:
-            raise InputError(at, f"the nesting is deeper than the limit of {MAX_DEPTH}")
+        if kind is ScalarEvent:
+            node = self._scalar(event, at, is_prose)
+        elif depth >= MAX_NESTING:
+            raise InputError(at, NESTING_MESSAGE)
         else:
-            node = self._sequence(at, depth) if kind is yaml.SequenceStartEvent else self._mapping(at, depth)
+            node = self._sequence(at, depth + 1) if kind is SequenceStartEvent else self._mapping(at, depth + 1)
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise _too_many_values(at)
         if event.anchor:
-            self._anchors[event.anchor] = node
+            self._anchors[event.anchor] = node, self._values - values_before
         return node
 
-    def _child(self, parent: Node, event: Any, depth: int) -> Node:
-        child = self._node(event, depth + 1)
-        parent.weight += child.weight
-        if parent.weight > MAX_EXPANDED_NODES:
-            raise InputError(parent.location, f"with aliases expanded, this has over {MAX_EXPANDED_NODES:,} values")
-        return child
+    def _alias(self, name: str, at: Location) -> Node:
+        if name not in self._anchors:
+            raise InputError(at, f"the alias `*{name}` follows no complete anchor of that name")
+        node, values = self._anchors[name]
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise _too_many_values(at)
+        return node
+
+    def _scalar(self, event: Any, at: Location, is_prose: bool) -> Scalar:
+        text: str = event.value
+        if len(text) >= CHARACTERS_PER_VALUE:
+            if len(text) > MAX_TEXT_LENGTH:
+                raise InputError(at, f"the text is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
+            self._values += len(text) // CHARACTERS_PER_VALUE
+        if not (text.isascii() or is_prose or event.style) and text[0] in CURLY_QUOTES:
+            self._diagnostics.error(at, CURLY_QUOTE_MESSAGE)
+            text = text.strip(CURLY_QUOTES)
+        elif event.style == '"' and _SURROGATE.search(text):  # only libyaml refuses these itself
+            raise InputError(at, _BAD_ESCAPE)
+        elif event.style in ("|", ">"):
+            text = text.rstrip("\n")  # the line end that closes a block is no part of the name that it holds
+        return Scalar(at, text, not (event.tag.endswith("str") if event.tag else event.style))
 
     def _sequence(self, at: Location, depth: int) -> Sequence:
-        sequence = Sequence(at)
-        while type(event := self._next_event()) is not yaml.SequenceEndEvent:
-            sequence.items.append(self._child(sequence, event, depth))
-        return sequence
+        items = []
+        while type(event := self._next_event()) is not SequenceEndEvent:
+            items.append(self._node(event, depth))
+        return Sequence(at, items)
 
     def _mapping(self, at: Location, depth: int) -> Mapping:
         mapping = Mapping(at)
+        keys, values = mapping.keys, mapping.values
         merged: list[Node] = []
-        while type(event := self._next_event()) is not yaml.MappingEndEvent:
-            key = self._node(event, depth + 1)
-            value = self._child(mapping, self._next_event(), depth)
+        while type(event := self._next_event()) is not MappingEndEvent:
+            key = self._node(event, depth)
             if not isinstance(key, Scalar):
                 raise key.mismatch("a key", "text")
-            if key.text == "<<" and key.is_plain:
+            name = key.text
+            value = self._node(self._next_event(), depth, name == _PROSE_FIELD)
+            if name == "<<" and key.is_plain:
                 merged += value.items if isinstance(value, Sequence) else [value]
-            elif first := mapping.keys.get(key.text):
-                message = f"the key `{key.text}` is repeated; it first stands on line {first.location.line + 1}"
+            elif name in keys:
+                message = f"the key `{name}` is repeated; it first stands on line {keys[name].location.line + 1}"
                 self._diagnostics.error(key.location, message)
             else:
-                mapping.keys[key.text] = key
-                mapping.values[key.text] = value
-        for other in merged:
-            for key, value in other.as_mapping("the value of `<<`").pairs():
-                mapping.keys.setdefault(key.text, key)
-                mapping.values.setdefault(key.text, value)
-        return mapping
+                keys[name], values[name] = key, value
+        return _merge(merged, mapping) if merged else mapping
+
+
+def _merge(merged: list[Node], own: Mapping) -> Mapping:
+    """Merged keys stand first. A mapping's own values win, and then those that are merged earlier."""
+    result = Mapping(own.location)
+    others = [node.as_mapping("the value of `<<`") for node in merged]
+    for mapping in (*others, *reversed(others), own):
+        result.keys |= mapping.keys
+        result.values |= mapping.values
+    return result
+
+
+def _too_many_values(at: Location) -> InputError:
+    return InputError(at, f"with aliases expanded, the file has more values than the limit of {MAX_VALUES:,}")

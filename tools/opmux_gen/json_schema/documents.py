@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 
 from ..frontend.dtype_names import SYNONYMS
+from ..frontend.limits import MAX_ALIGNMENT
 from ..frontend.operator_file import IGNORED_FIELDS
-from ..frontend.tensors_field import MAX_ALIGNMENT
 from ..model import backend
 from ..model.types import ENUMERATORS
 from . import values
@@ -113,7 +113,7 @@ def _heuristics(added_keys: Sequence[str]) -> Schema:
         op=("The op name of the lookup.", optional(_NAME_WITHOUT_SPACES)),
         gpu=("The row exists only in a build for this vendor.", optional(values.choice(["cuda", "rocm", "hip"]))),
         arch=("Such as sm_90, gfx942 or avx2.", optional(words(TEXT, may_be_empty=False))),
-        dtype=("Matched against the first tensor.", optional(_dtypes(ENUMERATORS["DType"]))),
+        dtype=("Matched against the first tensor.", optional(_dtypes([*ENUMERATORS["DType"], *SYNONYMS]))),
         when=("A condition on the inputs' scalars, such as `16 < M <= 64`.", TEXT),
         configs=("Values for all of `params`, best first.", list_of(config)),
         **{"class": ("A C++ class, in the place of conditions.", optional(identifier()))},

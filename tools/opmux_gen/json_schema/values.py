@@ -41,9 +41,9 @@ def with_commas(pattern: str) -> Schema:
 
 def list_of(item: Schema, may_be_empty: bool = True) -> Schema:
     """An empty value counts as an empty list."""
-    return (
-        {"type": ["array", "null"], "items": item} if may_be_empty else {"type": "array", "items": item, "minItems": 1}
-    )
+    if may_be_empty:
+        return {"type": ["array", "null"], "items": item}
+    return {"type": "array", "items": item, "minItems": 1}
 
 
 def words(item: Schema, may_be_empty: bool = True) -> Schema:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
 from types import TracebackType
 from typing import NamedTuple
 
@@ -12,10 +15,22 @@ class Source:
 
     def __init__(self, path: str, text: str) -> None:
         self.path = path
-        self.lines = text.split("\n")
+        self.text = text
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self._lines)]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
 
     def line(self, index: int) -> str:
-        return self.lines[index] if index < len(self.lines) else ""
+        return self._lines[index] if index < len(self._lines) else ""
+
+    def locate(self, offset: int) -> Location:
+        line = bisect_right(self._line_starts, offset) - 1
+        return Location(self, line, offset - self._line_starts[line])
 
 
 class Location(NamedTuple):
@@ -35,14 +50,19 @@ class Diagnostic(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        heading = f"{self.location or 'opmux'}: {self.severity}: {self.message}"
+        heading = f"{self.location or 'opmux'}: {self.severity}: {_on_one_line(self.message)}"
         line = self.location.source.line(self.location.line) if self.location else ""
-        if not (self.location and line.strip()):
+        if not (self.location and line) or line.isspace():
             return heading
         start = max(0, self.location.column - 160)  # a whole file may be on one line
         shown = line[start : start + 320]
         indent = "".join(c if c == "\t" else " " for c in shown[: self.location.column - start])
         return f"{heading}\n  {shown}\n  {indent}^"
+
+
+def _on_one_line(message: str) -> str:
+    """A message may quote a text that has a line end, or a character that cannot be seen."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
 
 
 class InputError(Exception):
@@ -84,10 +104,11 @@ class Diagnostics:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        if isinstance(error, InputError):
-            for each in (error, *error.others):
-                self.error(each.location, str(each))
-        return isinstance(error, InputError)
+        if not isinstance(error, InputError):
+            return False
+        for each in (error, *error.others):
+            self.error(each.location, str(each))
+        return True
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -95,5 +116,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     import difflib
 
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    nearest = difflib.get_close_matches(word[:200].lower(), by_lower_case, n=1)
     return f"; did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""

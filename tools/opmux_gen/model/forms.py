@@ -21,8 +21,9 @@ class Computation(NamedTuple):
 
 
 def computation(schema: Schema) -> Computation:
-    inputs = tuple((a.name, a.type, a.keyword_only) for a in _without_tensor_options(schema.inputs))
-    return Computation(inputs, tuple(item.type for item in (*schema.returns, *unreturned_writes(schema))))
+    inputs = tuple([(a.name, a.marked.type, a.keyword_only) for a in _without_tensor_options(schema.inputs)])
+    unreturned = unreturned_writes(schema) if schema.written else ()
+    return Computation(inputs, tuple([item.marked.type for item in (*schema.returns, *unreturned)]))
 
 
 def unreturned_writes(schema: Schema) -> list[Argument]:
@@ -31,15 +32,15 @@ def unreturned_writes(schema: Schema) -> list[Argument]:
     return sorted(unreturned, key=lambda argument: (argument.name != "self", argument not in schema.outs))
 
 
-def derivable_forms(schema: Schema) -> list[Schema]:
+def derivable_forms(schema: Schema) -> Iterator[Schema]:
     """The forms that `autogen` can name."""
     form = schema.form
-    candidates = (
-        _functional_form(schema) if form in (Form.IN_PLACE, Form.MUTABLE) else None,
-        _out_form(schema) if form is not Form.OUT else None,
-        _in_place_form(schema) if form is Form.FUNCTIONAL else None,
-    )
-    return [candidate for candidate in candidates if candidate]
+    if form in (Form.IN_PLACE, Form.MUTABLE):
+        yield _functional_form(schema)
+    if form is not Form.OUT and (out := _out_form(schema)):
+        yield out
+    if form is Form.FUNCTIONAL and (in_place := _in_place_form(schema)):
+        yield in_place
 
 
 def destinations(schema: Schema) -> tuple[Argument, ...]:

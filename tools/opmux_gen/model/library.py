@@ -99,6 +99,24 @@ class Library(NamedTuple):
             return Derived(self.operators[op.derived_from])
         return _generated_meta(op) if backend.key == META else None
 
+    def selected_with_dependencies(self) -> frozenset[OperatorName]:
+        """Also the forms that the generated kernels of the selected operators call."""
+        selected = set(self.selected)
+        pending = list(selected) if len(selected) < len(self.operators) else []
+        while pending:
+            added = self._dependencies(self.operators[pending.pop()]) - selected
+            selected |= added
+            pending += added
+        return frozenset(selected)
+
+    def _dependencies(self, op: Operator) -> set[OperatorName]:
+        needed = [op.derived_from, op.structured_delegate.name if op.structured_delegate else None]
+        # A library that adds backends must agree with the one that defines the operators.
+        for backend in () if self.extends else self.backends:
+            if isinstance(implementation := self.implementation(op, backend), Derived):
+                needed.append(implementation.source.name)
+        return set(filter(None, needed))
+
     def _structured(self, op: Operator, backend: BackendIndex) -> Structured | None:
         out = self.structured_out(op)
         if not out or out.manual_kernel_registration:

@@ -119,23 +119,30 @@ class Schema(NamedTuple):
     returned: tuple[Argument | None, ...]
     """For each result, the mutable argument that it is."""
     outs: tuple[Argument, ...]
+    written: tuple[Argument, ...]
+    """The tensor arguments that it mutates."""
     signature: str
     """The text after the name."""
 
     @staticmethod
     def of(name: OperatorName, arguments: Sequence[Argument], returns: Sequence[Return]) -> Schema:
-        returned = tuple(_returned_argument(result, arguments) for result in returns)
-        makes_tensors = any(r.marked.is_tensor and not argument for r, argument in zip(returns, returned, strict=True))
-        outs = () if makes_tensors else tuple(filter(_can_be_out, arguments))
-        return Schema(name, tuple(arguments), tuple(returns), returned, outs, _signature(arguments, returns))
+        written = tuple([argument for argument in arguments if argument.is_written_tensor])
+        returned = tuple([_returned_argument(result, written) for result in returns])
+        outs = tuple(filter(_can_be_out, written))
+        if outs and any(r.marked.is_tensor and not argument for r, argument in zip(returns, returned, strict=True)):
+            outs = ()
+        return Schema(name, tuple(arguments), tuple(returns), returned, outs, written, _signature(arguments, returns))
+
+    def named(self, name: OperatorName) -> Schema:
+        return Schema(name, *self[1:])
 
     @property
     def form(self) -> Form:
         if self.outs:
             return Form.OUT
-        if self.name.looks_in_place and self.arguments and self.arguments[0].is_written_tensor:
-            return Form.IN_PLACE
-        return Form.MUTABLE if self.written else Form.FUNCTIONAL
+        if not self.written:
+            return Form.FUNCTIONAL
+        return Form.IN_PLACE if self.name.looks_in_place and self.arguments[0].is_written_tensor else Form.MUTABLE
 
     @property
     def function_name(self) -> str:
@@ -144,11 +151,7 @@ class Schema(NamedTuple):
 
     @property
     def inputs(self) -> tuple[Argument, ...]:
-        return tuple(a for a in self.arguments if a not in self.outs) if self.outs else self.arguments
-
-    @property
-    def written(self) -> list[Argument]:
-        return [argument for argument in self.arguments if argument.is_written_tensor]
+        return tuple([a for a in self.arguments if a not in self.outs]) if self.outs else self.arguments
 
     @property
     def returns_only_arguments(self) -> bool:
@@ -159,22 +162,21 @@ class Schema(NamedTuple):
 
 
 def _can_be_out(argument: Argument) -> bool:
-    writes_by_keyword = argument.keyword_only and argument.marked.is_write
-    return writes_by_keyword and not argument.default and argument.type in (TENSOR, TENSOR_LIST)
+    """Of a written tensor."""
+    return argument.keyword_only and not argument.default and argument.type in (TENSOR, TENSOR_LIST)
 
 
-def _returned_argument(result: Return, arguments: Sequence[Argument]) -> Argument | None:
+def _returned_argument(result: Return, written: Sequence[Argument]) -> Argument | None:
     marked = result.marked
-    is_nested = marked.text.count("[") > 1  # a nested list is left to the kernel to return
-    if not (marked.is_write and marked.alias_sets and marked.is_tensor) or is_nested:
-        return None
-    same = [a for a in arguments if a.marked.is_write and a.marked.alias_sets == marked.alias_sets]
+    if not (marked.is_write and marked.alias_sets) or marked.text.count("[") > 1:
+        return None  # a nested list is left to the kernel to return
+    same = [argument for argument in written if argument.marked.alias_sets == marked.alias_sets]
     return same[0] if len(same) == 1 and same[0].type == result.type else None
 
 
 def _signature(arguments: Sequence[Argument], returns: Sequence[Return]) -> str:
     parts = [str(argument) for argument in arguments]
-    positional = sum(not argument.keyword_only for argument in arguments)
+    positional = [argument.keyword_only for argument in arguments].count(False)
     if positional < len(parts):
         parts.insert(positional, "*")
     results = ", ".join(map(str, returns))

@@ -1,0 +1,126 @@
+"""Input at a limit is read. Past it, it is refused in a process that has 1 GB of address space."""
+
+import re
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from opmux_gen.frontend import limits
+from support.building import ROOT
+from support.generator import generator
+
+F = "- func: f(Tensor x) -> Tensor\n"
+
+
+def names(pattern, count):
+    return ", ".join(pattern.format(index) for index in range(count))
+
+
+def shape(sizes):
+    return f"{F}  tensors: {{x: {{shape: [{sizes}]}}}}"
+
+
+def when(condition):
+    return f"- {{template: t, params: A, heuristics: [{{configs: [{{A: 1}}], when: '{condition}'}}]}}"
+
+
+def doubling(first, next_, levels):
+    steps = (f"  - &a{level + 1} {next_.replace('*', f'*a{level}')}\n" for level in range(levels))
+    return f"{F}  variants:\n  - &a0 {first}\n{''.join(steps)}"
+
+
+# For each limit: the kind of file, its text for a count, the last count that passes, and one far past it.
+LIMITS = {
+    "nesting": ("ops", lambda n: f"{F}  variants: {'[' * (n - 2)}{']' * (n - 2)}", 32, 5_000_000),
+    "text": ("ops", lambda n: f"{F}  doc: {'a' * n}", 1 << 20, 30_000_000),
+    "lines": ("ops", lambda n: "\n" * n, 1_000_000, 30_000_000),
+    "commas": ("ops", lambda n: f"[] # {'a,' * n}", 1_000_000, 15_000_000),
+    "arguments": ("ops", lambda n: f"- func: f({names('int a{}', n)}) -> ()", 128, 50_000),
+    "results": ("ops", lambda n: f"- func: f() -> ({names('int', n)})", 128, 100_000),
+    "type": ("ops", lambda n: f"- func: f(int{'[]' * n} a) -> ()", 7, 400_000),
+    "list size": ("ops", lambda n: f"- func: f(int[{n}] a=1) -> ()", 1024, 999_999_999),
+    "listed default": ("ops", lambda n: f"- func: f(int[] a=[{names('1', n)}]) -> ()", 4096, 300_000),
+    "repeated default": ("ops", lambda n: f"- func: f(int{'[8]' * n} a=1) -> ()", 4, 7),
+    "rank": ("ops", lambda n: shape(names("1", n)), 64, 100_000),
+    "brackets of a size": ("ops", lambda n: shape(f"{'(' * n}N{')' * n}"), 32, 400_000),
+    "operators of a size": ("ops", lambda n: shape("N" + "+1" * n), 200, 400_000),
+    "brackets of a condition": ("rows", lambda n: when(f"{'(' * n}N{')' * n}"), 32, 400_000),
+    "signs of a condition": ("rows", lambda n: when("-" * n + "N"), 200, 900_000),
+    "operators of a condition": ("rows", lambda n: when("N" + " or N" * n), 200, 200_000),
+    "parameters": ("rows", lambda n: f"- {{template: t, params: [{names('A{}', n)}], heuristics: []}}", 128, 100_000),
+    "conditionals": ("cpp", lambda n: "#if A\n" * n + 'm.def("f() -> int");', 32, 600_000),
+}
+EXPANSIONS = {
+    "aliases": doubling("[x, x]", "[*, *, *, *]", 40),
+    "merges": doubling("{x: 1}", "{<<: [*, *, *, *]}", 40),
+    "an aliased text": doubling("a" * 1_000_000, "[*, *]", 10),
+}
+
+
+def command(folder, kind, text):
+    path = folder / f"input.{'cpp' if kind == 'cpp' else 'yaml'}"
+    path.write_text(text)
+    (folder / "empty.yaml").touch()
+    generate = ["gen", "--namespace=demo", f"--out={folder / 'out'}"]
+    if kind == "cpp":
+        return ["import", path, f"--out={folder / 'out'}"]
+    return [*generate, path] if kind == "ops" else [*generate, folder / "empty.yaml", f"--heuristics={path}"]
+
+
+def refusal(folder, arguments):
+    """The one message. The limit on CPU time only ends a run that would not."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    program = [sys.executable, ROOT / "tools/run_generator.py", *arguments]
+    done = subprocess.run(program, preexec_fn=cap, capture_output=True, text=True, check=False)
+    assert (done.returncode, (folder / "out").exists()) == (1, False)
+    heading, *shown = done.stderr.splitlines()
+    assert re.match(r".*/input\.\w+:\d+:\d+: error: ", heading)
+    assert len(shown) <= 2
+    assert len(done.stderr) < 1000
+    return heading
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_the_limit_is_exact(tmp_path, name):
+    kind, text, last, _ = LIMITS[name]
+    [message] = generator(*command(tmp_path, kind, text(last + 1))).messages
+    assert "the limit of" in message
+    outcome = generator(*command(tmp_path, kind, text(last)))
+    assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_far_past_the_limit(tmp_path, name):
+    kind, text, _, far = LIMITS[name]
+    assert "the limit of" in refusal(tmp_path, command(tmp_path, kind, text(far)))
+
+
+@pytest.mark.parametrize("name", EXPANSIONS)
+def test_aliases_that_expand_without_end(tmp_path, name):
+    assert "with aliases expanded" in refusal(tmp_path, command(tmp_path, "ops", EXPANSIONS[name]))
+
+
+@pytest.mark.parametrize(("kind", "limit"), [("ops", "32 MiB"), ("rows", "32 MiB"), ("cpp", "4 MiB")])
+def test_a_file_that_is_larger_than_memory(tmp_path, kind, limit):
+    arguments = command(tmp_path, kind, "")
+    with next(tmp_path.glob("input.*")).open("wb") as file:
+        file.truncate(4 << 30)  # sparse
+    assert refusal(tmp_path, arguments).endswith(f"larger than the limit of {limit}")
+
+
+def test_a_number_of_a_million_digits(tmp_path):
+    text = f"- func: f(int a={'9' * 1_000_000}) -> ()"
+    assert refusal(tmp_path, command(tmp_path, "ops", text)).endswith("is outside 64 bits")
+
+
+def test_the_manual_states_each_limit():
+    table = (ROOT / "docs/files.md").read_text().partition("## Limits")[2]
+    for name, value in vars(limits).items():
+        if name.startswith("MAX_"):
+            assert (f"| {value >> 20} MiB |" if name.endswith("BYTES") else f"| {value:,} |") in table, name
