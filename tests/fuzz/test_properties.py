@@ -1,0 +1,13 @@
+"""The fuzzers' oracles, on a few hundred seeded inputs. run.py tries many more."""
+
+import random
+
+import pytest
+from fuzz import conditions, imports, schemas, shapes
+from fuzz.choices import Choices
+
+
+@pytest.mark.parametrize(("target", "count"), [(schemas, 600), (shapes, 500), (conditions, 500), (imports, 150)])
+def test_the_oracles_hold(target, count):
+    accepted = sum(target.check(Choices(random.Random(seed).randbytes(512))) for seed in range(count))
+    assert 0.3 * count < accepted < count
