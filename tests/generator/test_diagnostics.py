@@ -30,6 +30,7 @@ OPERATOR_MISTAKES = [
     (F + "  dispatch: {CPU: |'a::'}", "a kernel's name must be an identifier"),
     (F + '  dispatch: {CPU: |"k\\n"}', "a kernel's name must be an identifier"),
     (F + "  dispatch: {|CPU:k}", "YAML needs a space after `:`"),
+    (F + "  doc: |`x` doubled", "a value that starts with this character must be quoted"),
     (F + "  doc: |!important text", "YAML reads `!` as a tag"),
     (F + "  doc: a\n |tags: b", "check the indentation"),
     (OUT + F + "  structured_delegate: |f", "is not structured; did you mean `f.out`?"),

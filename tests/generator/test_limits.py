@@ -34,9 +34,10 @@ def doubling(first, next_, levels):
 # For each limit: the kind of file, its text for a count, the last count that passes, and one far past it.
 LIMITS = {
     "nesting": ("ops", lambda n: f"{F}  variants: {'[' * (n - 2)}{']' * (n - 2)}", 32, 5_000_000),
-    "text": ("ops", lambda n: f"{F}  doc: {'a' * n}", 1 << 20, 30_000_000),
-    "lines": ("ops", lambda n: "\n" * n, 1_000_000, 30_000_000),
-    "commas": ("ops", lambda n: f"[] # {'a,' * n}", 1_000_000, 15_000_000),
+    "text": ("ops", lambda n: f"{F}  doc: {'a' * n}", 1 << 20, 16_000_000),
+    "lines": ("ops", lambda n: "\n" * n, 1_000_000, 16_000_000),
+    "commas": ("ops", lambda n: f"[] # {'a,' * n}", 1_000_000, 8_000_000),
+    "colons": ("ops", lambda n: f"[] # {'a:' * n}", 1_000_000, 8_000_000),
     "arguments": ("ops", lambda n: f"- func: f({names('int a{}', n)}) -> ()", 128, 50_000),
     "results": ("ops", lambda n: f"- func: f() -> ({names('int', n)})", 128, 100_000),
     "type": ("ops", lambda n: f"- func: f(int{'[]' * n} a) -> ()", 7, 400_000),
@@ -106,7 +107,7 @@ def test_aliases_that_expand_without_end(tmp_path, name):
     assert "with aliases expanded" in refusal(tmp_path, command(tmp_path, "ops", EXPANSIONS[name]))
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("ops", "32 MiB"), ("rows", "32 MiB"), ("cpp", "4 MiB")])
+@pytest.mark.parametrize(("kind", "limit"), [("ops", "16 MiB"), ("rows", "16 MiB"), ("cpp", "4 MiB")])
 def test_a_file_that_is_larger_than_memory(tmp_path, kind, limit):
     arguments = command(tmp_path, kind, "")
     with next(tmp_path.glob("input.*")).open("wb") as file:

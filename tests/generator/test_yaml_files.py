@@ -202,8 +202,6 @@ MISTAKES = [
 def test_the_cause_is_named(tmp_path, name, old, new, message):
     command = arguments(tmp_path, {})
     start = write_marked(tmp_path / name, CLEAN[name].replace(old, new))
-    if name == "ops.yaml":  # or the others would name operators that could not be read
-        command = [each for each in command if not str(each).startswith(tuple(FLAGS.values()))]
     assert_one_error(generator(*command), start, message)
 
 

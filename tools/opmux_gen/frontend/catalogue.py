@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from ..model.diagnostics import Diagnostics, suggest
 from ..model.operator import Operator, Reference
@@ -15,11 +14,14 @@ _MAX_SUGGESTIONS = 20
 
 
 class Catalogue:
-    def __init__(self, unreadable_schemas: Iterable[str], diagnostics: Diagnostics) -> None:
+    """A reference to what could not be read is no further mistake."""
+
+    def __init__(self, diagnostics: Diagnostics) -> None:
         self.operators: dict[OperatorName, Operator] = {}
         self.structured_overloads: dict[tuple[str, str], OperatorName] = {}
         """The first for each namespace and name."""
-        self._unreadable = {found[1] for text in unreadable_schemas if (found := _WRITTEN_NAME.match(text))}
+        self.lacks_a_file = False
+        self._unreadable: set[str] = set()
         self._diagnostics = diagnostics
         self._suggestions = 0
 
@@ -31,6 +33,10 @@ class Catalogue:
             message = f"`{op.name.unqualified}` is already defined at {first.location}; an overload needs its own name"
             self._diagnostics.error(op.location, message)
 
+    def add_unreadable(self, schema: str) -> None:
+        if found := _WRITTEN_NAME.match(schema):
+            self._unreadable.add(found[1])
+
     def find(self, reference: Reference) -> Operator | None:
         if reference.name not in self.operators:
             self.report_unknown(reference, is_error=True)
@@ -38,7 +44,7 @@ class Catalogue:
 
     def report_unknown(self, reference: Reference, is_error: bool) -> None:
         name = reference.name.unqualified
-        if name in self._unreadable:
+        if self.lacks_a_file or name in self._unreadable:
             return
         self._suggestions += 1
         known = (other.unqualified for other in self.operators if other.namespace == reference.name.namespace)

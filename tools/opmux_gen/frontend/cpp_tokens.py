@@ -13,10 +13,10 @@ from .limits import MAX_NESTING
 # What is not closed runs to the end of its line or of the file, so that nothing is scanned twice.
 _TOKEN = re.compile(
     r"""
-      (?P<comment>   //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) )
-    | (?P<directive> ^[ \t]*\#(?:\\\n | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n])*"? | //[^\n]* | [^\n])* )
+      (?P<comment>   //(?:[^\\\n]+|\\\n?)* | /\*.*?(?:\*/|\Z) )
+    | (?P<directive> ^[ \t]*\#(?:[^\\/"\n]+ | \\\n | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n]+)*"? | //[^\n]* | [^\n])* )
     | (?:u8)?R"(?P<delimiter>[^\s()\\]{0,16})\((?P<raw>.*?)(?:\)(?P=delimiter)"|\Z)
-    | (?:u8)?"(?P<string>(?:\\.|[^"\\\n])*)"?
+    | (?:u8)?"(?P<string>(?:\\.|[^"\\\n]+)*)"?
     | (?P<word>      [A-Za-z_]\w* )
     | (?P<other>     \d[\w.']* | '(?:\\.|[^'\\\n]){1,12}' | :: | -> | [^\s\\] )
     """,

@@ -1,9 +1,9 @@
 """The limits on input. docs/files.md states them."""
 
-MAX_YAML_BYTES = 32 << 20
+MAX_YAML_BYTES = 16 << 20
 MAX_CPP_BYTES = 4 << 20
 MAX_SEPARATORS = 1_000_000
-"""Lines and commas. They can be counted at once, whereas counting values takes as long as reading them."""
+"""Lines, commas and colons. They can be counted at once, whereas counting values takes as long as reading them."""
 MAX_VALUES = 2_000_000
 """With aliases expanded."""
 CHARACTERS_PER_VALUE = 32

@@ -13,7 +13,6 @@ from ..model.library import Library
 from ..model.operator import Kernel, Operator
 from ..model.schema import OperatorName
 from .backend_file import BackendFileReader
-from .catalogue import Catalogue
 from .grouping import group_operators
 from .library_checks import check_library
 from .operator_file import read_operator_files
@@ -45,10 +44,7 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
             readers.append(BackendFileReader(path, diagnostics))
     added_keys = [reader.key for reader in readers]
 
-    files = read_operator_files(request.operator_files, namespace, keys.KNOWN_KEYS.union(added_keys), diagnostics)
-    catalogue = Catalogue(files.unreadable, diagnostics)
-    for op in files.operators:
-        catalogue.add(op)
+    catalogue = read_operator_files(request.operator_files, namespace, keys.KNOWN_KEYS.union(added_keys), diagnostics)
     groups = group_operators(catalogue, diagnostics)
 
     built_keys = _built_keys(request, added_keys, diagnostics)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.operator import Operator, Precomputed, Reference
 from ..model.schema import Form, Schema
+from .catalogue import Catalogue
 from .dispatch_field import read_dispatch, with_implied_kernels
 from .nodes import Mapping, Node, Scalar
 from .precomputed import parse_precomputed
@@ -31,22 +32,19 @@ FIELDS = frozenset(("func", "dispatch", "cpp_no_default_args", "dtypes", "tensor
 FIELDS |= _SETTINGS | _STRUCTURED_FIELDS
 
 
-class OperatorFiles(NamedTuple):
-    operators: list[Operator]
-    unreadable: list[str]
-    """The schemas that did not parse. A reference to one of them is no further mistake."""
-
-
 def read_operator_files(
-    paths: Collection[str], namespace: str, keys: Collection[str], diagnostics: Diagnostics
-) -> OperatorFiles:
-    files = OperatorFiles([], [])
+    paths: Iterable[str], namespace: str, keys: Collection[str], diagnostics: Diagnostics
+) -> Catalogue:
+    catalogue = Catalogue(diagnostics)
     for path in paths:
+        entries = None
         with diagnostics:
-            for node in read_yaml(path, diagnostics).as_list("an operator file"):
-                with diagnostics:
-                    _EntryReader(node.as_mapping("an entry"), namespace, diagnostics).read_into(files, keys)
-    return files
+            entries = read_yaml(path, diagnostics).as_list("an operator file")
+        catalogue.lacks_a_file |= entries is None
+        for node in entries or ():
+            with diagnostics:
+                _EntryReader(node.as_mapping("an entry"), namespace, diagnostics).read_into(catalogue, keys)
+    return catalogue
 
 
 class _EntryReader:
@@ -57,10 +55,10 @@ class _EntryReader:
         self._namespace = namespace
         self._diagnostics = diagnostics
 
-    def read_into(self, files: OperatorFiles, keys: Collection[str]) -> None:
+    def read_into(self, catalogue: Catalogue, keys: Collection[str]) -> None:
         entry = self._entry
         entry.check_fields(FIELDS, self._diagnostics)
-        schema = self._schema(files.unreadable)
+        schema = self._schema(catalogue)
         settings = self._settings()
         dispatch = read_dispatch(entry, settings.get("structured", False), keys, self._diagnostics)
         if not schema:
@@ -70,7 +68,7 @@ class _EntryReader:
         # Delegating to an `out` form says what a trailing underscore would.
         form = Form.IN_PLACE if settings.get("structured_delegate") and schema.form is Form.MUTABLE else schema.form
         op = Operator(schema, entry.values["func"].location, form, dispatch, **settings)
-        files.operators.append(self._with_declaration(with_implied_kernels(op, entry, self._diagnostics), keys))
+        catalogue.add(self._with_declaration(with_implied_kernels(op, entry, self._diagnostics), keys))
 
     def _with_declaration(self, op: Operator, keys: Collection[str]) -> Operator:
         if "dtypes" in self._entry.values or "tensors" in self._entry.values:
@@ -80,14 +78,15 @@ class _EntryReader:
                 return op._replace(declaration=read_declaration(self._entry, op, keys, self._diagnostics))
         return op
 
-    def _schema(self, unreadable: list[str]) -> Schema | None:
+    def _schema(self, catalogue: Catalogue) -> Schema | None:
+        text = None
         with self._diagnostics:
             text = self._entry.require("func", "the entry").as_scalar("`func`")
-            unreadable.append(text.text)
             schema = parse_schema(text, self._namespace)
-            unreadable.pop()
             self._namespace = schema.name.namespace
             return schema
+        if text:
+            catalogue.add_unreadable(text.text)
         return None
 
     def _settings(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _LOOKALIKES = {
 }
 _HINTS = {
     "mapping values": "; a value that contains `: ` must be quoted",
+    "cannot start any token": "; a value that starts with this character must be quoted",
     "a block collection": "; check the indentation",
     "a block mapping": "; check the indentation",
 }

@@ -30,8 +30,9 @@ _PROSE_FIELD = "doc"
 def read_yaml(path: str, diagnostics: Diagnostics) -> Node:
     """An empty file gives a null scalar. Raises InputError if the file is not YAML."""
     source = read_source(path, MAX_YAML_BYTES)
-    if source.text.count("\n") + source.text.count(",") > MAX_SEPARATORS:
-        raise InputError(Location(source), f"the file has more lines and commas than the limit of {MAX_SEPARATORS:,}")
+    if sum(map(source.text.count, "\n,:")) > MAX_SEPARATORS:
+        message = f"the file has more lines, commas and colons than the limit of {MAX_SEPARATORS:,}"
+        raise InputError(Location(Source(path, "")), message)
     refuse_control_characters(source)
     loader = _Loader(source.text)
     try:
