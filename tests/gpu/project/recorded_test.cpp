@@ -1,46 +1,28 @@
-// What calls from C++ ask of the vendor's runtime. It runs on the stand-in, whose log has a line for each request:
-// the action, the current device, the stream and a detail.
+// What calls from C++ ask of the vendor's runtime. It runs on the stand-in.
 #include <demo/ops.h>
-#include <dlfcn.h>
 #include <opmux/gpu/runtime.h>
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
 #include <cstdlib>
 #include <iostream>
-#include <sstream>
 #include <thread>
 
-#include "harness.h"
+#include "stand_in/controls.h"
 
 namespace {
 
+using namespace stand_in::controls;
 using opmux::Device;
 using opmux::DeviceType;
 using opmux::DType;
 using opmux::Tensor;
 using opmux::gpu::StreamGuard;
 
-constexpr Device kFirst(DeviceType::CUDA, 0);
-constexpr Device kSecond(DeviceType::CUDA, 1);
-
-template <class Function>
-Function* control(const char* name) {
-  void* found = dlsym(RTLD_DEFAULT, name);
-  CHECK(found != nullptr);
-  return reinterpret_cast<Function*>(found);
-}
-
-void* stream(intptr_t number) { return reinterpret_cast<void*>(number); }
-void capture(void* captured) { control<void(void*)>("stand_in_capture")(captured); }
-int current_device() { return control<int()>("stand_in_current_device")(); }
-const char* take_log() { return control<const char*()>("stand_in_take_log")(); }
-
 /// Whether the requests since the last look were these. Of a launch, only the grid and the block are compared.
 bool recorded(const std::string& expected) {
-  std::istringstream lines(take_log());
   std::string seen;
-  for (std::string line; std::getline(lines, line);) {
+  for (std::string& line : take_log()) {
     if (line.rfind("launch", 0) == 0) line.resize(line.find(' ', line.find('x')));
     seen += (seen.empty() ? "" : "; ") + line;
   }

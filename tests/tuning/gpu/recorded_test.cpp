@@ -1,6 +1,4 @@
-// What the tuner asks of the vendor's runtime. The stand-in's log has a line for each request: the action, the current
-// device, the stream and a detail. Its times are made up.
-#include <dlfcn.h>
+// What the tuner asks of the vendor's runtime. It runs on the stand-in, whose times are made up.
 #include <opmux/gpu/runtime.h>
 #include <opmux/tuning.h>
 #include <rotor/ops.h>
@@ -8,41 +6,20 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <sstream>
 
-#include "../../cpp/harness.h"
+#include "../../gpu/project/stand_in/controls.h"
 
 namespace {
 
+using namespace stand_in::controls;
 using opmux::Autotuner;
 using opmux::Device;
 using opmux::DType;
 using opmux::Tensor;
 using opmux::gpu::StreamGuard;
-using Lines = std::vector<std::string>;
 using Numbers = std::vector<float>;
 
-constexpr Device kFirst(opmux::DeviceType::CUDA, 0);
-constexpr Device kSecond(opmux::DeviceType::CUDA, 1);
-
 opmux::TuningOptions quickly() { return {opmux::TuningMode::On, {}, 0}; }
-
-template <class Function>
-Function* control(const char* name) {
-  void* found = dlsym(RTLD_DEFAULT, name);
-  CHECK(found != nullptr);
-  return reinterpret_cast<Function*>(found);
-}
-
-void* stream(intptr_t number) { return reinterpret_cast<void*>(number); }
-void capture(void* captured) { control<void(void*)>("stand_in_capture")(captured); }
-
-Lines take_log() {
-  std::istringstream text(control<const char*()>("stand_in_take_log")());
-  Lines lines;
-  for (std::string line; std::getline(text, line);) lines.push_back(line);
-  return lines;
-}
 
 int64_t count(const Lines& lines, std::string_view part) {
   return std::count_if(lines.begin(), lines.end(),
@@ -136,8 +113,6 @@ TEST(each_kind_of_gpu_has_results_of_its_own) {
   for (const Device device : {kFirst, kSecond}) rotor::rotate_(upload({1, 2, 3}, device));
   const std::vector<opmux::TuningResult> results = tuner.results();
   CHECK(results.size() == 2 && results[0].arch != results[1].arch && !results[1].from_cache);
-  std::ifstream file(opmux::tuning_cache_path());
-  Lines lines;
-  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  const Lines lines = lines_of(std::ifstream(opmux::tuning_cache_path()));
   CHECK(count(lines, "cores 108") == 1 && count(lines, "cores 132") == 1 && count(lines, "model") == 0);
 }

@@ -1,0 +1,42 @@
+// How a test drives the stand-in, which it does not link: that is loaded with LD_PRELOAD.
+#pragma once
+
+#include <dlfcn.h>
+#include <opmux/device.h>
+
+#include <cstdint>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "../../../cpp/harness.h"
+
+namespace stand_in::controls {
+
+using Lines = std::vector<std::string>;
+
+inline constexpr opmux::Device kFirst(opmux::DeviceType::CUDA, 0);
+inline constexpr opmux::Device kSecond(opmux::DeviceType::CUDA, 1);
+
+template <class Function>
+Function* control(const char* name) {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  CHECK(found != nullptr);
+  return reinterpret_cast<Function*>(found);
+}
+
+inline void* stream(intptr_t number) { return reinterpret_cast<void*>(number); }
+/// Null ends the capture.
+inline void capture(void* captured) { control<void(void*)>("stand_in_capture")(captured); }
+inline int current_device() { return control<int()>("stand_in_current_device")(); }
+
+inline Lines lines_of(std::istream&& text) {
+  Lines lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
+}
+
+/// A line for each request since the last look: the action, the current device, the stream and a detail.
+inline Lines take_log() { return lines_of(std::istringstream(control<const char*()>("stand_in_take_log")())); }
+
+}  // namespace stand_in::controls
