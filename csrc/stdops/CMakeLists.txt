@@ -1,6 +1,6 @@
 # opmux.stdops, built through the same two functions as anyone's library.
 opmux_add_library(stdops STATIC OPS ops.yaml HEURISTICS heuristics.yaml
-                  SOURCES shapes.cpp add.cpp mm.cpp blocks.cpp threads.cpp GPU_SOURCES add.cu mm.cu)
+                  SOURCES shapes.cpp add.cpp products.cpp mm.cpp blocks.cpp threads.cpp GPU_SOURCES add.cu mm.cu)
 opmux_add_python_module(stdops_python LIBRARY stdops OUTPUT_NAME stdops)
 _opmux_configure_own_gpu_target(stdops)
 

@@ -36,7 +36,7 @@ struct OuterKernel {
   [[gnu::always_inline]] static void multiply(const Tile<Sum>& tile) {
     const auto [a, b, results, rows, columns, depth, accumulates] = tile;
     const Sum* a_rows[Rows];
-    STDOPS_UNROLL for (int i = 0; i < Rows; ++i) a_rows[i] = &a(std::min<int64_t>(i, rows - 1), 0);
+    STDOPS_UNROLL for (int i = 0; i < Rows; ++i) a_rows[i] = a.address(std::min<int64_t>(i, rows - 1), 0);
     STDOPS_UNROLL for (int i = 0; i < Rows; ++i) __builtin_prefetch(&results(i, 0));
 
     Vector sums[Rows][Width] = {};
@@ -80,8 +80,8 @@ struct DotKernel {
     const auto [a, b, results, rows, columns, depth, accumulates] = tile;
     const Sum* a_rows[Rows];
     const Sum* b_columns[Columns];
-    STDOPS_UNROLL for (int i = 0; i < Rows; ++i) a_rows[i] = &a(std::min<int64_t>(i, rows - 1), 0);
-    STDOPS_UNROLL for (int j = 0; j < Columns; ++j) b_columns[j] = &b(0, std::min<int64_t>(j, columns - 1));
+    STDOPS_UNROLL for (int i = 0; i < Rows; ++i) a_rows[i] = a.address(std::min<int64_t>(i, rows - 1), 0);
+    STDOPS_UNROLL for (int j = 0; j < Columns; ++j) b_columns[j] = b.address(0, std::min<int64_t>(j, columns - 1));
 
     const int64_t in_vectors = depth - depth % kLanes;
     Vector sums[Rows][Columns] = {};

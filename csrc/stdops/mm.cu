@@ -1,16 +1,14 @@
-// The matrix operators on a GPU, and the template that they share. A block of threads computes BM x BN results, and
-// takes BK terms of each sum at a time through shared memory. Each thread keeps TM x TN sums in registers.
+// The template of the matrix operators on a GPU. A block of threads computes BM x BN results, and takes BK terms of
+// each sum at a time through shared memory. Each thread keeps TM x TN sums in registers.
 #include <opmux/gpu/runtime.h>
 #include <stdops/kernels.h>
 
 #include <algorithm>
 
-#include "product.h"
+#include "mm.h"
 
 namespace stdops::kernels {
 
-using opmux::DType;
-using opmux::Scalar;
 using opmux::Tensor;
 
 namespace {
@@ -111,70 +109,15 @@ void mm_tile_gpu(const Product<Sum>& product, const Tensor& out) {
 OPMUX_INSTANTIATE(mm_tile_gpu);
 
 template <class Sum>
-static void multiply(std::string_view op_name, const Product<Sum>& product, const Tensor& a, const Tensor& b,
-                     const Tensor& out) {
-  if (out.numel() == 0) return;
+void Gpu<Sum>::multiply(std::string_view op_name, const Product<Sum>& product, const Tensor& a, const Tensor& b,
+                        const Tensor& out) {
   const int cores = opmux::gpu::devices().core_count(out.device().index);
   run_mm_tile_gpu<Sum>(heuristic_inputs(a, b, out, cores), op_name, product, out);
 }
 
-template <class T>
-void mm_gpu(const Tensor& self, const Tensor& mat2, const Tensor& out) {
-  multiply("mm", Product<SumOf<T>>(self, mat2), self, mat2, out);
-}
-OPMUX_INSTANTIATE(mm_gpu);
-
-template <class T>
-void mm_dtype_gpu(const Tensor& self, const Tensor& mat2, DType /*out_dtype*/, const Tensor& out) {
-  mm_gpu<T>(self, mat2, out);
-}
-OPMUX_INSTANTIATE(mm_dtype_gpu);
-
-template <class T>
-void bmm_gpu(const Tensor& self, const Tensor& mat2, const Tensor& out) {
-  multiply("bmm", Product<SumOf<T>>(self, mat2), self, mat2, out);
-}
-OPMUX_INSTANTIATE(bmm_gpu);
-
-template <class T>
-void bmm_dtype_gpu(const Tensor& self, const Tensor& mat2, DType /*out_dtype*/, const Tensor& out) {
-  bmm_gpu<T>(self, mat2, out);
-}
-OPMUX_INSTANTIATE(bmm_dtype_gpu);
-
-template <class T>
-void addmm_gpu(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta, const Scalar& alpha,
-               const Tensor& out) {
-  multiply("addmm", added_product<T>(self, mat1, mat2, beta, alpha), mat1, mat2, out);
-}
-OPMUX_INSTANTIATE(addmm_gpu);
-
-template <class T>
-void addmm_dtype_gpu(const Tensor& self, const Tensor& mat1, const Tensor& mat2, DType /*out_dtype*/,
-                     const Scalar& beta, const Scalar& alpha, const Tensor& out) {
-  addmm_gpu<T>(self, mat1, mat2, beta, alpha, out);
-}
-OPMUX_INSTANTIATE(addmm_dtype_gpu);
-
-template <class T>
-void baddbmm_gpu(const Tensor& self, const Tensor& batch1, const Tensor& batch2, const Scalar& beta,
-                 const Scalar& alpha, const Tensor& out) {
-  multiply("baddbmm", added_product<T>(self, batch1, batch2, beta, alpha), batch1, batch2, out);
-}
-OPMUX_INSTANTIATE(baddbmm_gpu);
-
-template <class T>
-void baddbmm_dtype_gpu(const Tensor& self, const Tensor& batch1, const Tensor& batch2, DType /*out_dtype*/,
-                       const Scalar& beta, const Scalar& alpha, const Tensor& out) {
-  baddbmm_gpu<T>(self, batch1, batch2, beta, alpha, out);
-}
-OPMUX_INSTANTIATE(baddbmm_dtype_gpu);
-
-template <class Sum>
-void scaled_mm_gpu(const Tensor& self, const Tensor& mat2, const Tensor& scale_a, const Tensor& scale_b,
-                   const std::optional<Tensor>& bias, std::optional<DType> /*out_dtype*/, const Tensor& out) {
-  multiply("scaled_mm", scaled_product<Sum>(self, mat2, scale_a, scale_b, bias), self, mat2, out);
-}
-OPMUX_INSTANTIATE(scaled_mm_gpu);
+template struct Gpu<float>;
+template struct Gpu<double>;
+template struct Gpu<uint32_t>;
+template struct Gpu<uint64_t>;
 
 }  // namespace stdops::kernels

@@ -38,7 +38,7 @@
     self: {dtype: T, shape: [M, K]}
     mat2: {dtype: T, shape: [K, N]}
     out: {dtype: T, shape: [M, N], contiguous: false}
-  dispatch: {CPU: mm_cpu, CUDA: mm_gpu}
+  dispatch: {"CPU, CUDA": mm}
 
 - func: mm.dtype(Tensor self, Tensor mat2, ScalarType out_dtype) -> Tensor
   doc: The same, with a float32 result from float16 or bfloat16 matrices.
@@ -49,7 +49,7 @@
   tensors:
     self: {dtype: T, shape: [M, K]}
     mat2: {dtype: T, shape: [K, N]}
-  dispatch: {CPU: mm_dtype_cpu, CUDA: mm_dtype_gpu}
+  dispatch: {"CPU, CUDA": mm_dtype}
 
 - func: bmm(Tensor self, Tensor mat2) -> Tensor
   doc: The products of two batches of matrices of one dtype.
@@ -61,7 +61,7 @@
     self: {dtype: T, shape: [B, M, K]}
     mat2: {dtype: T, shape: [B, K, N]}
     out: {dtype: T, shape: [B, M, N], contiguous: false}
-  dispatch: {CPU: bmm_cpu, CUDA: bmm_gpu}
+  dispatch: {"CPU, CUDA": bmm}
 
 - func: bmm.dtype(Tensor self, Tensor mat2, ScalarType out_dtype) -> Tensor
   doc: The same, with a float32 result from float16 or bfloat16 matrices.
@@ -72,10 +72,10 @@
   tensors:
     self: {dtype: T, shape: [B, M, K]}
     mat2: {dtype: T, shape: [B, K, N]}
-  dispatch: {CPU: bmm_dtype_cpu, CUDA: bmm_dtype_gpu}
+  dispatch: {"CPU, CUDA": bmm_dtype}
 
 - func: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
-  doc: beta * self + alpha * (mat1 @ mat2). self broadcasts, and is not read if beta is 0.
+  doc: beta * self + alpha * (mat1 @ mat2). self broadcasts, and is not read if beta is 0, nor the matrices if alpha is.
   structured_delegate: addmm.out
 - func: addmm_(Tensor(a!) self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)
   doc: Sets self to beta * self + alpha * (mat1 @ mat2).
@@ -87,7 +87,7 @@
     self: {dtype: T}
     mat1: {dtype: T, shape: [M, K]}
     mat2: {dtype: T, shape: [K, N]}
-  dispatch: {CPU: addmm_cpu, CUDA: addmm_gpu}
+  dispatch: {"CPU, CUDA": addmm}
 
 - func: addmm.dtype(Tensor self, Tensor mat1, Tensor mat2, ScalarType out_dtype, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: The same, with a float32 result from float16 or bfloat16 matrices.
@@ -98,10 +98,10 @@
   tensors:
     mat1: {dtype: T, shape: [M, K]}
     mat2: {dtype: T, shape: [K, N]}
-  dispatch: {CPU: addmm_dtype_cpu, CUDA: addmm_dtype_gpu}
+  dispatch: {"CPU, CUDA": addmm_dtype}
 
 - func: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
-  doc: beta * self + alpha * (batch1 @ batch2). self broadcasts, and is not read if beta is 0.
+  doc: beta * self + alpha * (batch1 @ batch2). self broadcasts, and is not read if beta is 0, nor the matrices if alpha is.
   structured_delegate: baddbmm.out
 - func: baddbmm_(Tensor(a!) self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)
   doc: Sets self to beta * self + alpha * (batch1 @ batch2).
@@ -113,7 +113,7 @@
     self: {dtype: T}
     batch1: {dtype: T, shape: [B, M, K]}
     batch2: {dtype: T, shape: [B, K, N]}
-  dispatch: {CPU: baddbmm_cpu, CUDA: baddbmm_gpu}
+  dispatch: {"CPU, CUDA": baddbmm}
 
 - func: baddbmm.dtype(Tensor self, Tensor batch1, Tensor batch2, ScalarType out_dtype, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: The same, with a float32 result from float16 or bfloat16 matrices.
@@ -124,7 +124,7 @@
   tensors:
     batch1: {dtype: T, shape: [B, M, K]}
     batch2: {dtype: T, shape: [B, K, N]}
-  dispatch: {CPU: baddbmm_dtype_cpu, CUDA: baddbmm_dtype_gpu}
+  dispatch: {"CPU, CUDA": baddbmm_dtype}
 
 - func: scaled_mm(Tensor self, Tensor mat2, Tensor scale_a, Tensor scale_b, Tensor? bias=None, *, ScalarType? out_dtype=None) -> Tensor
   doc: (scale_a * self) @ (mat2 * scale_b) + bias, with one scale in all, or one for each row and each column.
@@ -137,4 +137,4 @@
     mat2: {shape: [K, N]}
     scale_a: {dtype: Sum}
     scale_b: {dtype: Sum}
-  dispatch: {CPU: scaled_mm_cpu, CUDA: scaled_mm_gpu}
+  dispatch: {"CPU, CUDA": scaled_mm}

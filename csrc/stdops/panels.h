@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iterator>
 
+#include "made_once.h"
 #include "product.h"
 
 namespace stdops {
@@ -34,18 +35,24 @@ Panels<Sum> in_place(Matrix<const Sum> block) {
   return {block, block.column_stride};
 }
 
+/// The value of each pattern of bits.
+template <class Sum, class Element>
+struct ValueTable {
+  ValueTable() {
+    for (size_t bits = 0; bits < std::size(values); ++bits) values[bits] = Element::from_bits(bits);
+  }
+
+  Sum values[1U << (8 * sizeof(Element))];
+};
+
 /// A function from an element to its value. Decoding float16 or float8 takes several times as long as looking it up.
 template <class Sum, class Element>
 auto widening() {
   if constexpr (std::is_arithmetic_v<Element> || std::is_same_v<Element, opmux::BFloat16>) {
     return [](Element element) { return static_cast<Sum>(element); };
   } else {
-    static const Sum* const table = [] {
-      static Sum values[1U << (8 * sizeof(Element))];
-      for (size_t bits = 0; bits < std::size(values); ++bits) values[bits] = Element::from_bits(bits);
-      return values;
-    }();
-    return [values = table](Element element) { return values[element.bits()]; };
+    static std::atomic<const ValueTable<Sum, Element>*> table = nullptr;
+    return [values = made_once(table).values](Element element) { return values[element.bits()]; };
   }
 }
 

@@ -2,7 +2,7 @@
 // kernel's parameters, and their functions are constexpr, so that it can call them.
 #pragma once
 
-#include <opmux/kernel_inputs.h>
+#include <opmux/tensor.h>
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +12,8 @@
 
 namespace stdops {
 
-constexpr int64_t divide_up(int64_t size, int64_t step) { return (size + step - 1) / step; }
+/// A broadcast dimension may be of any size, so nothing is added to that.
+constexpr int64_t divide_up(int64_t size, int64_t step) { return size / step + (size % step != 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t size, int64_t step) { return divide_up(size, step) * step; }
 
 struct Position {
@@ -23,9 +24,11 @@ struct Position {
 
 template <class Element>
 struct Matrix {
-  constexpr Element& operator()(int64_t row, int64_t column) const {
-    return data[row * row_stride + column * column_stride];
+  /// Also for a matrix with no elements, whose data may be null.
+  constexpr Element* address(int64_t row, int64_t column) const {
+    return data + (row * row_stride + column * column_stride);
   }
+  constexpr Element& operator()(int64_t row, int64_t column) const { return *address(row, column); }
   constexpr Matrix transposed() const { return {data, column_stride, row_stride}; }
 
   Element* data;
@@ -113,12 +116,14 @@ struct Product {
   int64_t depth;
 };
 
-/// Of addmm and baddbmm. With a beta of 0 the addend is never read, so NaN in it does not spread.
+/// Of addmm and baddbmm. As in BLAS, what has a factor of 0 is never read, so NaN in it does not spread.
 template <class Element>
 Product<SumOf<Element>> added_product(const opmux::Tensor& addend, const opmux::Tensor& a, const opmux::Tensor& b,
                                       const opmux::Scalar& beta, const opmux::Scalar& alpha) {
   Product<SumOf<Element>> product(a, b);
   product.alpha = as_sum<Element>(alpha);
+  if (product.alpha == 0) product.depth = 0;
+  if (product.depth == 0) product.alpha = 1;  // an empty sum is 0, even times infinity
   product.beta = as_sum<Element>(beta);
   if (product.beta != 0) product.addend = Matrices<const SumOf<Element>>(addend);
   return product;
@@ -129,18 +134,12 @@ template <class Sum>
 Product<Sum> scaled_product(const opmux::Tensor& a, const opmux::Tensor& b, const opmux::Tensor& scale_a,
                             const opmux::Tensor& scale_b, const std::optional<opmux::Tensor>& bias) {
   Product<Sum> product(a, b);
-  product.scale_a = Matrices<const Sum>(scale_a);
-  product.scale_b = Matrices<const Sum>(scale_b);
+  if (product.depth > 0) {
+    product.scale_a = Matrices<const Sum>(scale_a);
+    product.scale_b = Matrices<const Sum>(scale_b);
+  }
   if (bias) product.addend = Matrices<const Sum>(*bias);
   return product;
-}
-
-/// What the rows of heuristics.yaml see.
-inline opmux::KernelInputs heuristic_inputs(const opmux::Tensor& a, const opmux::Tensor& b, const opmux::Tensor& out,
-                                            int cores) {
-  const opmux::NamedScalar scalars[] = {{"M", a.size(-2)},        {"N", b.size(-1)},        {"K", a.size(-1)},
-                                        {"A_STEP", a.stride(-1)}, {"B_STEP", b.stride(-2)}, {"CORES", cores}};
-  return {{a, b}, scalars, out.dtype()};
 }
 
 }  // namespace stdops

@@ -9,10 +9,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
+
+#include "made_once.h"
 
 namespace stdops {
 namespace {
@@ -127,13 +128,6 @@ std::atomic<Pool*> current_pool = nullptr;
 // The child of a fork has none of the pool's threads, and perhaps a locked mutex. So it starts another pool.
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
 
-Pool& pool() {
-  Pool* existing = current_pool;
-  if (existing != nullptr) return *existing;
-  auto made = std::make_unique<Pool>();
-  return current_pool.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
-}
-
 }  // namespace
 
 int thread_count() {
@@ -144,7 +138,7 @@ int thread_count() {
 
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t)>& task) {
   Job job(count, threads, task);
-  pool().run(job, static_cast<int>(std::min<int64_t>(threads, count)) - 1);
+  made_once(current_pool).run(job, static_cast<int>(std::min<int64_t>(threads, count)) - 1);
   job.rethrow_failure();
 }
 

@@ -116,6 +116,19 @@ def test_infinity_and_nan_reach_only_their_own_rows_and_columns():
     np.testing.assert_array_equal(stdops.mm(a, b), (a[:, :, None] * b).sum(1))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_an_alpha_of_zero_leaves_the_matrices_unread(dtype):
+    addend, spoilt = np.arange(9, dtype=dtype).reshape(3, 3), np.full((3, 3), np.nan, dtype)
+    np.testing.assert_array_equal(stdops.addmm(addend, spoilt, spoilt, alpha=0, beta=2), 2 * addend)
+    np.testing.assert_array_equal(stdops.baddbmm(spoilt, spoilt[None], spoilt[None], alpha=0, beta=0), 0)
+
+
+def test_an_empty_sum_is_zero_whatever_its_factors():
+    a, b, addend, infinity = np.ones((2, 0)), np.ones((0, 2)), np.full(2, 3.0), np.array(np.inf)
+    np.testing.assert_array_equal(stdops.addmm(addend, a, b, alpha=np.inf), 3)
+    np.testing.assert_array_equal(stdops.scaled_mm(a, b, infinity, infinity, addend), 3)
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, "float16"])
 def test_add_a_number(dtype):
     rng = np.random.default_rng(0)

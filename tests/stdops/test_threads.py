@@ -82,6 +82,32 @@ def test_the_child_of_a_fork_has_threads_of_its_own_even_if_the_parents_were_bus
     assert run_with(3, code).stdout.split() == ["2"] * 10
 
 
+def test_a_fork_may_come_while_the_table_of_float16_values_is_made():
+    """Each trial has a parent of its own, which forks a little later than the one before."""
+    code = """
+        import signal, time
+        half = a[:130, :130].astype(np.float16)
+
+        def in_child(work, *arguments):
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                os._exit(work(*arguments))
+            return child
+
+        def multiply():
+            return int((stdops.mm(half, half) != a[:130, :130] @ a[:130, :130]).any())
+
+        def trial(delay):
+            threading.Thread(target=multiply).start()
+            time.sleep(delay)
+            return os.waitpid(in_child(multiply), 0)[1] != 0
+
+        assert is_right()
+        print(any(os.waitpid(in_child(trial, step * 2e-5), 0)[1] for step in range(40)))
+    """
+    assert run_with(1, code).stdout == "False\n"
+
+
 def test_no_openmp_runtime_is_linked():
     from opmux import stdops
 
