@@ -7,7 +7,9 @@ import sys
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
     if sys.argv[1:2] in (["gen"], ["check"]):  # which builds and editors run again and again
-        from opmux_gen.cli import main as run
-    else:
-        from opmux._cli import main as run
-    return run()
+        from opmux_gen import cli
+
+        return cli.main()
+    from opmux import _cli
+
+    return _cli.main()

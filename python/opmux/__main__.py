@@ -1,5 +1,5 @@
 import sys
 
-from ._cli import main
+from _opmux_command import main
 
 sys.exit(main())

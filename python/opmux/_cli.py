@@ -1,19 +1,16 @@
-"""The `opmux` command."""
+"""The `opmux` command with all of its subcommands. The package _opmux_command starts it."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import signal
-from collections.abc import Sequence
 
 from opmux_gen.cli import add_commands
 
 from . import _core, _inspect, _tune
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
+def main() -> int:
     parser = argparse.ArgumentParser(prog="opmux", description="Operators described once in YAML, for every backend.")
     parser.add_argument("--version", action="version", version=f"opmux {_core.VERSION}")
     for folder, holds in (("include", "the C++ headers"), ("cmake", "the CMake package")):
@@ -25,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _inspect.add_arguments(commands.add_parser("inspect", help="show which kernel serves each operator and backend"))
     _tune.add_arguments(commands.add_parser("tune", help="time a library's configs on a list of shapes"))
 
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     if options.folder:
         # Beside the compiled module, which in an editable install is not beside this file.
         print(os.path.join(os.path.dirname(_core.__file__), options.folder))

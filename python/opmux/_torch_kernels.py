@@ -1,4 +1,4 @@
-"""The kernels that torch gets for one operator: the real one, the fake one, and what stands in for a backward."""
+"""Defines one operator in torch, with its real kernel and what stands in for a backward."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
 
 from . import _core, _ops
+from ._torch_fakes import fake_kernel
 from ._torch_schema import Result, Schema, as_tuple, tensors_in, to_torch
 
 # torch removes an operator when the object that defined it goes.
@@ -26,7 +26,7 @@ def define(schema: Schema) -> Any:
 def _define_custom_op(schema: Schema) -> object:
     """Its backward raises until torch.library.register_autograd gives it a formula."""
     op = torch.library.custom_op(schema.torch_name, _real_kernel(schema), mutates_args=(), schema=schema.signature)
-    op.register_fake(_fake_kernel(schema))
+    op.register_fake(fake_kernel(schema))
     return op
 
 
@@ -38,7 +38,7 @@ def _define_without_backward(schema: Schema) -> object:
     library.define(name + schema.signature, tags=(*schema.tags, *compliant))
     library.impl(name, _real_kernel(schema), "CompositeExplicitAutograd")
     library.impl(name, _autograd_kernel(schema), "Autograd", with_keyset=True)
-    torch.library.register_fake(schema.torch_name, _fake_kernel(schema), lib=library)
+    torch.library.register_fake(schema.torch_name, fake_kernel(schema), lib=library)
     return library
 
 
@@ -72,73 +72,6 @@ def _settle(value: Any, result: Result, owners: list[Any]) -> Any:
 def _holds(owner: Any, tensor: Any) -> bool:
     storage = owner.untyped_storage()
     return owner is tensor or 0 <= tensor.data_ptr() - storage.data_ptr() < storage.nbytes()
-
-
-def _fake_kernel(schema: Schema) -> Callable[..., Any]:
-    def kernel(*args: object, **kwargs: object) -> Any:
-        return schema.for_torch(_fake_results(schema, schema.in_order(args, kwargs)))
-
-    return kernel
-
-
-def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
-    if schema.derived_from and any(result.argument < 0 for result in schema.results):
-        return _derived_results(schema, Schema(schema.derived_from), values)
-    # A declaration reads no symbol but a SymInt, whereas a shape function may read any number.
-    fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
-    fixed = (
-        v if a.type.startswith("SymInt") else _without_symbols(v, fix)
-        for v, a in zip(values, schema.arguments, strict=True)
-    )
-    results = []
-    for result, traced in zip(schema.results, _core.trace(schema.name, tuple(fixed), _Tracer), strict=True):
-        if result.argument < 0 and not traced:
-            raise NotImplementedError(
-                f"{schema.name} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make "
-                f'it structured, or write one with torch.library.register_fake("{schema.torch_name}").'
-            )
-        results.append(_empty(*traced, _device(schema, values)) if traced else values[result.argument])
-    return results
-
-
-def _derived_results(schema: Schema, source: Schema, values: Sequence[Any]) -> list[Any]:
-    """A derived form returns the source's results, and then a copy of each other argument that the source writes."""
-    by_name = {argument.name: value for argument, value in zip(schema.arguments, values, strict=True)}
-    results = _fake_results(source, source.in_order((), by_name))
-    copies = [by_name[result.name.removesuffix("_out")] for result in schema.results[len(results) :]]
-    are_copies = [*(result.argument >= 0 for result in source.results), *(True for _ in copies)]
-    return [_copy(value) if is_copy else value for value, is_copy in zip((*results, *copies), are_copies, strict=True)]
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, (list, tuple)):
-        return [_copy(item) for item in value]
-    return None if value is None else value.new_empty(value.shape)
-
-
-def _empty(sizes: list[Any], strides: list[Any], dtype: str, device: Any) -> Any:
-    options = {"dtype": getattr(torch, dtype), "device": device}
-    return torch.empty_strided(sizes, strides, **options) if strides else torch.empty(sizes, **options)
-
-
-def _device(schema: Schema, values: Sequence[Any]) -> Any:
-    """As the dispatcher finds it."""
-    devices = [tensor.device for tensor in tensors_in(values)]
-    named = (value for value, a in zip(values, schema.arguments, strict=True) if a.type.startswith("Device") and value)
-    return next((device for device in devices if device.type != "cpu"), "cpu") if devices else next(named, "cpu")
-
-
-def _without_symbols(value: Any, fix: Callable[[Any], object]) -> Any:
-    if isinstance(value, (list, tuple)):
-        return [_without_symbols(item, fix) for item in value]
-    return fix(value) if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)) else value
-
-
-class _Tracer:
-    min = torch.sym_min
-    max = torch.sym_max
-    expect = expect_true
-    is_known_true = guard_or_false
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]

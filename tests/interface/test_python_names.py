@@ -11,7 +11,7 @@ import pytest
 
 import opmux
 from opmux import heuristics, stdops, tuning
-from support.building import run_python
+from support.building import run, run_python
 
 LISTING = Path(__file__).with_name("python_names.txt")
 # Public, although they start with an underscore.
@@ -128,3 +128,9 @@ def test_a_library_imports_only_what_a_call_needs():
         print(*sorted(name for name, file in files.items() if file.endswith(".py")))
     """
     assert run_python(code).stdout == "opmux opmux._build opmux._ops opmux.version\n"
+
+
+@pytest.mark.parametrize("command", ["gen", "check"])
+def test_the_commands_that_builds_run_do_not_load_the_runtime(command):
+    imports = run("opmux", command, "--help", PYTHONPROFILEIMPORTTIME=1).stderr.split()
+    assert ("opmux_gen" in imports, "opmux" in imports) == (True, False)

@@ -2,4 +2,5 @@
 #include "dispatcher.cpp"
 #include "heuristics.cpp"
 #include "module.cpp"
+#include "samples.cpp"
 #include "tuning.cpp"

@@ -1,0 +1,79 @@
+"""The fake kernel that torch gets for an operator. It runs the operator's own shape rules on symbolic sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
+
+from . import _core
+from ._torch_schema import Schema, tensors_in
+
+
+def fake_kernel(schema: Schema) -> Callable[..., Any]:
+    def kernel(*args: object, **kwargs: object) -> Any:
+        return schema.for_torch(_fake_results(schema, schema.in_order(args, kwargs)))
+
+    return kernel
+
+
+def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
+    if schema.derived_from and any(result.argument < 0 for result in schema.results):
+        return _derived_results(schema, Schema(schema.derived_from), values)
+    # A declaration reads no symbol but a SymInt, whereas a shape function may read any number.
+    fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
+    fixed = (
+        v if a.type.startswith("SymInt") else _without_symbols(v, fix)
+        for v, a in zip(values, schema.arguments, strict=True)
+    )
+    results = []
+    for result, traced in zip(schema.results, _core.trace(schema.name, tuple(fixed), _Tracer), strict=True):
+        if result.argument < 0 and not traced:
+            raise NotImplementedError(
+                f"{schema.name} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make "
+                f'it structured, or write one with torch.library.register_fake("{schema.torch_name}").'
+            )
+        results.append(_empty(*traced, _device(schema, values)) if traced else values[result.argument])
+    return results
+
+
+def _derived_results(schema: Schema, source: Schema, values: Sequence[Any]) -> list[Any]:
+    """A derived form returns the source's results, and then a copy of each other argument that the source writes."""
+    by_name = {argument.name: value for argument, value in zip(schema.arguments, values, strict=True)}
+    results = _fake_results(source, source.in_order((), by_name))
+    copies = [by_name[result.name.removesuffix("_out")] for result in schema.results[len(results) :]]
+    are_copies = [*(result.argument >= 0 for result in source.results), *(True for _ in copies)]
+    return [_copy(value) if is_copy else value for value, is_copy in zip((*results, *copies), are_copies, strict=True)]
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [_copy(item) for item in value]
+    return None if value is None else value.new_empty(value.shape)
+
+
+def _empty(sizes: list[Any], strides: list[Any], dtype: str, device: Any) -> Any:
+    options = {"dtype": getattr(torch, dtype), "device": device}
+    return torch.empty_strided(sizes, strides, **options) if strides else torch.empty(sizes, **options)
+
+
+def _device(schema: Schema, values: Sequence[Any]) -> Any:
+    """As the dispatcher finds it."""
+    devices = [tensor.device for tensor in tensors_in(values)]
+    named = (value for value, a in zip(values, schema.arguments, strict=True) if a.type.startswith("Device") and value)
+    return next((device for device in devices if device.type != "cpu"), "cpu") if devices else next(named, "cpu")
+
+
+def _without_symbols(value: Any, fix: Callable[[Any], object]) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [_without_symbols(item, fix) for item in value]
+    return fix(value) if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)) else value
+
+
+class _Tracer:
+    min = torch.sym_min
+    max = torch.sym_max
+    expect = expect_true
+    is_known_true = guard_or_false
