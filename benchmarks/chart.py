@@ -22,11 +22,13 @@ MARKS: dict[str, Any] = {
 
 STYLE: dict[Any, Any] = {
     "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
     "text.color": INK,
     "xtick.color": INK,
     "ytick.color": INK,
     "axes.edgecolor": INK,
     "axes.labelcolor": INK,
+    "savefig.bbox": "tight",
     "svg.fonttype": "none",
     "svg.hashsalt": "opmux",  # else the identifiers are random
 }
@@ -37,9 +39,9 @@ def draw(standings: Sequence[Standing]) -> Any:
     axes = figure.add_subplot(xscale="log")
     for place, (_, _, ratio, goal) in enumerate(standings):
         colour = MET if ratio >= (goal.target or goal.aim or 0) else MISSED
-        axes.barh(place, ratio - 1, left=1, height=0.5, color=colour)
-        end = (max(ratio, goal.target or 1, goal.aim or 1), place)
-        axes.annotate(times(ratio), end, (9, 0), textcoords="offset points", va="center", color=colour, weight="bold")
+        axes.barh(place, ratio - 1, left=1, height=0.5, color=colour, alpha=0.45)
+        column = axes.get_yaxis_transform()
+        axes.text(1.1, place, times(ratio), transform=column, ha="right", va="center", color=colour, weight="bold")
     for name, mark in MARKS.items():
         goals = [getattr(each.goal, name) or float("nan") for each in standings]
         axes.plot(goals, range(len(goals)), linestyle="", color=INK, markeredgewidth=2, label=name, **mark)
@@ -50,7 +52,7 @@ def draw(standings: Sequence[Standing]) -> Any:
 
 def _label(axes: Any, standings: Sequence[Standing]) -> None:
     values = [1, *(value for each in standings for value in (each.ratio, *each.goal) if value)]
-    low, high = min(values) / 1.15, max(values) * 1.9
+    low, high = min(values) / 1.15, max(values) * 1.15
     ticks = [tick for power in range(-2, 4) for step in (1, 2, 5) if low <= (tick := step * 10.0**power) <= high]
     axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
     axes.set_yticks(range(len(standings)), [f"{each.work} vs {each.peer}".replace("`", "") for each in standings])

@@ -16,9 +16,9 @@ OPTIONAL_PACKAGES = ("torch", "numpy", "ml_dtypes")
 PROGRAM = """
 import sys, time
 sys.modules.update(dict.fromkeys({hidden}))
-start = time.perf_counter()
+start = time.process_time()
 import {module}
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 

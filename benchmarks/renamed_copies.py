@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 # `__iand__` is an in-place form only under that very name.
 _AUGMENTED = re.compile(r"\b__(i?)(and|or|xor|lshift|rshift)__")
@@ -12,9 +13,9 @@ _AUTOGEN = re.compile(r"^( +autogen: )(.*)", re.MULTILINE)
 _KERNEL = re.compile(r"^( {4}(?:CPU|CUDA|Meta|Composite\w+|\w+, [\w, ]+): )(_*)", re.MULTILINE)
 
 
-def renamed_copies(text: str, count: int) -> str:
+def renamed_copies(text: str, count: int) -> Iterator[str]:
     text = _AUGMENTED.sub(lambda found: f"augmented_{found[2]}{'_' * len(found[1])}", text)
-    return "".join(_renamed(text, f"v{index}_") for index in range(count))
+    return (_renamed(text, f"v{index}_") for index in range(count))
 
 
 def _renamed(text: str, prefix: str) -> str:

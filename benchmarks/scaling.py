@@ -32,9 +32,10 @@ def growth(
 
 def generation(settings: Settings, folder: Path) -> list[Row]:
     large = folder / "large.yaml"
-    large.write_text(renamed_copies(NATIVE_FUNCTIONS.read_text(encoding="utf-8"), COPIES), encoding="utf-8")
+    with large.open("w", encoding="utf-8") as file:  # one copy at a time, since a child's peak starts at ours
+        file.writelines(renamed_copies(NATIVE_FUNCTIONS.read_text(encoding="utf-8"), COPIES))
     counts = (entry_count(NATIVE_FUNCTIONS), entry_count(large))
-    generators = [opmux_generator(settings.build, file) for file in (NATIVE_FUNCTIONS, large)]
+    generators = [opmux_generator(settings.build, path) for path in (NATIVE_FUNCTIONS, large)]
     rounds = [[from_nothing(each, folder / "out") for each in generators] for _ in range(settings.slow_rounds)]
     few, many = map(min, zip(*rounds, strict=True))
     return [

@@ -14,10 +14,10 @@ import opmux
 
 def load_and_call(folder: str, library: str, count: int, rounds: int) -> None:
     ctypes.CDLL(f"{folder}/libmany_operators.so").register_operators(library.encode(), count)
-    start = time.perf_counter_ns()
+    start = time.process_time_ns()
     namespace = getattr(opmux.ops, library)
     functions = [getattr(namespace, f"op_{index}") for index in range(count)]
-    print("A Python function for each", library, time.perf_counter_ns() - start, sep="\t")
+    print("A Python function for each", library, time.process_time_ns() - start, sep="\t")
 
     scope = {name: np.ones(4, np.float32) for name in "abc"} | {"last": functions[-1]}
     seconds = time_statements({library: "last(a, b, c)"}, scope, rounds)[library]

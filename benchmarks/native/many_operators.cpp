@@ -2,10 +2,11 @@
 
 #include <bench/ops.h>
 
+#include <ctime>
 #include <deque>
+#include <string>
 #include <string_view>
-
-#include "contenders.h"
+#include <vector>
 
 namespace {
 
@@ -53,7 +54,7 @@ struct Tables {
 
 double register_operators(const char* library, int count) {
   const auto* tables = new Tables(library, count);  // never freed, since the registry points into it
-  const Clock::time_point start = Clock::now();
+  const std::clock_t start = std::clock();
   opmux::detail::register_library(tables->library);
-  return nanoseconds(Clock::now() - start);
+  return 1e9 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
