@@ -43,7 +43,7 @@ _library_namespace = rule(
 )
 
 def _stage(ctx):
-    """staged_package.cpp knows the name of the folder."""
+    """module_entry.cpp knows the name of the folder."""
     extension = ctx.file.extension
     links = {extension.basename.removesuffix(".so") + ".pyi": ctx.attr.library[LibraryInfo].stub}
     links |= {extension.basename + ".staged/opmux/" + path: file for path, file in ctx.attr._package[_PackageInfo].files.items()}
@@ -76,7 +76,7 @@ def opmux_python_module(name, *, library = None, output_name = None, visibility 
     _library_namespace(name = name + "_opmux_namespace", caller = caller, library = library, **helper)
     cc_binary(
         name = module + ".so",
-        srcs = [Label("//tools/bazel:module_sources")],
+        srcs = [Label("//tools/bazel:module_entry")],
         additional_linker_inputs = [EXTENSION_SCRIPT],
         copts = ["$(OPMUX_STANDARD)", "-fvisibility=hidden"],
         linkopts = EXTENSION_LINKOPTS,

@@ -33,25 +33,29 @@ OPMUX_API const opmux::detail::Library& library();
 
 namespace {
 
-// Prefers an installed opmux. A subproject stages a private copy around libopmux, and a prefix has one beside it.
-// A folder that is merely named opmux, as that subproject's build folder is, would import as an empty package.
+// Prefers an installed opmux. Else there may be a private copy: Bazel stages one beside the module, a subproject one
+// around libopmux, and a prefix has one beside that. A folder that is merely named opmux, as that subproject's build
+// folder is, imports as an empty package.
 constexpr const char* kImportRuntime = R"(
-import sys
-loaded = sys.modules.get("opmux")
-if not hasattr(loaded, "_core"):
-    import importlib.machinery, importlib.util, os, types
-    if loaded and not getattr(loaded, "__file__", None):
+try:
+    import opmux
+except ModuleNotFoundError as error:
+    if error.name != "opmux":
+        raise
+    opmux = None
+if not getattr(opmux, "__file__", None):
+    import importlib.machinery, importlib.util, os, sys, types
+    lib = os.path.dirname(libopmux)
+    folders = [f"{module.__file__}.staged/opmux", os.path.dirname(lib), os.path.join(lib, "opmux")]
+    core = importlib.machinery.PathFinder.find_spec("_core", folders)
+    if not (core and core.origin):
+        raise ImportError(f"{module.__name__} needs the package opmux {version}; install it")
+    spec = importlib.util.spec_from_file_location("opmux", os.path.dirname(core.origin) + "/__init__.py")
+    # Through the import system, whose lock makes another thread wait for the whole package.
+    sys.meta_path.insert(0, types.SimpleNamespace(find_spec=lambda name, *_: spec if name == "opmux" else None))
+    if opmux and sys.modules.get("opmux") is opmux:
         sys.modules.pop("opmux", None)
-    installed = importlib.util.find_spec("opmux")
-    if not (installed and installed.origin):
-        lib = os.path.dirname(libopmux)
-        core = importlib.machinery.PathFinder.find_spec("_core", [os.path.dirname(lib), os.path.join(lib, "opmux")])
-        if not (core and core.origin):
-            raise ImportError(f"{module.__name__} needs the package opmux {version}; install it")
-        spec = importlib.util.spec_from_file_location("opmux", os.path.dirname(core.origin) + "/__init__.py")
-        # Through the import system, whose lock makes another thread wait for the whole package.
-        sys.meta_path.insert(0, types.SimpleNamespace(find_spec=lambda name, *_: spec if name == "opmux" else None))
-import opmux
+    import opmux
 if opmux._core.ABI != abi:
     raise ImportError(
         f"{module.__name__} was built for opmux {version} (ABI {abi}), but {opmux.__file__} is opmux "
