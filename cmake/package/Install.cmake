@@ -35,7 +35,7 @@ configure_package_config_file(cmake/package/opmuxConfig.cmake.in package/opmuxCo
                               INSTALL_DESTINATION "${config_dir}" PATH_VARS data_dir include_dir
                               NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(package/opmuxConfigVersion.cmake VERSION ${opmux_VERSION}
-                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES "${PROJECT_BINARY_DIR}/package/opmuxConfig.cmake" "${PROJECT_BINARY_DIR}/package/opmuxConfigVersion.cmake"
         DESTINATION "${config_dir}")
 

@@ -165,6 +165,10 @@ def test_the_package_suits_a_project_with_old_policies(configure_with):
     assert configure_with(f"cmake_policy(VERSION 3.10)\n{FIND_PACKAGE}", APP).stderr == ""
 
 
+def test_a_later_release_serves_a_project_that_asks_for_an_earlier_one(configure_with):
+    assert configure_with("find_package(opmux 0.0.1 CONFIG REQUIRED)", APP).stderr == ""
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
