@@ -34,7 +34,7 @@ def generate(tmp_path, monkeypatch):
         write_files(tmp_path, {"ops.yaml": "[]", **files})
         options = [f"--heuristics={name}" for name in files]
         outcome = generator("gen", "ops.yaml", "--namespace=lib", "--out=out", f"--gpu={gpu}", *options)
-        return outcome, {path.name: path.read_text() for path in Path("out").rglob("*") if path.is_file()}
+        return outcome, {path.name: path.read_text() for path in Path("out").rglob("[!.]*") if path.is_file()}
 
     return run_generator
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from support import faults
 from support.building import UNOPTIMISED, build, configure, run, steps
 from support.consumer import APP, FIND_PACKAGE, write_consumer
 from support.tools import clang, oldest_cmake
@@ -59,7 +60,7 @@ def project(request, tmp_path_factory, python_with):
     generator = {"Make": "Unix Makefiles", "Multi-Config": "Ninja Multi-Config"}.get(generator, generator)
     if route == "subproject":
         project = Project(folder, given("checkout"))
-        return project.start(given("checkout"), generator=generator, python=python_with("yaml"))
+        return project.start(given("checkout"), UNOPTIMISED, generator=generator, python=python_with("yaml"))
     if route == "prefix":
         project = Project(folder, given("prefix") / "share/opmux")
         definitions = (f"-DCMAKE_PREFIX_PATH={given('prefix')}", UNOPTIMISED)
@@ -135,3 +136,19 @@ def test_a_mistake_stops_the_build_until_it_is_mended(project):
         assert re.search(r"ops\.yaml:\d+:\d+: error: unknown type `Int`", failed.stdout + failed.stderr)
     project.replace("ops.yaml", "-> Int", "-> int")
     assert project.rebuild() == {"Generating"}
+
+
+@pytest.mark.parametrize("fault", ["kill", "full disk"])
+def test_the_build_after_a_fault_mends_itself(project, tmp_path, fault):
+    names = set(project.generated.rglob("*"))
+    project.replace("ops.yaml", "answer_cpu", "spare_number")
+    variables = faults.killed_before(tmp_path, "os.rename", 2) if fault == "kill" else faults.full_disk(tmp_path, 300)
+    failed = project.build(status=None, **variables)
+    assert failed.returncode != 0
+    assert ("spare_number" in (project.generated / "mine/kernels.h").read_text()) == (fault == "kill")
+    assert ("opmux: error: cannot write" in failed.stdout + failed.stderr) == (fault == "full disk")
+    project.replace("ops.yaml", "spare_number", "answer_cpu")
+    project.rebuild()
+    assert project.call("answer") == "42"
+    assert set(project.generated.rglob("*")) == names
+    assert project.rebuild() == set()

@@ -1,13 +1,17 @@
-"""Running the generator inside the test's own process."""
+"""Running the generator, inside the test's own process unless through COMMAND."""
 
 import contextlib
 import gc
 import importlib.util
 import io
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from opmux_gen.cli import main
+from support.building import ROOT
+
+COMMAND = (sys.executable, ROOT / "tools/run_generator.py")
 
 
 class Outcome(NamedTuple):
@@ -29,6 +33,11 @@ def generator(*arguments):
         finally:
             gc.enable()
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def contents(folder):
+    """Of every file, hidden ones too."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def native_functions():

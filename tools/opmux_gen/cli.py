@@ -1,21 +1,21 @@
-"""The commands that need no runtime."""
+"""The command line of the commands that need no runtime.
+
+Their code is imported only when one runs, so that `--help`, and `gen` with nothing to do, are quick.
+"""
 
 from __future__ import annotations
 
 import argparse
-import gc
 import sys
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
 
+TYPE_CHECKING = False  # importing typing would add a fifth to such a run
 if TYPE_CHECKING:
-    from .frontend.loader import Request
-    from .model.diagnostics import Diagnostics
-    from .model.library import Library
-
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
 _MOST_SHARDS = 256
+_INPUT_OPTIONS = ("ops", "select", "heuristics", "backend_file")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,30 +32,30 @@ def add_commands(commands: Commands) -> None:
     _add_inputs(gen, needs_namespace=True)
     gen.add_argument("--out", required=True, metavar="DIR", help="where the files go; unchanged ones are left alone")
     gen.add_argument("--shards", type=_shard_count, default=1, metavar="N", help="split each registration file into N")
-    gen.set_defaults(run=lambda options: _run(options, _generate))
+    gen.set_defaults(run=_gen)
 
     check = commands.add_parser("check", help="report every mistake in a library's files")
     _add_inputs(check, needs_namespace=False)
     check.add_argument("--json", action="store_true", help="print the parsed entries")
-    check.set_defaults(run=lambda options: _run(options, _summarise))
+    check.set_defaults(run=partial(_run, "check"))
 
     new = commands.add_parser("new", help="write a project that installs and passes its test")
     new.add_argument("name", metavar="NAME", help="the folder, whose last part names the library")
-    new.set_defaults(run=lambda options: _reporting(options, _new))
+    new.set_defaults(run=partial(_run, "new"))
 
     import_ = commands.add_parser("import", help="turn TORCH_LIBRARY code into an operator file")
     import_.add_argument("files", nargs="+", metavar="FILE", help="C++ files")
     import_.add_argument("--out", metavar="FILE", help="a new file, in place of standard output")
-    import_.set_defaults(run=lambda options: _reporting(options, _import))
+    import_.set_defaults(run=partial(_run, "import_"))
 
     skeleton = commands.add_parser("skeleton", help="print the functions to write; with --gpu, those for the GPU")
     _add_inputs(skeleton, needs_namespace=True)
-    skeleton.set_defaults(run=lambda options: _run(options, _print_skeleton))
+    skeleton.set_defaults(run=partial(_run, "skeleton"))
 
     schema = commands.add_parser("schema", help="print the JSON Schema of a kind of YAML file, for editors")
     schema.add_argument("kind", choices=("operators", "heuristics", "backend", "selection"))
     schema.add_argument("--backend-file", action="append", default=[], metavar="FILE", help="also accept its key")
-    schema.set_defaults(run=lambda options: _reporting(options, _print_schema))
+    schema.set_defaults(run=partial(_run, "schema"))
 
 
 def _add_inputs(parser: argparse.ArgumentParser, needs_namespace: bool) -> None:
@@ -77,104 +77,20 @@ def _shard_count(text: str) -> int:
     return int(text)
 
 
-# The imports below are late so that `opmux --version` and `--help` need not load the generator.
+def _run(command: str, options: argparse.Namespace, **more: object) -> int:
+    from . import subcommands
+
+    return subcommands.run(partial(getattr(subcommands, command), **more), options)
 
 
-def _request(options: argparse.Namespace) -> Request:
-    from .frontend.loader import Request
+def _gen(options: argparse.Namespace) -> int:
+    from .receipt import Receipt
 
-    return Request(
-        options.ops,
-        options.namespace,
-        backends=None if options.backends is None else options.backends.replace(",", " ").split(),
-        gpu=options.gpu,
-        selection_files=options.select,
-        backend_files=options.backend_file,
-        allow_unknown_ops=options.allow_unknown_ops,
-        extends=options.extends,
-        heuristics_files=options.heuristics,
-    )
-
-
-def _reporting(options: argparse.Namespace, command: Callable[[argparse.Namespace, Diagnostics], None]) -> int:
-    from .model.diagnostics import Diagnostics
-
-    gc.disable()  # the model only grows, and collecting would walk it again and again
-    diagnostics = Diagnostics()
-    with diagnostics:
-        command(options, diagnostics)
-    for diagnostic in diagnostics.in_file_order():
-        print(diagnostic, file=sys.stderr)
-    return int(diagnostics.has_errors)
-
-
-def _run(options: argparse.Namespace, finish: Callable[[Library, argparse.Namespace], None]) -> int:
-    def command(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
-        if library := _load(options, diagnostics):
-            finish(library, options)
-
-    return _reporting(options, command)
-
-
-def _load(options: argparse.Namespace, diagnostics: Diagnostics) -> Library | None:
-    """None after any error."""
-    from .frontend.loader import load_library
-    from .lower.clashes import check_names, is_valid_namespace
-
-    for name in (options.namespace, options.extends):
-        if name is not None and not is_valid_namespace(name):
-            diagnostics.error(None, f"`{name}` cannot name a library; it must be an identifier that is free in C++")
-    if options.extends and options.extends == options.namespace:
-        diagnostics.error(None, "a library that extends another needs a name of its own")
-    if diagnostics.has_errors:
-        return None
-    library = load_library(_request(options), diagnostics)
-    check_names(library, diagnostics)
-    if library.heuristics:
-        from .lower.heuristics import check_heuristic_names
-
-        check_heuristic_names(library.heuristics, diagnostics)
-    return None if diagnostics.has_errors else library
-
-
-def _generate(library: Library, options: argparse.Namespace) -> None:
-    from .emit.outputs import emit_library
-    from .writer import write_changed
-
-    write_changed(options.out, emit_library(library, options.shards))
-
-
-def _summarise(library: Library, options: argparse.Namespace) -> None:
-    from .emit.summary import emit_summary
-
-    if options.json:
-        print(emit_summary(library))
-
-
-def _print_skeleton(library: Library, options: argparse.Namespace) -> None:
-    from .emit.skeleton import emit_skeleton, names_gpu_kernels
-
-    print(emit_skeleton(library, for_gpu=options.gpu != "none"), end="")
-    if options.gpu == "none" and names_gpu_kernels(library):
-        print("opmux: note: there are also GPU kernels; `--gpu cuda` or `--gpu rocm` prints those", file=sys.stderr)
-
-
-def _new(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
-    from .commands.new_project import new_project
-
-    new_project(options.name)
-
-
-def _import(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
-    from .commands.import_operators import import_operators
-
-    import_operators(options.files, options.out, diagnostics)
-
-
-def _print_schema(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
-    from .frontend.backend_file import BackendFileReader
-    from .json_schema.documents import json_schema
-
-    keys = [BackendFileReader(path, diagnostics).key for path in options.backend_file]
-    if not diagnostics.has_errors:
-        print(json_schema(options.kind, keys), end="")
+    given = {name: value for name, value in vars(options).items() if value is not None and name not in ("run", "out")}
+    inputs = {name: given.pop(name) for name in _INPUT_OPTIONS}
+    receipt = Receipt(options.out, inputs, given)
+    warnings = receipt.warnings_if_current()
+    if warnings is None:
+        return _run("gen", options, receipt=receipt)
+    sys.stderr.write(warnings)
+    return 0

@@ -1,40 +1,71 @@
-"""Puts generated files on disk."""
+"""Puts generated files on disk, so that none is ever half written."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from .model.diagnostics import InputError
+
+_TEMPORARY = ".opmux-tmp"
 
 
 def write_changed(folder: str, files: Mapping[str, str]) -> None:
     """Leaves unchanged files alone, so that nothing recompiles for them.
 
-    All files are written under other names before any is renamed. So a full disk changes nothing, and a killed run
-    leaves each file whole.
+    All files are written under other names before any is renamed, in their order. So a full disk changes nothing, and
+    a killed run leaves each file whole. The next run removes its temporary files.
     """
-    contents = {os.path.join(folder, name): text.encode() for name, text in files.items()}
-    changed = {path: f"{path}.{os.getpid()}.tmp" for path, data in contents.items() if _read(path) != data}
+    texts = {os.path.join(folder, name): text for name, text in files.items()}
+    path = folder
     try:
-        for path, temporary in changed.items():
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(temporary, "wb") as file:
-                file.write(contents[path])
-        for path, temporary in changed.items():
-            os.replace(temporary, path)
+        with _exclusive(folder, {os.path.dirname(path) for path in texts}):
+            changed = []
+            for path, text in texts.items():
+                if not _holds(path, data := text.encode()):
+                    changed.append(path)
+                    with open(_temporary(path), "wb") as file:
+                        file.write(data)
+            for path in changed:
+                os.replace(_temporary(path), path)
     except OSError as error:
         raise InputError(None, f"cannot write {path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _exclusive(top: str, folders: set[str]) -> Iterator[None]:
+    """Makes the folders. Runs take turns, so whatever temporary file is there at the end is nobody's."""
+    for folder in (top, *folders):
+        os.makedirs(folder, exist_ok=True)
+    lock = os.open(top, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        _remove_temporaries(folders)  # first, since they may be what fills the disk
+        yield
     finally:
-        for temporary in changed.values():
-            with contextlib.suppress(OSError):
-                os.remove(temporary)
+        _remove_temporaries(folders)
+        os.close(lock)
 
 
-def _read(path: str) -> bytes | None:
+def _temporary(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}{_TEMPORARY}")
+
+
+def _remove_temporaries(folders: set[str]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for name in os.listdir(folder):
+                if name.startswith(".") and name.endswith(_TEMPORARY):
+                    os.remove(os.path.join(folder, name))
+
+
+def _holds(path: str, data: bytes) -> bool:
     try:
         with open(path, "rb") as file:
-            return file.read()
+            return file.read(len(data) + 1) == data
     except OSError:
-        return None
+        return False
