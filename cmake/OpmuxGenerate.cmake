@@ -3,7 +3,8 @@ include_guard(GLOBAL)
 
 # The generator's outputs follow from its arguments alone.
 function(_opmux_generated_files output)
-  set(files "${arg_NAMESPACE}/ops.h" "${arg_NAMESPACE}/kernels.h" "${arg_NAMESPACE}.pyi" Anchor.cpp RegisterSchema.cpp)
+  set(files "${arg_NAMESPACE}/detail.h" "${arg_NAMESPACE}/ops.h" "${arg_NAMESPACE}/kernels.h" "${arg_NAMESPACE}.pyi"
+            Anchor.cpp RegisterSchema.cpp)
   set(sharded RegisterSchema)
   if(NOT DEFINED arg_EXTENDS)
     list(APPEND sharded RegisterComposite)
@@ -84,9 +85,25 @@ function(_opmux_generate target folder)
   set(headers ${files})
   list(FILTER headers INCLUDE REGEX "\\.h$")
   list(FILTER files INCLUDE REGEX "/Register[^/]*\\.cpp$")
+  if(arg_SHARDS EQUAL 1)
+    _opmux_join_sources("${folder}.cpp" files)
+  endif()
   target_sources(${target} PRIVATE ${files})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   set_target_properties(${target} PROPERTIES OPMUX_HEADERS "${headers}" OPMUX_STUB "${folder}/${arg_NAMESPACE}.pyi")
+endfunction()
+
+# In a small library, each source would spend more time on its headers than on its own code. So one unit includes them
+# all, and takes their place in the list. That of a backend file stays apart, since it may include foreign headers.
+function(_opmux_join_sources unit list_name)
+  set(joined ${${list_name}})
+  set(apart ${${list_name}})
+  list(FILTER joined EXCLUDE REGEX "/Register_[^/]*$")
+  list(FILTER apart INCLUDE REGEX "/Register_[^/]*$")
+  list(TRANSFORM joined REPLACE "^.*/([^/]+/[^/]+)$" "#include \"\\1\"\n")
+  list(JOIN joined "" includes)
+  file(GENERATE OUTPUT "${unit}" CONTENT "${includes}")
+  set(${list_name} "${unit}" ${apart} PARENT_SCOPE)
 endfunction()
 
 # Make does not notice a deleted byproduct. In a depfile, a missing file makes the command run again.

@@ -106,7 +106,7 @@ function(_opmux_add_gpu_sources target namespace)
   endif()
   _opmux_link_publicly(${target} opmux::gpu)
   _opmux_choose_cuda_runtime(${target})
-  target_compile_definitions(${target} PUBLIC "OPMUX_${language}_VERSION_OF_${namespace}=\"${version}\"")
+  target_compile_definitions(${target} PUBLIC "OPMUX_DETAIL_${language}_VERSION_OF_${namespace}=\"${version}\"")
 endfunction()
 
 # Makes the Python package describe this build, and bring the GPU layer with it.

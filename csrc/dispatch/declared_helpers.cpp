@@ -1,4 +1,5 @@
-// What a kernel may ask of its operator's declaration.
+// What a kernel may ask of its operator's declaration, and the Meta kernel that follows from one.
+#include <opmux/detail/checks.h>
 #include <opmux/detail/match.h>
 #include <opmux/detail/outputs.h>
 
@@ -11,6 +12,18 @@ class Allocator final : public OutputBinder {
  public:
   Allocator(Device device, Span<Output> outputs) : OutputBinder(Form::Functional, device, outputs) {}
 };
+
+std::vector<Tensor> allocate_results(const Operator& op, Span<const Value> arguments, Device device) {
+  SmallVector<Output> outputs(op.schema().results.size());
+  Allocator allocator(device, outputs);
+  Match(op, arguments).set_outputs(allocator);
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const int32_t argument = op.schema().results[i].argument;
+    results.push_back(argument < 0 ? outputs[i].fresh : arguments[argument].tensor());
+  }
+  return results;
+}
 
 }  // namespace
 
@@ -30,15 +43,22 @@ KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Sp
 std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments) {
   DeviceFinder finder;
   finder.see_each_boxed(arguments);
-  SmallVector<Output> outputs(op.schema().results.size());
-  Allocator allocator(finder.device(), outputs);
-  Match(op, arguments).set_outputs(allocator);
-  std::vector<Tensor> results;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const int32_t argument = op.schema().results[i].argument;
-    results.push_back(argument < 0 ? outputs[i].fresh : arguments[argument].tensor());
+  return allocate_results(op, arguments, finder.device());
+}
+
+std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) {
+  SmallVector<Value> all(op.schema().arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) all[i] = Value::borrow(arguments[i]);
+  try {
+    check_devices_in_full(op, all);
+    check_writes_in_full(op, all);
+    if (!op.schema().has(Schema::kReturnsArguments)) return allocate_results(op, all, DeviceType::Meta);
+    const Match match(op, all);
+    return {};
+  } catch (Error& error) {
+    add_context(error, op, all);
+    throw;
   }
-  return results;
 }
 
 }  // namespace opmux::detail

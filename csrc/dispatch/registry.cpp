@@ -14,7 +14,7 @@ std::vector<Kernel> generated_kernels(const Library& library) {
     const std::string origin = concat("library ", library.name, " (", table->source, ")");
     for (const GeneratedKernel& row : table->kernels) {
       kernels.push_back(
-          {Role::Kernel, parse_key(row.key, false), row.wrapper(), {}, row.op, row.name, origin, row.signature});
+          {Role::Kernel, parse_key(row.key, false), row.wrapper, {}, row.op, row.name, origin, row.signature});
     }
   }
   return kernels;

@@ -3,7 +3,7 @@
 import pytest
 
 from support.building import ROOT, run, write_files
-from support.generator import generator
+from support.generator import assert_one_error, generator
 
 OPS = """
     - func: std(Tensor op, Tensor error, int from, int from_, int BUFSIZ, int int64_t) -> Tensor
@@ -20,11 +20,29 @@ OPS = """
 BACKEND = "backend: Sim\ncpp_namespace: sim\ndevice_guard: True\nsupported: [std]\nstructured: [opmux.out]"
 
 
-@pytest.mark.parametrize("library", ["kernels", "sim"])
+@pytest.mark.parametrize("library", ["kernels", "sim", "detail"])
 def test_the_output_compiles(tmp_path, library):
     write_files(tmp_path, {"ops.yaml": OPS, "backend.yaml": BACKEND})
     inputs = (tmp_path / "ops.yaml", "--backend-file", tmp_path / "backend.yaml")
     assert generator("gen", *inputs, "--namespace", library, "--out", tmp_path).err == ""
     flags = ("-std=c++17", "-fsyntax-only", "-Wall", "-Wextra", "-I", tmp_path, "-I", ROOT / "csrc/include")
-    assert run("c++", *flags, *tmp_path.glob("*.cpp")).stderr == ""
+    parts = [f"{library}/ops.h", *sorted(path.name for path in tmp_path.glob("*.cpp"))]
+    (tmp_path / "unit.cpp").write_text("".join(f"#include <{part}>\n" for part in parts))
+    assert run("c++", *flags, tmp_path / "unit.cpp").stderr == ""
     assert compile((tmp_path / f"{library}.pyi").read_text(), "stub", "exec")
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a>b"], "a backend file's name also names C++ headers"),
+        (["détail"], "a backend file's name also names C++ headers"),
+        (["detail"], "two headers would be named detail.h"),
+        (["a-b", "a_b"], "`a-b` and `a_b` would be one name in C++"),
+    ],
+)
+def test_a_backend_file_needs_a_name_that_cpp_can_use(tmp_path, names, message):
+    files = {f"{name}.yaml": f"{{backend: Sim{index}, cpp_namespace: sim}}" for index, name in enumerate(names)}
+    write_files(tmp_path, {"ops.yaml": "[]", **files})
+    outcome = generator("check", tmp_path / "ops.yaml", *(f"--backend-file={tmp_path / name}" for name in files))
+    assert_one_error(outcome, f"{tmp_path / names[-1]}.yaml:1:", message)

@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 import opmux
 from support.building import ROOT, run
-from support.generator import generator
+from support.generator import COMMAND, generator
 
 GOLDEN = ROOT / "tests/golden"
 GOLDEN_INPUTS = (GOLDEN / "ops.yaml", "--select", GOLDEN / "select.yaml", "--backend-file", GOLDEN / "toy.yaml")
@@ -63,7 +62,7 @@ def test_a_new_operator_changes_one_shard(tmp_path):
 @pytest.mark.parametrize("count", ["0", "-1", "two", "1.5", "257"])
 def test_a_bad_count_is_named(tmp_path, count):
     command = ("gen", *GOLDEN_INPUTS, "--namespace=golden", "--out", tmp_path, f"--shards={count}")
-    done = run(sys.executable, ROOT / "tools/run_generator.py", *command, status=2)
+    done = run(*COMMAND, *command, status=2)
     assert f"--shards: `{count}` is not a number from 1 to 256" in done.stderr
     assert not list(tmp_path.iterdir())
 

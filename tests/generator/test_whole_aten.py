@@ -20,6 +20,7 @@ def test_every_generated_file_compiles(tmp_path):
     inputs = (native_functions(), "--backend-file", tmp_path / "outside.yaml")
     assert generator("gen", *inputs, "--namespace", "aten", "--out", tmp_path).status == 0
 
+    (tmp_path / "caller.cpp").write_text("#include <aten/ops.h>\n")
     sources = sorted(tmp_path.glob("*.cpp"), key=lambda path: -path.stat().st_size)
     assert {"RegisterCPU.cpp", "RegisterMeta.cpp", "Register_outside.cpp"} < {source.name for source in sources}
     compiler = [*os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split(), os.environ.get("CXX", "c++")]

@@ -6,22 +6,23 @@ import sys
 from pathlib import Path
 
 import opmux
-from support.building import run
+from support.building import ROOT, run
+from support.generator import COMMAND
 
 HERE = Path(__file__).parent
 EXPECTED = HERE / "expected"
-COMMAND = ("gen", "ops.yaml", "--namespace=golden", "--select=select.yaml", "--backend-file=toy.yaml")
+GEN = ("gen", "ops.yaml", "--namespace=golden", "--select=select.yaml", "--backend-file=toy.yaml")
 
 
 def contents(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.*")}
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("[!.]*.*")}
 
 
 def test_the_output_is_the_golden_files(tmp_path, request):
-    run(sys.executable, "-m", "opmux", *COMMAND, "--out", tmp_path, cwd=HERE)
+    run(*COMMAND, *GEN, "--out", tmp_path, cwd=HERE)
     if request.config.getoption("--update-golden"):
         shutil.rmtree(EXPECTED, ignore_errors=True)
-        shutil.copytree(tmp_path, EXPECTED)
+        shutil.copytree(tmp_path, EXPECTED, ignore=shutil.ignore_patterns(".*"))
     assert contents(tmp_path) == contents(EXPECTED)
 
 
@@ -37,3 +38,12 @@ def test_the_golden_files_compile_and_run_against_the_installed_package(tmp_path
         "4.5 3 3 1",
         "golden::unselected is not in this build: the selection in select.yaml leaves it out",
     ]
+
+
+def test_the_tables_need_no_code_at_load(tmp_path):
+    """Else a call from another file's static initialiser could find them empty. It is the compiler's choice."""
+    (tmp_path / "unit.cpp").write_text("".join(f'#include "{path}"\n' for path in EXPECTED.glob("Register*.cpp")))
+    flags = ("-std=c++17", "-I", EXPECTED, "-I", ROOT / "csrc/include", "-S", "-o", "-")
+    assembly = run(os.environ.get("CXX", "c++"), *flags, tmp_path / "unit.cpp").stdout
+    assert "cpu_kernels_rows" in assembly
+    assert ".init_array" not in assembly

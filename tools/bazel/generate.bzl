@@ -29,7 +29,7 @@ def _stem(file):
     return file.basename.rpartition(".")[0] or file.basename
 
 def _header_names(ctx, backends):
-    names = ["ops", "kernels"] + [key.lower() + "_ops" for key in backends]
+    names = ["detail", "ops", "kernels"] + [key.lower() + "_ops" for key in backends]
     names += [_stem(file) + ending for file in ctx.files.backend_files for ending in ("", "_ops")]
     names += ["heuristics"] if ctx.files.heuristics else []
     return ["{}/{}.h".format(ctx.attr.namespace, name) for name in names]
@@ -41,6 +41,19 @@ def _source_names(ctx, backends):
         units = ["{}_{}".format(unit, shard) for unit in units + ["Schema"] for shard in range(ctx.attr.shards)]
     units += ["Schema", "Heuristics"] if ctx.files.heuristics else ["Schema"]
     return ["Register{}.cpp".format(unit) for unit in units]
+
+def _join_sources(ctx, sources):
+    """What to compile, and what that includes.
+
+    In a small library, each source would spend more time on its headers than on its own code, so one unit includes them
+    all. That of a backend file stays apart, since it may include foreign headers.
+    """
+    if ctx.attr.shards > 1:
+        return sources, []
+    joined = [file for file in sources if not file.basename.startswith("Register_")]
+    unit = ctx.actions.declare_file("Unit.cpp", sibling = joined[0])
+    ctx.actions.write(unit, "".join(['#include "{}"\n'.format(file.basename) for file in joined]))
+    return [unit] + [file for file in sources if file not in joined], joined
 
 def _folder_of(files, ending, what):
     """The folder that puts a module on Python's path."""
@@ -97,11 +110,13 @@ def _generate(ctx):
     arguments.add_all(["--allow-unknown-ops"] if library.allow_unknown_ops or owner.allow_unknown_ops else [])
     inputs = owner.ops + owner.selections + ctx.files.backend_files + ctx.files.heuristics
     _run_generator(ctx, arguments, inputs, headers + sources + [anchor, library.stub])
-    return [DefaultInfo(files = depset(headers)), OutputGroupInfo(anchor = [anchor], sources = sources), library]
+    compiled, included = _join_sources(ctx, sources)
+    groups = OutputGroupInfo(anchor = [anchor], included = included, sources = compiled)
+    return [DefaultInfo(files = depset(headers)), groups, library]
 
 generate = rule(
     _generate,
-    doc = "Gives the headers. The output groups `sources` and `anchor` hold the rest.",
+    doc = "Gives the headers. The output groups `sources`, `included` and `anchor` hold the rest.",
     attrs = {
         "allow_unknown_ops": attr.bool(),
         "backend_files": attr.label_list(allow_files = True),

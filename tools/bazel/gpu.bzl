@@ -55,7 +55,7 @@ opmux_gpu_toolkit = rule(
 
 def _gpu_version_of(ctx):
     toolkit = ctx.attr._toolkit[ToolkitInfo]
-    return [_defining('OPMUX_{}_VERSION_OF_{}="{}"'.format(toolkit.language, ctx.attr.namespace, toolkit.version))]
+    return [_defining('OPMUX_DETAIL_{}_VERSION_OF_{}="{}"'.format(toolkit.language, ctx.attr.namespace, toolkit.version))]
 
 gpu_version_of = rule(
     _gpu_version_of,

@@ -63,7 +63,7 @@ def opmux_library(
         shards = shards,
         **helper
     )
-    for group in ("sources", "anchor"):
+    for group in ("sources", "included", "anchor"):
         native.filegroup(name = name + "_generated_" + group, srcs = [name + "_generate"], output_group = group, **helper)
     gpu_version_of(name = name + "_gpu_version", namespace = namespace, **helper)
 
@@ -83,6 +83,7 @@ def opmux_library(
     anchor = [name + "_generated_anchor"]
     code = {
         "srcs": srcs + [name + "_generated_sources"] + anchor + (if_gpu([name + "_gpu_objects"]) if gpu_srcs else []),
+        "textual_hdrs": [name + "_generated_included"],
         "copts": _COPTS + copts,
         "local_defines": local_defines,
         "linkopts": linkopts,

@@ -9,39 +9,51 @@ from .register_dispatch_key import RegisterDispatchKey
 from .shards import Shard
 from .text import namespace, namespaces, source_file, table
 
-_RUNTIME_HEADERS = ("<opmux/detail/checks.h>", "<opmux/detail/outputs.h>", "<opmux/device_interface.h>")
+_NOT_CONSTEXPR = (
+    "// The casts rule out constexpr, but the table is plain data all the same, with no code to run at load."
+)
 
 
-def emit_unit(unit: Unit, context: Context) -> dict[str, str]:
-    files = {f"{unit.stem}{shard.suffix}.cpp": _source(unit, shard, context) for shard in context.shards}
-    backend = unit.backends[0]
-    if unit.functions_header:
-        purpose = f"Functions that call the {backend.key} kernels without the dispatcher. Include ops.h for them."
-        blocks = namespaces(
-            RegisterDispatchKey(backend, context, context.library.operators.values()).direct_declarations()
-        )
-        files[unit.functions_header] = source_file(
-            purpose, ["<opmux/detail/library.h>", "<tuple>"], blocks, is_header=True
-        )
-    if unit.kernels_header and backend.file:
-        files[unit.kernels_header] = emit_backend_header(backend, backend.file, context.library)
-    return files
+class BackendFiles:
+    def __init__(self, unit: Unit, context: Context) -> None:
+        self._unit = unit
+        self._context = context
+        self._keys = [RegisterDispatchKey(backend, context) for backend in unit.backends]
+        self.kernel_tables: list[str] = []
+        """The names of those that the sources define. A source with no kernels is empty."""
+        self.files = {f"{unit.stem}{shard.suffix}.cpp": self._source(shard) for shard in context.shards}
+        backend = unit.backends[0]
+        if unit.functions_header:
+            self.files[unit.functions_header] = self._functions_header()
+        if unit.kernels_header and backend.file:
+            self.files[unit.kernels_header] = emit_backend_header(backend, backend.file, context)
 
+    def declarations(self) -> list[str]:
+        """What the direct functions need in `<library>::detail`."""
+        key = self._keys[0]
+        return [*key.helpers(), "\n".join(key.wrapper_declarations())] if self._unit.functions_header else []
 
-def _source(unit: Unit, shard: Shard, context: Context) -> str:
-    library = context.library
-    keys = [RegisterDispatchKey(backend, context, shard.operators) for backend in unit.backends]
-    file = unit.backends[0].file
-    includes = [f"<{library.name}/kernels.h>", f"<{library.name}/ops.h>", *_RUNTIME_HEADERS]
-    rows = [row for key in keys for row in key.registrations()]
-    private = [text for key in keys for text in (*key.helpers(), *key.wrapper_definitions())]
-    private += [table("opmux::detail::GeneratedKernel kKernels", rows)] if rows else []
-    origin = string_literal(file.name if file else ", ".join(library.operator_files))
-    fields = f"{origin}, {'kKernels' if rows else '{}'}"
-    exported = f"extern const opmux::detail::KernelTable {unit.table}{shard.suffix} = {{{fields}}};"
-    blocks = [namespace("", private), namespace(f"{library.name}::detail", [exported])]
-    blocks += namespaces(keys[0].direct_definitions()) if unit.functions_header else []
-    purpose = (
-        f"The {unit.backends[0].key if unit.functions_header else 'composite'} kernels of the library {library.name}."
-    )
-    return source_file(purpose, [*includes, *(file.extra_headers if file else ())], blocks)
+    def _functions_header(self) -> str:
+        purpose = f"Functions that call the {self._unit.backends[0].key} kernels without the dispatcher."
+        includes = [f"<{self._context.library.name}/detail.h>", "<opmux/detail/checks.h>"]
+        return source_file(purpose, includes, namespaces(self._keys[0].direct_functions()), is_header=True)
+
+    def _source(self, shard: Shard) -> str:
+        unit, library = self._unit, self._context.library
+        backend = unit.backends[0]
+        purpose = f"The {backend.key if unit.functions_header else 'composite'} kernels of the library {library.name}."
+        built = {key: key.built(shard) for key in self._keys}
+        rows = [row for key, served in built.items() for row in key.registrations(served)]
+        if not rows:
+            return source_file(f"{purpose} This file has none.", [], [])
+        name = unit.table + shard.suffix
+        self.kernel_tables.append(name)
+        origin = string_literal(backend.file.name if backend.file else ", ".join(library.operator_files))
+        blocks = [text for key, served in built.items() for text in key.wrapper_definitions(served)]
+        blocks.append(f"{_NOT_CONSTEXPR}\n{table(f'opmux::detail::GeneratedKernel {name}_rows', rows, 'const')}")
+        blocks.append(f"extern const opmux::detail::KernelTable {name} = {{{origin}, {name}_rows}};")
+        includes = [f"<{library.name}/detail.h>", f"<{library.name}/kernels.h>"]
+        includes += ["<opmux/detail/checks.h>", "<opmux/detail/outputs.h>"]
+        includes += ["<opmux/device_interface.h>"] if backend.has_devices else []
+        includes += backend.file.extra_headers if backend.file else ()
+        return source_file(purpose, includes, [namespace(f"{library.name}::detail", blocks)])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ..lower.cpp_types import Convention
-from ..lower.translate import Expression, convert, tensor_options_of
+from ..lower.signatures import Expression
+from ..lower.translate import convert, tensor_options_of
 from ..model import forms
 from ..model.operator import Operator
 from ..model.schema import Argument, Form
 from ..model.types import TENSOR
-from .callers import return_statement
 from .context import Context
-from .text import statement
+from .text import return_statement, statement
 from .wrapper import FORMS, Wrapper
 
 

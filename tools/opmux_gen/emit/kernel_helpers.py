@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from ..lower import names
-from ..lower.clashes import KernelDeclaration
 from ..lower.instances import element_type, template_kernels
+from ..lower.kernels import KernelDeclaration
 from ..lower.literals import string_literal
 from ..lower.signatures import Signature, dispatcher_signature, helper_signature
 from ..model.library import Library
 from ..model.operator import Operator
-from .callers import return_statement
-from .declared import boxed
-from .text import braced, comment, function, instantiation_macro, statement
+from .declared import relevant_arguments, trimmed
+from .text import comment, function, instantiation_macro, statement
 
 
 def helper_includes(library: Library) -> list[str]:
@@ -29,29 +28,30 @@ def helpers(op: Operator, library: Library) -> list[str]:
 
 def _inputs(op: Operator, stem: str, signature: Signature) -> str:
     more = signature.local("more")
-    parameters = [*signature.declarations(), f"opmux::Span<const opmux::NamedScalar> {more} = {{}}"]
-    lookup, arguments = _call_of(op, signature)
-    body = [lookup, statement("return opmux::detail::declared_inputs", [*arguments, more])]
+    parameters, lookup, operator, arguments = _parts(op, signature)
+    parameters.append(f"opmux::Span<const opmux::NamedScalar> {more} = {{}}")
+    body = [lookup, statement("return opmux::detail::inputs_of", [operator, more, *arguments])]
     purpose = f"For a heuristic: the tensors of {op.name}, with its named dimensions as scalars."
     return f"{comment(purpose, '///')}\n{function(f'inline opmux::KernelInputs {stem}_inputs', parameters, body)}"
 
 
 def _results(op: Operator, stem: str, signature: Signature) -> str:
-    results = signature.local("results")
-    lookup, arguments = _call_of(op, signature)
-    body = [lookup, statement(f"auto {results} = opmux::detail::declared_results", arguments)]
-    body += return_statement([f"std::move({results}[{index}])" for index in range(len(op.schema.returns))])
-    head = f"inline {dispatcher_signature(op.schema).result} {stem}_results"
+    result = dispatcher_signature(op.schema).result
+    parameters, lookup, operator, arguments = _parts(op, signature)
+    body = [lookup, statement(f"return opmux::detail::results_of<{result}>", [operator, *trimmed(arguments)])]
     purpose = f"For a kernel to fill and return: the results of {op.name}, as they are declared."
-    return f"{comment(purpose, '///')}\n{function(head, signature.declarations(), body)}"
+    return f"{comment(purpose, '///')}\n{function(f'inline {result} {stem}_results', parameters, body)}"
 
 
-def _call_of(op: Operator, signature: Signature) -> tuple[str, list[str]]:
-    """The statement that finds the operator, and the operator and its boxed arguments."""
-    local = signature.local("op")
-    values = {p.key: boxed(p.variable, p.type) for p in signature.parameters}
-    lookup = f"static const opmux::Operator& {local} = opmux::find_operator({string_literal(str(op.name))});"
-    return lookup, [local, *braced([values.get(argument.name, "opmux::Value()") for argument in op.schema.arguments])]
+def _parts(op: Operator, signature: Signature) -> tuple[list[str], str, str, list[str]]:
+    """A helper's parameters, the statement that names the operator, its variable, and the arguments that matter."""
+    operator = signature.local("op")
+    arguments = relevant_arguments(op, signature.scope, with_devices=True)
+    parameters = [
+        p.declaration if p.variable in arguments else f"{p.cpp_type} /*{p.variable}*/" for p in signature.parameters
+    ]
+    lookup = f"static opmux::detail::NamedOperator {operator}({string_literal(str(op.name))});"
+    return parameters, lookup, operator, arguments
 
 
 def instance_macros(kernels: list[KernelDeclaration], library: Library) -> list[str]:

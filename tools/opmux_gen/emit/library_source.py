@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import textwrap
+import hashlib
+from collections.abc import Iterable
 
 from ..lower import names
 from ..lower.literals import string_literal
@@ -11,54 +12,59 @@ from .context import Context
 from .schema_tables import SchemaTables
 from .text import function, namespace, source_file, table
 
-FINGERPRINT = "@FINGERPRINT@"
-"""Stands where the hash of all other generated code goes, which is known last."""
+_NAMES_PER_ROW = 4
 
 
-def emit_library_source(context: Context) -> str:
-    library = context.library
-    defined = [] if library.extends else context.built
+def emit_library_source(context: Context, kernel_tables: list[str], other_sources: list[str]) -> str:
+    library, name = context.library, context.library.name
     schemas = SchemaTables(context)
-    kernel_tables = [unit.table + shard.suffix for unit in context.units for shard in context.shards]
     arrays = {
-        "opmux::detail::Definition kDefinitions": [schemas.definition(op) for op in defined],
-        "const opmux::detail::KernelTable* kKernelTables": [f"&{library.name}::detail::{t}" for t in kernel_tables],
+        "opmux::detail::Definition kDefinitions": [schemas.definition(op) for op in context.defined],
+        "const opmux::detail::KernelTable* kKernelTables": [f"&{name}::detail::{each}" for each in kernel_tables],
         "opmux::detail::PythonName kPythonNames": _python_names(context),
         "const char* kUnselected": _unselected(context),
     }
+    private = [*schemas.constants.definitions, *(table(key, rows) for key, rows in arrays.items() if rows)]
     definitions, kernels, python_names, unselected = (key.split()[-1] if rows else "{}" for key, rows in arrays.items())
     selection = string_literal(", ".join(library.selection_files))
-    fields = [
-        "OPMUX_ABI",
-        f'"{library.name}"',
-        f'"{FINGERPRINT}"',
-        definitions,
-        kernels,
-        python_names,
-        selection,
-        unselected,
-    ]
-    private = [*schemas.constants.definitions, *(table(key, rows) for key, rows in arrays.items() if rows)]
+    fingerprint = _fingerprint([name, selection, "".join(private), *other_sources])
+    fields = ["OPMUX_ABI", f'"{name}"', f'"{fingerprint}"', definitions, kernels, python_names, selection, unselected]
     private.append(f"constexpr opmux::detail::Library kLibrary = {{\n    {', '.join(fields)}}};")
 
-    handle = f"opmux::detail::OperatorHandle {{}}(&::{library.name}::register_library);"
-    tables = (f"extern const opmux::detail::KernelTable {name};" for name in kernel_tables)
-    register = [f"::{library.extends}::register_library();"] if library.extends else []
-    register.append("opmux::detail::register_library(kLibrary);")
-    if library.heuristics:
-        register.append(f"opmux::detail::register_heuristics(kLibrary, ::{library.name}::detail::heuristics);")
+    tables = (f"extern const opmux::detail::KernelTable {each};" for each in kernel_tables)
     blocks = [
-        namespace(
-            f"{library.name}::detail::ops", ["\n".join(handle.format(context.identifiers[op.name]) for op in defined)]
-        ),
-        namespace(f"{library.name}::detail", ["\n".join(tables)]),
-        adapter_declarations(defined, context),
+        _handles(context),
+        namespace(f"{name}::detail", ["\n".join(tables)]),
+        adapter_declarations(context),
         namespace("", private),
-        function(f"const opmux::detail::Library& {library.name}::detail::library", [], ["return kLibrary;"]),
-        function(f"void {library.name}::register_library", [], register),
+        function(f"const opmux::detail::Library& {name}::detail::library", [], ["return kLibrary;"]),
+        _register_function(context),
     ]
-    includes = [f"<{library.name}/kernels.h>", f"<{library.name}/ops.h>", "<opmux/detail/trace.h>"]
-    return source_file(f"The schemas of the library {library.name}.", includes, blocks)
+    includes = [f"<{name}/detail.h>", f"<{name}/kernels.h>", "<opmux/detail/trace.h>"]
+    return source_file(f"The schemas of the library {name}.", includes, blocks)
+
+
+def _fingerprint(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode())
+    return digest.hexdigest()[:16]
+
+
+def _handles(context: Context) -> str:
+    name = context.library.name
+    identifiers = [context.spellings[op.name].identifier for op in context.defined]
+    handles = [f"opmux::detail::OperatorHandle {each}(&::{name}::register_library);" for each in identifiers]
+    return namespace(f"{name}::detail::ops", ["\n".join(handles)])
+
+
+def _register_function(context: Context) -> str:
+    library = context.library
+    body = [f"::{library.extends}::register_library();"] if library.extends else []
+    body.append("opmux::detail::register_library(::kLibrary);")
+    if library.heuristics:
+        body.append(f"opmux::detail::register_heuristics(::kLibrary, ::{library.name}::detail::heuristics);")
+    return function(f"void {library.name}::register_library", [], body)
 
 
 def emit_anchor(name: str) -> str:
@@ -79,12 +85,11 @@ def emit_anchor(name: str) -> str:
 
 
 def _python_names(context: Context) -> list[str]:
-    built = {op.name[:2] for op in context.built}
-    in_module = (name for name in names.module_operators(context.library) if name[:2] in built)
-    return [f'{{"{attribute}", "{name}"}}' for name in in_module for attribute in names.python_attributes(name)]
+    return [f'{{"{attribute}", "{name}"}}' for name in context.module for attribute in names.python_attributes(name)]
 
 
 def _unselected(context: Context) -> list[str]:
     library = context.library
-    left_out = () if library.extends else (str(name) for name in library.operators if name not in library.selected)
-    return [f'" {line} "' for line in textwrap.wrap(" ".join(left_out), 110, break_long_words=False)]
+    left_out = [] if library.extends else [str(name) for name in library.operators if name not in library.selected]
+    rows = (left_out[start : start + _NAMES_PER_ROW] for start in range(0, len(left_out), _NAMES_PER_ROW))
+    return [f'" {" ".join(row)} "' for row in rows]

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-import hashlib
-
 from ..model.heuristics import Heuristics
 from ..model.library import Library
 from .adapters_source import emit_adapters_source
-from .backend_files import emit_unit
+from .backend_files import BackendFiles
 from .context import Context
+from .detail_header import emit_detail_header
 from .kernel_headers import emit_kernels_header
-from .library_source import FINGERPRINT, emit_anchor, emit_library_source
+from .library_source import emit_anchor, emit_library_source
 from .ops_header import emit_ops_header
 from .python_stub import emit_python_stub
 
 
 def emit_library(library: Library, shards: int = 1) -> dict[str, str]:
     context = Context(library, shards)
+    backends = [BackendFiles(unit, context) for unit in context.units]
     files = {
+        f"{library.name}/detail.h": emit_detail_header(context, [d for each in backends for d in each.declarations()]),
         f"{library.name}/ops.h": emit_ops_header(context),
         f"{library.name}/kernels.h": emit_kernels_header(context),
         f"{library.name}.pyi": emit_python_stub(context),
         "Anchor.cpp": emit_anchor(library.name),
-        "RegisterSchema.cpp": emit_library_source(context),
     }
+    for backend in backends:
+        files |= backend.files
     if context.is_sharded:
         files |= {f"RegisterSchema{shard.suffix}.cpp": emit_adapters_source(shard, context) for shard in context.shards}
     if library.heuristics:
         files |= _heuristics_files(library.name, library.heuristics)
-    for unit in context.units:
-        files |= emit_unit(unit, context)
-    digest = hashlib.sha256("".join(text for path, text in files.items() if path.endswith(".cpp")).encode())
-    before, _, after = files["RegisterSchema.cpp"].rpartition(FINGERPRINT)
-    files["RegisterSchema.cpp"] = before + digest.hexdigest()[:16] + after
-    return files
+    kernel_tables = [name for backend in backends for name in backend.kernel_tables]
+    sources = [text for path, text in files.items() if path.endswith(".cpp")]
+    return files | {"RegisterSchema.cpp": emit_library_source(context, kernel_tables, sources)}
 
 
 def _heuristics_files(name: str, heuristics: Heuristics) -> dict[str, str]:

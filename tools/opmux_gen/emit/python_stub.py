@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import keyword
 import math
-from collections import defaultdict
 from functools import cache
 
 from ..lower import names
+from ..lower.signatures import per_signature
 from ..model.operator import Operator
 from ..model.schema import Argument, Constant, Schema
 from ..model.types import BaseType, ListType, OptionalType, Type
@@ -39,18 +39,14 @@ _PLAIN |= dict.fromkeys(("Generator", "Storage", "Stream"), "_b.int")
 
 
 def emit_python_stub(context: Context) -> str:
-    overloads = defaultdict(list)
-    for op in context.built:
-        overloads[op.name[:2]].append(op)
     blocks = [f"# {NOTICE}\n{_PREAMBLE}"]
-    for name in names.module_operators(context.library):
+    for name, ops in context.module.items():
         attribute, *aliases = names.python_attributes(name)
-        ops = overloads[name[:2]]
         has_out = any(op.schema.outs for op in ops)
         blocks += [_result_class(op, context) for op in ops if _has_named_results(op.schema)]
         definitions = [text for op in ops for text in _definitions(attribute, op, has_out, context)]
         blocks += [f"@_t.overload\n{text}" for text in definitions] if len(definitions) > 1 else definitions
-        blocks += [f"{alias} = {attribute}\n" for alias in aliases if definitions and not keyword.iskeyword(alias)]
+        blocks += [f"{alias} = {attribute}\n" for alias in aliases if not keyword.iskeyword(alias)]
     return "\n".join(blocks)
 
 
@@ -58,23 +54,41 @@ def _definitions(attribute: str, op: Operator, has_out: bool, context: Context) 
     """`has_out` says whether any overload of the name takes `out=`."""
     schema = op.schema
     doc = f"{schema}\n\n{op.docstring}" if op.docstring else str(schema)
+    result = _result(op, context)
+    lists = _parameter_lists_beside_out(schema) if has_out and not schema.outs else _parameter_lists(schema)
+    return [f"def {attribute}({parameters}) -> {result}:\n    {doc!r}\n" for parameters in lists]
+
+
+@per_signature
+def _parameter_lists(schema: Schema) -> list[str]:
+    """Outputs may be given by their names, or as `out=`."""
     taken = [argument.name for argument in schema.arguments]
     spellings = [[_parameter(argument, taken) for argument in schema.outs]]
     if "out" not in taken and schema.outs:
         spellings.append([f"out: {_tuple([_annotation(a.type, '_Array', is_result=False) for a in schema.outs])}"])
-    elif "out" not in taken and has_out:
-        spellings = [["out: None = None"]]
-    positional = [_parameter(argument, taken) for argument in schema.inputs if not argument.keyword_only]
-    by_keyword = [_parameter(argument, taken) for argument in schema.inputs if argument.keyword_only]
-    lists = [[*positional, *(["*"] if by_keyword or outs else []), *by_keyword, *outs] for outs in spellings]
-    result = _result(op, context)
-    return [f"def {attribute}({', '.join(parameters)}) -> {result}:\n    {doc!r}\n" for parameters in lists]
+    return [_parameter_list(schema, outs) for outs in spellings]
+
+
+@per_signature
+def _parameter_lists_beside_out(schema: Schema) -> list[str]:
+    """For a form with no outputs, where `out=None` chooses it over the form that has some."""
+    has_own = any(argument.name == "out" for argument in schema.arguments)
+    return [_parameter_list(schema, [] if has_own else ["out: None = None"])]
+
+
+def _parameter_list(schema: Schema, outs: list[str]) -> str:
+    taken = [argument.name for argument in schema.arguments]
+    positional: list[str] = []
+    by_keyword: list[str] = []
+    for argument in schema.inputs:
+        (by_keyword if argument.keyword_only else positional).append(_parameter(argument, taken))
+    return ", ".join([*positional, "*", *by_keyword, *outs] if by_keyword or outs else positional)
 
 
 def _parameter(argument: Argument, taken: list[str]) -> str:
     name = names.variable_name(argument.name, taken) if keyword.iskeyword(argument.name) else argument.name
-    default = f" = {_constant(argument.default.value)}" if argument.default else ""
-    return f"{name}: {_annotation(argument.type, '_Array', is_result=False)}{default}"
+    annotated = f"{name}: {_annotation(argument.type, '_Array', False)}"
+    return f"{annotated} = {_constant(argument.default.value)}" if argument.default else annotated
 
 
 def _constant(value: Constant) -> str:
@@ -83,22 +97,26 @@ def _constant(value: Constant) -> str:
 
 
 def _result(op: Operator, context: Context) -> str:
-    schema = op.schema
+    results = _results(op.schema)
+    return f"_Results_{context.spellings[op.name].identifier}[{results}]" if _has_named_results(op.schema) else results
+
+
+@per_signature
+def _results(schema: Schema) -> str:
+    """For named results, the type of their arrays."""
     array = "_Array" if any(argument.is_tensor for argument in schema.arguments) else "_opmux.Tensor"
-    if not _has_named_results(schema):
-        return _tuple([_annotation(result.type, array, is_result=True) for result in schema.returns])
-    return f"_Results_{context.identifiers[op.name]}[{array}]"
+    return array if _has_named_results(schema) else _tuple([_annotation(r.type, array, True) for r in schema.returns])
 
 
 def _has_named_results(schema: Schema) -> bool:
     """A named tuple renames a field that is a keyword or starts with an underscore."""
-    fields = [result.name for result in schema.returns]
-    return len(fields) > 1 and all(name[:1].isalpha() and not keyword.iskeyword(name) for name in fields)
+    results = schema.returns
+    return len(results) > 1 and all(each.name[:1].isalpha() and not keyword.iskeyword(each.name) for each in results)
 
 
 def _result_class(op: Operator, context: Context) -> str:
     fields = "".join(f"    {r.name}: {_annotation(r.type, '_Array', is_result=True)}\n" for r in op.schema.returns)
-    return f"class _Results_{context.identifiers[op.name]}(_t.NamedTuple, _t.Generic[_Array]):\n{fields}"
+    return f"class _Results_{context.spellings[op.name].identifier}(_t.NamedTuple, _t.Generic[_Array]):\n{fields}"
 
 
 def _tuple(types: list[str]) -> str:

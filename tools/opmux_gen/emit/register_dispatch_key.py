@@ -2,87 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..lower import names
-from ..lower.literals import string_literal
-from ..lower.signatures import caller_signature, dispatcher_signature
-from ..lower.translate import in_scope, translate
+from ..lower.signatures import dispatcher_signature
 from ..model.backend import CPU, CUDA, META, BackendIndex
 from ..model.library import Declared, Derived, Implementation, ShapeKeeping, Structured, Unstructured
 from ..model.operator import Operator
-from .callers import call_and_return, documentation, unselected_function
-from .context import Context
-from .declared import declared_meta_body, unstructured_body
+from .callers import caller_function, unselected_function
+from .context import Context, Spelling
+from .declared import declared_meta_call, unstructured_body
 from .derived import derived_body
+from .shards import Shard
 from .structured import StructuredRegisterDispatchKey
-from .text import call, function, statement
-from .wrapper import Wrapper
+from .text import function, statement
+from .wrapper import Wrapper, placed_arguments
 
 _DECLARED = "the declared tensors"
+
+
+class Served(NamedTuple):
+    op: Operator
+    how: Implementation
+    spelling: Spelling
+    wrapper: str | None
+    """Its name in `<library>::detail`. None if the selection leaves it out."""
 
 
 class RegisterDispatchKey:
     """Each of torchgen's four targets is a method here."""
 
-    def __init__(self, backend: BackendIndex, context: Context, operators: Iterable[Operator]) -> None:
+    def __init__(self, backend: BackendIndex, context: Context) -> None:
         self._backend = backend
         self._context = context
         library = self._library = context.library
-        self._served = [(op, how) for op in operators if (how := library.implementation(op, backend))]
-        self._built = [(op, how) for op, how in self._served if self._is_built(op, how)]
+        self._served = {
+            name: self._serve(op, how)
+            for name, op in library.operators.items()
+            if (how := library.implementation(op, backend))
+        }
+        self._is_plug_in = backend.key not in (CPU, CUDA, META) and not backend.is_composite
+        # Composite wrappers have no direct functions. Those for Meta compute nothing, so their size matters most.
+        self._specifiers = "static " if backend.is_composite else "OPMUX_DETAIL_COLD " if backend.key == META else ""
 
-    def wrapper_definitions(self) -> list[str]:
-        return [self._wrapper_definition(op, how) for op, how in self._built]
+    def _serve(self, op: Operator, how: Implementation) -> Served:
+        selected, spelling = self._library.selected, self._context.spellings[op.name]
+        is_built = op.name in selected and (not isinstance(how, Derived) or how.source.name in selected)
+        return Served(op, how, spelling, f"wrapper_{self._backend.key}_{spelling.identifier}" if is_built else None)
 
-    def registrations(self) -> list[str]:
-        """Rows of opmux::detail::GeneratedKernel."""
-        rows = []
-        for op, how in self._built:
-            texts = (str(op.name), op.schema.signature, self._backend.key, self._describe(how))
-            name = self._wrapper_name(op)
-            rows.append(
-                f"{{{', '.join(map(string_literal, texts))},\n     opmux::detail::erased<decltype({name}), {name}>}}"
-            )
-        return rows
+    def built(self, shard: Shard) -> list[Served]:
+        return [served for served in map(self._served.get, shard.names) if served and served.wrapper]
 
-    def direct_declarations(self) -> list[tuple[str, str]]:
-        """Each with its namespace."""
+    def wrapper_declarations(self) -> list[str]:
+        """For the direct functions."""
         return [
-            (
-                self._namespace(op),
-                _declaration(op) if self._is_built(op, how) else unselected_function(op, self._library),
-            )
-            for op, how in self._served
+            f"OPMUX_API opmux::detail::Wrapper<{served.spelling.type_alias}> {served.wrapper};"
+            for served in self._served.values()
+            if served.wrapper
         ]
 
-    def direct_definitions(self) -> list[tuple[str, str]]:
-        return [(self._namespace(op), self._direct_definition(op)) for op, _ in self._built]
+    def wrapper_definitions(self, built: list[Served]) -> list[str]:
+        return [f"{served.spelling.heading}\n{self._wrapper_definition(served)}" for served in built]
 
-    def _is_built(self, op: Operator, how: Implementation) -> bool:
-        selected = self._library.selected
-        return op.name in selected and (not isinstance(how, Derived) or how.source.name in selected)
+    def registrations(self, built: list[Served]) -> list[str]:
+        """Rows of opmux::detail::GeneratedKernel."""
+        return [
+            f'{{{spelling.literals}, "{self._backend.key}", "{self._describe(how)}",\n'
+            f"     reinterpret_cast<opmux::detail::ErasedFunction>({wrapper})}}"
+            for _, how, spelling, wrapper in built
+        ]
 
-    def _namespace(self, op: Operator) -> str:
-        return f"{op.name.namespace}::{names.backend_namespace(self._backend)}"
+    def direct_functions(self) -> list[tuple[str, str]]:
+        """Each with its namespace. They are inline, so that only those in use are compiled."""
+        namespace = names.backend_namespace(self._backend)
+        return [(f"{name.namespace}::{namespace}", self._direct_function(each)) for name, each in self._served.items()]
 
-    def _wrapper_name(self, op: Operator) -> str:
-        return f"wrapper_{self._backend.key}_{self._context.identifiers[op.name]}"
+    def helpers(self) -> list[str]:
+        """A plug-in backend's device type is known only at run time."""
+        key = self._backend.key
+        body = [f'static const opmux::DeviceType type = opmux::device_type("{key}");', "return type;"]
+        return [function(f"inline opmux::DeviceType device_type_{key}", [], body)] if self._is_plug_in else []
 
-    def _wrapper_definition(self, op: Operator, how: Implementation) -> str:
+    def _wrapper_definition(self, served: Served) -> str:
+        op, how, _, name = served
         wrapper = Wrapper(op, self._backend)
-        computes_nothing = isinstance(how, ShapeKeeping | Declared)
-        body = [*wrapper.device_check(regardless=computes_nothing), *wrapper.write_check(), *wrapper.device_guard()]
+        head = f"{self._specifiers}{wrapper.signature.result} {name}"
+        if isinstance(how, Declared):  # the runtime makes its checks, and names its errors
+            return function(head, wrapper.parameters(may_be_unused=True), [declared_meta_call(wrapper)])
+        body = wrapper.prologue(always_checks_devices=isinstance(how, ShapeKeeping))
         if isinstance(how, Unstructured):
             body += unstructured_body(wrapper, how.kernel, self._library)
-        elif isinstance(how, Declared):
-            body += declared_meta_body(wrapper, self._library)
         elif isinstance(how, Structured):
             body += StructuredRegisterDispatchKey(wrapper, how, self._context).body()
         elif isinstance(how, Derived):
             body += derived_body(wrapper, how.source, self._context)
-        may_ignore_parameters = computes_nothing or (op.declaration and self._backend.key == META)
-        return wrapper.define(self._wrapper_name(op), body, uses_all_parameters=not may_ignore_parameters)
+        may_be_unused = isinstance(how, ShapeKeeping) or bool(op.declaration and self._backend.key == META)
+        return wrapper.define(head, body, may_be_unused)
 
     def _describe(self, how: Implementation) -> str:
         """For opmux inspect."""
@@ -93,40 +108,22 @@ class RegisterDispatchKey:
         if isinstance(how, Declared):
             return _DECLARED
         if how.kernel:
-            return names.kernel_scope(how.kernel, self._backend, self._library)[1]
+            return names.kernel_name(how.kernel)
         assert isinstance(how, Structured)
-        shape_function = names.shape_function_name(how.out, self._library) if how.out.has_shape_function else _DECLARED
-        return f"{shape_function}, then {how.out.name.unqualified}" if self._backend.is_composite else shape_function
+        shape_function = self._context.shape_functions.get(how.out.name)
+        name = shape_function.name if shape_function else _DECLARED
+        return f"{name}, then {how.out.name.unqualified}" if self._backend.is_composite else name
 
-    def _direct_definition(self, op: Operator) -> str:
-        signature = caller_signature(op)
-        parameters = dispatcher_signature(op.schema).parameters
-        arguments = translate(in_scope(signature.parameters), parameters)
-        placed = [text for text, a in zip(arguments, op.schema.arguments, strict=True) if a.has_device]
+    def _direct_function(self, served: Served) -> str:
+        op, _, spelling, wrapper = served
+        if not wrapper:
+            return unselected_function(op, self._context)
+        detail, key = f"::{self._library.name}::detail", self._backend.key
+        device_type = f"{detail}::device_type_{key}()" if self._is_plug_in else f"opmux::DeviceType::{key}"
+        signature = dispatcher_signature(op.schema)
         entered = signature.local("op")
-        enter = f"const opmux::Operator& {entered} = opmux::detail::enter_backend"
-        body = [
-            statement(enter, [self._context.handle(op), self._device_type(), *placed]),
-            *call_and_return(op, signature, f"::{self._wrapper_name(op)}", [entered, *arguments]),
-        ]
-        return function(f"{signature.result} {names.function_name(op.schema)}", signature.declarations(), body)
-
-    def _device_type(self) -> str:
-        return f"opmux::DeviceType::{self._backend.key}" if self._is_built_in else "::this_backend()"
-
-    @property
-    def _is_built_in(self) -> bool:
-        return self._backend.key in (CPU, CUDA, META)
-
-    def helpers(self) -> list[str]:
-        """A plug-in backend's device type is known only at run time."""
-        if self._is_built_in or self._backend.is_composite or not self._built:
-            return []
-        body = [f'static const opmux::DeviceType type = opmux::device_type("{self._backend.key}");', "return type;"]
-        return [function("opmux::DeviceType this_backend", [], body)]
-
-
-def _declaration(op: Operator) -> str:
-    signature = caller_signature(op)
-    head = f"OPMUX_API {signature.result} {names.function_name(op.schema)}"
-    return f"{documentation(op)}\n{call(head, signature.declarations(with_defaults=True), ';')}"
+        enter = statement(
+            f"const opmux::Operator& {entered} = opmux::detail::enter_backend",
+            [spelling.handle, device_type, *placed_arguments(op.schema)],
+        )
+        return caller_function(op, self._context, f"{detail}::{wrapper}", [entered, *signature.variables], before=enter)

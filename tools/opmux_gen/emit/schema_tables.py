@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from ..lower import names
-from ..lower.literals import enumerator, number_literal, string_literal
-from ..lower.signatures import shape_function_signature
+from ..lower.literals import enumerator, number_literal, string_literal, string_view_literal
 from ..model.library import Library
 from ..model.operator import Operator
-from ..model.schema import Constant, Form, MarkedType, Schema
+from ..model.schema import Argument, Constant, Form, MarkedType, Schema
 from ..model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type, without_optional
 from .adapters_source import adapters_of
 from .constants import Constants
@@ -24,21 +21,34 @@ class SchemaTables:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.constants = Constants()
-        self._names: dict[object, str] = {}
+        self._types: dict[Type, str] = {}
+        self._rows: dict[tuple[Argument, bool, bool, int], str] = {}
+        self._arrays: dict[str, str] = {}
 
     def definition(self, op: Operator) -> str:
         """A row of opmux::detail::Definition."""
-        schema = op.schema
+        spelling = self._context.spellings[op.name]
         source = string_literal(str(op.derived_from)) if op.derived_from else "nullptr"
-        lines = (
-            f"{string_literal(str(op.name))}, {string_literal(schema.signature)}, {string_literal(op.docstring)}",
-            f"{self._arguments(op)}, {self._results(schema)}, {self._flags(op)}",
-            f"&{adapters_of(op, self._context)}, {self._shape_function(op)}, {self._declaration(op)}, {source}",
+        out = _structured_out(op, self._context.library)
+        adapters = adapters_of(op, self._context)
+        return (
+            f"{{{{{spelling.literals}, {string_view_literal(op.docstring)},\n"
+            f"      {self._arguments_and_results(op)}, {self._flags(op, is_structured=out is not None)},\n"
+            f"      &{adapters}, {self._shape_function(out)}, {self._declaration(op)}, {source}}},\n"
+            f"     &{spelling.handle}}}"
         )
-        return "{{" + ",\n      ".join(lines) + f"}},\n     &{self._context.handle(op)}}}"
+
+    def _arguments_and_results(self, op: Operator) -> str:
+        schema = op.schema
+        if op.declaration:
+            hosts = [tensor.name for tensor in op.declaration.arguments if tensor.is_host]
+            return f"{self._arguments(schema, op.declaration.aliases, hosts)}, {self._results(schema)}"
+        if schema.signature not in self._arrays:
+            self._arrays[schema.signature] = f"{self._arguments(schema, (), ())}, {self._results(schema)}"
+        return self._arrays[schema.signature]
 
     def _type(self, type_: Type) -> str:
-        if type_ not in self._names:
+        if type_ not in self._types:
             name = _type_name(type_)
             if isinstance(type_, BaseType):
                 fields = f"{type_.kind}, 0, nullptr"
@@ -47,28 +57,26 @@ class SchemaTables:
             else:
                 fields = f"List, {type_.size or 0}, {self._type(type_.element)}"
             self.constants.definitions.append(f"constexpr opmux::Type k{name} = {{opmux::Type::Kind::{fields}}};")
-            self._names[type_] = f"&k{name}"
-        return self._names[type_]
+            self._types[type_] = f"&k{name}"
+        return self._types[type_]
 
     def _marked(self, marked: MarkedType) -> str:
         return f"{self._type(marked.type)}, {string_literal(marked.text)}"
 
-    def _arguments(self, op: Operator) -> str:
-        schema = op.schema
-        aliases = op.declaration.aliases if op.declaration else ()
-        hosts = tuple(tensor.name for tensor in op.declaration.arguments if tensor.is_host) if op.declaration else ()
-        key = schema.arguments, schema.outs, aliases, hosts
-        if key not in self._names:
-            sharers = _sharers(schema, aliases)
-            rows = []
-            for a in schema.arguments:
-                default = self._literals([self._literal(a.default.value, a.type)]) if a.default else "nullptr"
-                traits = a.is_written_tensor, a.keyword_only, a in schema.outs, a.name in hosts
-                flags = ", ".join(map(number_literal, traits))
-                alias_sets = sum(1 << bit for bit, group in enumerate(sharers) if a.name in group)
-                rows.append(f'{{"{a.name}", {self._marked(a.marked)}, {default}, {flags}, {alias_sets}U}}')
-            self._names[key] = self.constants.array("opmux::Argument", "kArguments", rows)
-        return self._names[key]
+    def _arguments(self, schema: Schema, aliases: Iterable[tuple[str, str]], hosts: Collection[str]) -> str:
+        alias_bits = _alias_bits(schema, aliases)
+        outs = [out.name for out in schema.outs]
+        rows = []
+        for argument in schema.arguments:
+            key = argument, argument.name in outs, argument.name in hosts, alias_bits.get(argument.name, 0)
+            rows.append(self._rows.get(key) or self._rows.setdefault(key, self._argument(*key)))
+        return self.constants.array("opmux::Argument", "kArguments", rows)
+
+    def _argument(self, argument: Argument, is_out: bool, is_host: bool, alias_bits: int) -> str:
+        default = argument.default
+        literal = self._literals([self._literal(default.value, argument.type)]) if default else "nullptr"
+        flags = ", ".join(map(number_literal, (argument.is_written_tensor, argument.keyword_only, is_out, is_host)))
+        return f'{{"{argument.name}", {self._marked(argument.marked)}, {literal}, {flags}, {alias_bits}U}}'
 
     def _results(self, schema: Schema) -> str:
         positions = [schema.arguments.index(argument) if argument else -1 for argument in schema.returned]
@@ -98,7 +106,7 @@ class SchemaTables:
             kind, integer = "Bool" if isinstance(value, bool) else "Int", number_literal(int(value))
         return f"{{opmux::Value::Kind::{kind}, {integer}, {real}, {items}}}"
 
-    def _flags(self, op: Operator) -> str:
+    def _flags(self, op: Operator, is_structured: bool) -> str:
         group = self._context.library.groups[op.name]
         flags = {
             "kPointwise": group.is_pointwise,
@@ -108,17 +116,15 @@ class SchemaTables:
             "kNoDeviceGuard": not op.device_guard,
             "kAlwaysReleaseGil": op.release_gil is True,
             "kNeverReleaseGil": op.release_gil is False,
-            "kStructured": _structured_out(op, self._context.library) is not None,
+            "kStructured": is_structured,
         }
         return " | ".join([f"opmux::Schema::{name}" for name, is_set in flags.items() if is_set]) or "0"
 
-    def _shape_function(self, op: Operator) -> str:
-        library = self._context.library
-        out = _structured_out(op, library)
-        if not out or not out.has_shape_function:
+    def _shape_function(self, out: Operator | None) -> str:
+        shape_function = out and self._context.shape_functions.get(out.name)
+        if not shape_function:
             return "nullptr"
-        function = f"{library.name}::kernels::{names.shape_function_name(out, library)}"
-        type_ = shape_function_signature(out, library).meta_function_type
+        function, type_ = f"{self._context.library.name}::kernels::{shape_function.name}", shape_function.function_type
         row = f"{{opmux::detail::erased<{type_}, {function}>,\n     opmux::detail::Tracing<{type_}>::call}}"
         return self.constants.array("opmux::detail::ShapeFunction", "kShapeFunction", [row])
 
@@ -133,14 +139,18 @@ def _structured_out(op: Operator, library: Library) -> Operator | None:
     return None if not out or out.manual_kernel_registration else out
 
 
-def _sharers(schema: Schema, aliases: Iterable[tuple[str, str]]) -> list[Collection[str]]:
-    """The groups of arguments that may overlap: an alias set's members, or a pair that `may_alias` names."""
-    members = defaultdict(set)
+def _alias_bits(schema: Schema, aliases: Iterable[tuple[str, str]]) -> dict[str, int]:
+    """A bit for each group of arguments that may overlap: an alias set's members, or a pair that `may_alias` names."""
+    members: dict[str, set[str]] = {}
     for argument in schema.arguments:
         for name in argument.marked.alias_sets:
-            members[name].add(argument.name)
-    shared = [group for name, group in sorted(members.items()) if len(group) > 1 and name != "*"]
-    return [*shared, *aliases][:_ALIAS_BITS]
+            members.setdefault(name, set()).add(argument.name)
+    groups: list[Collection[str]] = [group for name, group in sorted(members.items()) if len(group) > 1 and name != "*"]
+    bits: dict[str, int] = {}
+    for bit, group in enumerate([*groups, *aliases][:_ALIAS_BITS]):
+        for name in group:
+            bits[name] = bits.get(name, 0) | 1 << bit
+    return bits
 
 
 def _type_name(type_: Type) -> str:

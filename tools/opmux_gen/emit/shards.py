@@ -6,18 +6,20 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..model.operator import Operator
+from ..model.schema import OperatorName
 
 
 class Shard(NamedTuple):
     suffix: str
     """Ends the names of the shard's files and tables. It is empty if there is only one."""
-    operators: list[Operator]
+    names: list[OperatorName]
 
 
-def split(operators: Iterable[Operator], count: int) -> list[Shard]:
+def split(names: Iterable[OperatorName], count: int) -> list[Shard]:
     """An operator's shard follows from the name that its forms share, whatever else the library holds."""
-    shards = [Shard(f"_{index}" if count > 1 else "", []) for index in range(count)]
-    for op in operators:
-        shards[zlib.crc32(op.name.root.encode()) % count].operators.append(op)
+    if count == 1:
+        return [Shard("", list(names))]
+    shards = [Shard(f"_{index}", []) for index in range(count)]
+    for name in names:
+        shards[zlib.crc32(name.root.encode()) % count].names.append(name)
     return shards

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..lower import names
-from ..lower.clashes import KernelDeclaration, kernel_declarations
-from ..lower.signatures import shape_function_signature
+from ..lower.kernels import KernelDeclaration, kernel_declarations
+from ..lower.signatures import shape_function
 from ..model.backend import CUDA, ROCM
 from ..model.heuristics import CppName, Template, TemplateKernel
 from ..model.library import Library
@@ -37,7 +36,9 @@ def emit_skeleton(library: Library, for_gpu: bool) -> str:
 
 
 def names_gpu_kernels(library: Library) -> bool:
-    return any(op.dispatch.get(key) for op in library.operators.values() for key in (CUDA, ROCM))
+    return not library.extends and any(
+        op.dispatch.get(key) for op in library.operators.values() for key in (CUDA, ROCM)
+    )
 
 
 def _unwritten(name: str) -> str:
@@ -57,10 +58,9 @@ def _with_shape_functions(library: Library) -> Iterator[Operator]:
 
 
 def _shape_function(out: Operator, library: Library) -> str:
-    name, signature = names.shape_function_name(out, library), shape_function_signature(out, library)
-    result = signature.result.removeprefix(f"{library.name}::kernels::")
-    parameters = [f"opmux::Meta& {signature.local('meta')}", *signature.declarations()]
-    return f"{_heading(out)}\n{function(f'{result} {name}', parameters, [_unwritten(name)])}"
+    shapes = shape_function(out, library)
+    definition = function(f"{shapes.local_result} {shapes.name}", shapes.declarations, [_unwritten(shapes.name)])
+    return f"{_heading(out)}\n{definition}"
 
 
 def _kernels(library: Library, for_gpu: bool) -> Iterator[_Block]:
@@ -68,18 +68,17 @@ def _kernels(library: Library, for_gpu: bool) -> Iterator[_Block]:
     seen = set()
     for backend in sorted(library.backends, key=lambda backend: backend.key == CUDA):
         for kernel in kernel_declarations(library, backend):
-            identity = kernel.scope, kernel.name, kernel.signature.parameter_types, len(kernel.template_parameters)
-            if identity not in seen and (backend.key == CUDA) == for_gpu:
+            if kernel.identity not in seen and (backend.key == CUDA) == for_gpu:
                 yield _kernel(kernel, is_member=backend.file is not None)
-            seen.add(identity)
+            seen.add(kernel.identity)
 
 
 def _kernel(kernel: KernelDeclaration, is_member: bool) -> _Block:
     scope, _, owner = kernel.scope.rpartition("::") if is_member else (kernel.scope, "", "")
     name = f"{owner}::{kernel.name}" if is_member else kernel.name
-    definition = function(f"{kernel.signature.result} {name}", kernel.signature.declarations(), [_unwritten(name)])
-    if classes := ", ".join(f"class {parameter}" for parameter in kernel.template_parameters):
-        definition = _instantiated(name, f"template <{classes}>\n{definition}")
+    definition = function(f"{kernel.signature.result} {name}", kernel.signature.declarations, [_unwritten(name)])
+    if kernel.template_parameters:
+        definition = _instantiated(name, kernel.template_head + definition)
     return scope, f"{_heading(kernel.op)}\n{definition}"
 
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from ..lower import names
 from ..lower.cpp_types import Convention
-from ..lower.signatures import parameters_for, shape_function_signature, structured_kernel_signature
-from ..lower.translate import Expression, in_scope, translate
+from ..lower.signatures import Expression, ShapeFunction, parameters_for, structured_kernel_signature
+from ..lower.translate import members, translate
 from ..model import forms
 from ..model.library import Structured
 from ..model.schema import Form
-from ..model.types import TENSOR
-from .callers import return_statement
 from .context import Context
-from .declared import DeclaredCall, boxed
-from .text import statement
+from .declared import DeclaredCall
+from .text import return_statement, statement
 from .wrapper import FORMS, Wrapper
 
 
@@ -25,16 +23,22 @@ class StructuredRegisterDispatchKey:
         self._out, self._kernel = implementation
         self._context = context
         self._outputs = wrapper.signature.local("outputs")
-        self._precomputed = wrapper.signature.local("precomputed")
-        self._declared = DeclaredCall(wrapper, context.library, self._out if self._kernel else None)
+        self._shape_function = context.shape_functions.get(self._out.name)
+        self._declared = None
+        if declaration := wrapper.op.declaration:
+            self._declared = DeclaredCall(wrapper, declaration, context.library, self._out if self._kernel else None)
 
     def body(self) -> list[str]:
+        declared, outputs = self._declared, self._outputs
+        shapes = [self._call_shape_function(self._shape_function)] if self._shape_function else []
+        if not declared:
+            return [self._bind_outputs(), *shapes, *self._call_kernel(), *self._finish()]
         return [
-            *self._declared.match_arguments(),
+            *declared.match_arguments(),
             self._bind_outputs(),
-            *self._declared.set_outputs(self._outputs),
-            *([self._call_shape_function()] if self._out.has_shape_function else []),
-            *self._check_outputs(),
+            *declared.set_outputs(outputs),
+            *shapes,
+            *self._check_outputs(declared),
             *self._call_kernel(),
             *self._finish(),
         ]
@@ -45,36 +49,43 @@ class StructuredRegisterDispatchKey:
         head = f"opmux::detail::Outputs<{len(self._out.schema.outs)}> {self._outputs}"
         return statement(head, [FORMS[op.form], self._wrapper.device(), *given])
 
-    def _call_shape_function(self) -> str:
-        library = self._context.library
-        signature = shape_function_signature(self._out, library)
+    def _call_shape_function(self, shape_function: ShapeFunction) -> str:
+        wrapper, library, type_ = self._wrapper, self._context.library, shape_function.function_type
         if library.extends:
-            function = f"opmux::detail::shape_function<{signature.meta_function_type}>({self._wrapper.operator})"
+            function = f"opmux::detail::shape_function<{type_}>({wrapper.operator})"
         else:
-            function = f"{library.name}::kernels::{names.shape_function_name(self._out, library)}"
-        keep = f"const auto {self._precomputed} = " if self._out.precomputed and self._kernel else ""
-        return statement(keep + function, [self._outputs, *translate(self._wrapper.scope, signature.parameters)])
+            function = f"::{library.name}::kernels::{shape_function.name}"
+        keep = (
+            f"const auto {wrapper.signature.local('precomputed')} = " if self._out.precomputed and self._kernel else ""
+        )
+        arguments = translate(wrapper.scope, shape_function.signature.parameters)
+        return statement(keep + function, [self._outputs, *arguments])
 
-    def _check_outputs(self) -> list[str]:
+    def _check_outputs(self, declared: DeclaredCall) -> list[str]:
         """Those that the declaration set are right, except that the caller's memory may be misaligned."""
-        results = self._out.declaration.results if self._out.declaration else ()
-        if not self._out.has_shape_function and all(result and result.alignment == 1 for result in results):
+        results = declared.declaration.results
+        if not self._shape_function and all(result and result.alignment == 1 for result in results):
             return []
-        return self._declared.check_results([boxed(f"{self._outputs}[{i}]", TENSOR) for i in range(len(results))])
+        return declared.check_outputs([f"{self._outputs}[{i}]" for i in range(len(results))])
 
     def _call_kernel(self) -> list[str]:
-        outs = {out.name: Expression(f"{self._outputs}[{index}]") for index, out in enumerate(self._out.schema.outs)}
-        scope = self._wrapper.scope | outs
-        if self._wrapper.backend.is_composite:
-            return [statement(*self._context.dispatcher_call(self._out, scope))]
-        if not self._kernel:
+        wrapper, out = self._wrapper, self._out
+        if not (self._kernel or wrapper.backend.is_composite):
             return []
-        if self._out.precomputed:
-            scope |= in_scope(
-                parameters_for(self._out.precomputed.fields, Convention.PRECOMPUTED), f"{self._precomputed}."
-            )
-        signature = structured_kernel_signature(self._out)
-        return self._declared.call_kernel("", self._kernel, signature, translate(scope, signature.parameters))
+        scope = wrapper.scope.copy()
+        for index, argument in enumerate(out.schema.outs):
+            scope[argument.name] = Expression(f"{self._outputs}[{index}]")
+        if wrapper.backend.is_composite or not self._kernel:
+            return [statement(*self._context.dispatcher_call(out, scope))]
+        if out.precomputed:
+            fields = parameters_for(out.precomputed.fields, Convention.PRECOMPUTED)
+            scope |= members(fields, wrapper.signature.local("precomputed"))
+        signature = structured_kernel_signature(out)
+        function = names.qualified_kernel(self._kernel, wrapper.backend, self._context.library)
+        arguments = translate(scope, signature.parameters)
+        if self._declared:
+            return self._declared.call_kernel(function, signature, arguments)
+        return [statement(function, arguments)]
 
     def _finish(self) -> list[str]:
         if self._wrapper.op.form is Form.FUNCTIONAL:

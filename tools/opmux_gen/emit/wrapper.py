@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..lower.signatures import dispatcher_signature
-from ..lower.translate import in_scope
+from ..lower.signatures import dispatcher_signature, per_signature
 from ..model.backend import CPU, META, BackendIndex
 from ..model.operator import Operator
-from ..model.schema import Form
-from .text import call, comment, indented, statement
+from ..model.schema import Form, Schema
+from .text import call, indented, statement
 
 FORMS = {
     Form.FUNCTIONAL: "opmux::detail::Form::Functional",
@@ -18,58 +17,82 @@ FORMS = {
 }
 
 
+@per_signature
+class _Frame:
+    """The parts that depend on neither the backend nor the operator's name."""
+
+    def __init__(self, schema: Schema) -> None:
+        signature = self.signature = dispatcher_signature(schema)
+        operator, error = signature.local("op"), signature.local("error")
+        pairs = list(zip(schema.arguments, signature.variables, strict=True))
+        tensors = [(argument, variable) for argument, variable in pairs if argument.is_tensor]
+        self.operator = operator
+        self.parameters = (f"const opmux::Operator& {operator}", *signature.declarations)
+        self.tensors = [variable for _, variable in tensors]
+        self.devices_can_differ = len(tensors) > 1 or any("[" in argument.marked.text for argument, _ in tensors)
+        self.placed = [(argument, variable) for argument, variable in pairs if argument.has_device]
+        marked = [f"opmux::detail::written({v})" if argument.marked.is_write else v for argument, v in tensors]
+        self.write_check = (
+            [] if marked == self.tensors else [statement("opmux::detail::check_writes", [operator, *marked])]
+        )
+        rethrow = statement("opmux::detail::rethrow_from", [operator, error, *self.tensors])
+        self.handler = f"}} catch (opmux::Error& {error}) {{\n{indented([rethrow])}}}"
+
+
+def placed_arguments(schema: Schema) -> list[str]:
+    """The variables that can decide the device of a call."""
+    return [variable for _, variable in _Frame(schema).placed]
+
+
+@per_signature
+def _device_of_arguments(schema: Schema) -> str:
+    """Tensors are asked in torchgen's order: `self`, the outputs, and then the rest."""
+    outs = [out.name for out in schema.outs]
+    placed = sorted(_Frame(schema).placed, key=lambda pair: (pair[0].name != "self", pair[0].name not in outs))
+    return f"opmux::detail::find_device({', '.join([variable for _, variable in placed])}).device()"
+
+
 class Wrapper:
     """The function that the dispatcher calls for one operator and key."""
 
     def __init__(self, op: Operator, backend: BackendIndex) -> None:
         self.op = op
         self.backend = backend
-        self.signature = dispatcher_signature(op.schema)
-        self.scope = in_scope(self.signature.parameters)
-        self.operator = self.signature.local("op")
+        frame = self._frame = _Frame(op.schema)
+        self.signature = frame.signature
+        self.scope = frame.signature.scope
+        self.operator = frame.operator
         """The `const opmux::Operator&` in scope."""
-        self._tensors = [argument for argument in op.schema.arguments if argument.is_tensor]
-        self._operands = [self.operator, *(self.scope[tensor.name].text for tensor in self._tensors)]
 
-    def device_check(self, regardless: bool = False) -> list[str]:
-        """Only a call whose tensors are all on the CPU reaches a CPU wrapper. Composites leave it to what they call."""
-        applies = self.backend.key != CPU and not self.backend.is_composite and (self.op.device_check or regardless)
-        if applies and self.op.declaration and any(tensor.is_host for tensor in self.op.declaration.arguments):
-            return [statement("opmux::detail::check_devices_and_hosts", self._operands)]
-        can_differ = len(self._tensors) > 1 or any(str(tensor.type).count("[") for tensor in self._tensors)
-        return [statement("opmux::detail::check_devices", self._operands)] if applies and can_differ else []
+    def prologue(self, always_checks_devices: bool) -> list[str]:
+        """Only a call whose tensors are all on the CPU reaches a CPU wrapper. Composites leave devices to others."""
+        op, backend = self.op, self.backend
+        if backend.key == CPU or backend.is_composite:
+            return [*self._frame.write_check]
+        lines = [*(self._device_check() if op.device_check or always_checks_devices else ()), *self._frame.write_check]
+        if backend.has_devices and backend.device_guard and op.device_guard:
+            lines.append(statement(f"const opmux::DeviceGuard {self.signature.local('guard')}", [self.device()]))
+        return lines
 
-    def write_check(self) -> list[str]:
-        if not any(tensor.is_written_tensor for tensor in self._tensors):
-            return []
-        marked = zip(self._tensors, self._operands[1:], strict=True)
-        operands = [f"opmux::detail::written({text})" if tensor.is_written_tensor else text for tensor, text in marked]
-        return [statement("opmux::detail::check_writes", [self.operator, *operands])]
+    def _device_check(self) -> list[str]:
+        declaration, operands = self.op.declaration, [self.operator, *self._frame.tensors]
+        if declaration and any(tensor.is_host for tensor in declaration.arguments):
+            return [statement("opmux::detail::check_devices_and_hosts", operands)]
+        return [statement("opmux::detail::check_devices", operands)] if self._frame.devices_can_differ else []
 
     def device(self) -> str:
-        """The call's device. Tensors are asked in torchgen's order: `self`, the outputs, and then the rest."""
+        """That of the call."""
         if self.backend.key == CPU:
             return "opmux::DeviceType::CPU"
         if self.backend.key == META and self.op.form is Form.FUNCTIONAL:
             return "opmux::DeviceType::Meta"
-        schema = self.op.schema
-        placed = [a for a in schema.arguments if a.has_device]
-        placed.sort(key=lambda argument: (argument.name != "self", argument not in schema.outs))
-        return f"opmux::detail::find_device({', '.join(self.scope[a.name].text for a in placed)}).device()"
+        return _device_of_arguments(self.op.schema)
 
-    def device_guard(self) -> list[str]:
-        if not (self.backend.has_devices and self.backend.device_guard and self.op.device_guard):
-            return []
-        return [statement(f"const opmux::DeviceGuard {self.signature.local('guard')}", [self.device()])]
+    def parameters(self, may_be_unused: bool) -> Sequence[str]:
+        if not may_be_unused:
+            return self._frame.parameters
+        operator, *others = self._frame.parameters
+        return [operator, *[f"[[maybe_unused]] {parameter}" for parameter in others]]
 
-    def define(self, name: str, body: Sequence[str], uses_all_parameters: bool = True) -> str:
-        parameters = self.signature.declarations()
-        if not uses_all_parameters:
-            parameters = [f"[[maybe_unused]] {parameter}" for parameter in parameters]
-        head = call(
-            f"{self.signature.result} {name}", [f"const opmux::Operator& {self.operator}", *parameters], " try {"
-        )
-        error = self.signature.local("error")
-        rethrow = statement("opmux::detail::rethrow_from", [self.operator, error, *self._operands[1:]])
-        handler = f"}} catch (opmux::Error& {error}) {{\n{indented([rethrow])}}}"
-        return f"{comment(str(self.op.schema))}\n{head}\n{indented(body)}{handler}"
+    def define(self, head: str, body: Sequence[str], may_be_unused: bool) -> str:
+        return f"{call(head, self.parameters(may_be_unused), ' try {')}\n{indented(body)}{self._frame.handler}"

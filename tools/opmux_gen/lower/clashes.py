@@ -2,62 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import re
 
-from ..model.backend import BackendIndex
-from ..model.declaration import DTypeParameter
 from ..model.diagnostics import Diagnostics, Location
+from ..model.heuristics import CppName, Heuristics
 from ..model.library import Library
 from ..model.operator import Operator
 from ..model.schema import OperatorName
 from . import names
-from .instances import template_arguments, template_kernels, template_parameters
-from .signatures import (
-    Signature,
-    caller_signature,
-    dispatcher_signature,
-    helper_signature,
-    shape_function_signature,
-    structured_kernel_signature,
-)
+from .instances import template_kernels
+from .kernels import KernelDeclaration, kernel_declarations
+from .signatures import caller_signature, helper_signature, shape_function
 
 # A namespace cannot share its name with a function of the C library. These are the likely ones.
 _C_FUNCTIONS = "abs clock div exit exp free index log main malloc rand random remove round select signal system time"
 _TAKEN_NAMESPACES = names.CPP_RESERVED | {"std", *_C_FUNCTIONS.split()}
-
-
-class KernelDeclaration(NamedTuple):
-    scope: str
-    name: str
-    signature: Signature
-    op: Operator
-    location: Location
-    is_implied: bool
-    template_parameters: tuple[str, ...]
-    instances: list[str]
-    """The template arguments of each that is built."""
-
-
-def kernel_declarations(library: Library, backend: BackendIndex) -> Iterator[KernelDeclaration]:
-    """Whether or not they are selected, so that one source file serves every selection."""
-    for name, kernel in backend.kernels.items():
-        op = library.operators[name]
-        signature = structured_kernel_signature(op) if kernel.structured else dispatcher_signature(op.schema)
-        scope, function = names.kernel_scope(kernel, backend, library)
-        parameters = _template_names(template_parameters(op, backend), function, signature)
-        instances = template_arguments(op, backend, library) if parameters else []
-        yield KernelDeclaration(
-            scope, function, signature, op, kernel.location, kernel.is_implied, parameters, instances
-        )
-
-
-def _template_names(parameters: Iterable[DTypeParameter], function: str, signature: Signature) -> tuple[str, ...]:
-    chosen: list[str] = []
-    for parameter in parameters:
-        taken = ("opmux", "std", function, *chosen, *(each.variable for each in signature.parameters))
-        chosen.append(names.variable_name(parameter.name, taken))
-    return tuple(chosen)
+# What can stand in an #include, a list of CMake's and a rule of Make's, in any locale.
+_PORTABLE_FILE_NAME = re.compile(r"[\w .+-]+", re.ASCII)
 
 
 def is_valid_namespace(name: str) -> bool:
@@ -72,13 +33,15 @@ def check_names(library: Library, diagnostics: Diagnostics) -> None:
     _check_templates(library, diagnostics)
     _check_helpers(library, diagnostics)
     _check_backend_file_names(library, diagnostics)
+    if library.heuristics:
+        _check_heuristics(library.heuristics, diagnostics)
 
 
 def _check_functions(library: Library, diagnostics: Diagnostics) -> None:
     namespaces = {names.backend_namespace(backend) for backend in library.backends}
     seen: dict[tuple[str, str, str], Operator] = {}
     for op in library.operators.values():
-        name, parameters = names.function_name(op.schema), caller_signature(op).parameter_types
+        name, parameters = names.function_name(op.schema), caller_signature(op.schema).parameter_types
         first = seen.setdefault((op.name.namespace, name, parameters), op)
         if first is not op:
             both = f"`{op.name.unqualified}` and `{first.name.unqualified}` ({first.location})"
@@ -108,24 +71,30 @@ def _check_kernels(library: Library, diagnostics: Diagnostics) -> None:
             diagnostics.error(backend.file.location, "`cpp_namespace` or `class_name` is reserved in C++")
             continue
         for kernel in kernel_declarations(library, backend):
+            at = kernel.written.location
             if reserved := _reserved_part(f"{kernel.scope}::{kernel.name}"):
-                diagnostics.error(kernel.location, f"`{reserved}` is reserved in C++, and cannot name a kernel")
+                diagnostics.error(at, f"`{reserved}` is reserved in C++, and cannot name a kernel")
             first = seen.setdefault((kernel.scope, kernel.name, kernel.signature.parameter_types), kernel)
-            if first.signature.result != kernel.signature.result:
-                other = f"`{first.op.name.unqualified}` ({first.location})"
-                message = f"also serves {other}, with the same parameters but another result; rename one"
-                diagnostics.error(kernel.location, f"the kernel `{kernel.name}` {message}")
-            elif kernel.is_implied and first.is_implied and first.op.name.namespace != kernel.op.name.namespace:
-                message = f"would also serve `{first.op.name}` ({first.location}); name one in `dispatch`"
-                diagnostics.error(kernel.location, f"the kernel `{kernel.name}` {message}")
+            if first is not kernel and (problem := _sharing_problem(first, kernel)):
+                diagnostics.error(at, f"the kernel `{kernel.name}` {problem}")
+
+
+def _sharing_problem(first: KernelDeclaration, second: KernelDeclaration) -> str | None:
+    """For two uses of one name and one list of parameters."""
+    if first.signature.result != second.signature.result:
+        other = f"`{first.op.name.unqualified}` ({first.written.location})"
+        return f"also serves {other}, with the same parameters but another result; rename one"
+    if first.written.is_implied and second.written.is_implied and first.op.name.namespace != second.op.name.namespace:
+        return f"would also serve `{first.op.name}` ({first.written.location}); name one in `dispatch`"
+    return None
 
 
 def _check_shape_functions(library: Library, diagnostics: Diagnostics) -> None:
     seen: dict[tuple[str, str], Operator] = {}
     for out in library.operators.values():
         if out.has_shape_function:
-            stem = names.shape_function_stem(out, library)
-            overload = "" if out.precomputed else shape_function_signature(out, library).parameter_types
+            stem, signature = shape_function(out, library)
+            overload = "" if out.precomputed else signature.parameter_types
             first = seen.setdefault((stem, overload), out)
             if first is not out:
                 diagnostics.error(out.location, f"the shape function `{stem}_meta` is also that of {first.location}")
@@ -144,7 +113,22 @@ def _check_templates(library: Library, diagnostics: Diagnostics) -> None:
             diagnostics.error(kernel.location, f"`{name}` also names another template ({location}); rename one")
 
 
+def _check_heuristics(heuristics: Heuristics, diagnostics: Diagnostics) -> None:
+    """OPMUX_INSTANTIATE(name) must stand for one thing."""
+    kernels = [kernel.function for template in heuristics.templates for kernel in template.kernels]
+    seen: dict[str, CppName] = {}
+    for named in (*kernels, *heuristics.cpp_classes):
+        first = seen.setdefault(named.name, named)
+        if named.name in names.CPP_RESERVED:
+            diagnostics.error(named.location, f"`{named.name}` is reserved in C++")
+        elif first is not named:
+            message = f"`{named.name}` is in use at {first.location}; a kernel serves one template on one device"
+            diagnostics.error(named.location, message)
+
+
 def _check_helpers(library: Library, diagnostics: Diagnostics) -> None:
+    if not library.declared:
+        return
     kernels = {kernel.name for op in library.operators.values() for kernel in op.dispatch.values() if kernel}
     seen: dict[tuple[str, str], Operator] = {}
     for op in library.declared:
@@ -158,13 +142,26 @@ def _check_helpers(library: Library, diagnostics: Diagnostics) -> None:
 
 def _check_backend_file_names(library: Library, diagnostics: Diagnostics) -> None:
     """A backend file's headers are named after it, beside the library's own."""
-    taken = {"ops", "kernels", "heuristics", *(f"{b.key.lower()}_ops" for b in library.backends if not b.file)}
+    taken = {
+        "ops",
+        "detail",
+        "kernels",
+        "heuristics",
+        *(f"{b.key.lower()}_ops" for b in library.backends if not b.file),
+    }
+    identifiers: dict[str, str] = {}
     for file in filter(None, (backend.file for backend in library.backends)):
         headers = {file.stem, f"{file.stem}_ops"}
-        if repeated := headers & taken:
+        first = identifiers.setdefault(names.as_identifier(file.stem), file.stem)
+        if not _PORTABLE_FILE_NAME.fullmatch(file.stem):
+            message = "a backend file's name also names C++ headers; use only ASCII letters, digits, spaces and `_.+-`"
+            diagnostics.error(file.location, message)
+        elif repeated := headers & taken:
             diagnostics.error(file.location, f"two headers would be named {min(repeated)}.h; rename this file")
+        elif first != file.stem:
+            diagnostics.error(file.location, f"`{first}` and `{file.stem}` would be one name in C++; rename this file")
         taken |= headers
 
 
 def _reserved_part(qualified_name: str) -> str | None:
-    return next((part for part in qualified_name.split("::") if part in names.CPP_RESERVED), None)
+    return min(names.CPP_RESERVED.intersection(qualified_name.split("::")), default=None)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from ..model.condition import Arithmetic, Comparison, Constant, Expression, Logic, Name, Negative, Not
-from ..model.diagnostics import Diagnostics
-from ..model.heuristics import CppName, Heuristics, ParamValue
-from .literals import number_literal, string_literal
-from .names import CPP_RESERVED
+from ..model.heuristics import CppName, ParamValue
+from .literals import number_literal, string_view_literal
 
 _LOGIC = {"and": " && ", "or": " || "}
 
 
 def param_literal(value: ParamValue) -> str:
-    return string_literal(value) if isinstance(value, str) else number_literal(value)
+    return string_view_literal(value) if isinstance(value, str) else number_literal(value)
 
 
 def class_function(cpp_class: CppName) -> str:
@@ -46,16 +44,3 @@ def _number(expression: Expression) -> str:
         case Arithmetic(operator, left, right):
             return f"({_number(left)} {operator} {_number(right)})"
     raise AssertionError("the parser lets no condition stand for a number")
-
-
-def check_heuristic_names(heuristics: Heuristics, diagnostics: Diagnostics) -> None:
-    """OPMUX_INSTANTIATE(name) must stand for one thing."""
-    kernels = [kernel.function for template in heuristics.templates for kernel in template.kernels]
-    seen: dict[str, CppName] = {}
-    for named in (*kernels, *heuristics.cpp_classes):
-        first = seen.setdefault(named.name, named)
-        if named.name in CPP_RESERVED:
-            diagnostics.error(named.location, f"`{named.name}` is reserved in C++")
-        elif first is not named:
-            message = f"`{named.name}` is in use at {first.location}; a kernel serves one template on one device"
-            diagnostics.error(named.location, message)

@@ -17,11 +17,18 @@ _IRREGULAR_ENUMERATORS |= {"channels_last_3d": "ChannelsLast3d"}
 
 def string_literal(text: str) -> str:
     """ASCII only, so that no compiler setting can change the bytes."""
+    is_plain = text.isascii() and text.isprintable() and '"' not in text and "\\" not in text and "??" not in text
+    return f'"{text if is_plain else _NEEDS_ESCAPE.sub(_escape, text)}"'
 
-    def escape(found: re.Match[str]) -> str:
-        return _SHORT_ESCAPES.get(found[0]) or "".join(f"\\{byte:03o}" for byte in found[0].encode())
 
-    return f'"{_NEEDS_ESCAPE.sub(escape, text)}"'
+def _escape(found: re.Match[str]) -> str:
+    return _SHORT_ESCAPES.get(found[0]) or "".join(f"\\{byte:03o}" for byte in found[0].encode())
+
+
+def string_view_literal(text: str) -> str:
+    """For text that may hold a NUL."""
+    literal = string_literal(text)
+    return f"std::string_view({literal}, {len(text.encode())})" if "\0" in text else literal
 
 
 def number_literal(number: float) -> str:
@@ -55,8 +62,4 @@ def default_expression(value: Constant, type_: Type) -> str:
         return number_literal(value)
     if type_.kind == "Device":
         return f"opmux::parse_device({string_literal(value)})"
-    if type_.kind != "String":
-        return enumerator(type_.kind, value)
-    return (
-        f"std::string_view({string_literal(value)}, {len(value.encode())})" if "\0" in value else string_literal(value)
-    )
+    return string_view_literal(value) if type_.kind == "String" else enumerator(type_.kind, value)

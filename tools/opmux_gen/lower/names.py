@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+import re
 from collections.abc import Collection
 
 from ..model.backend import BackendIndex
@@ -20,7 +21,13 @@ _CPP_KEYWORDS = """
 """
 # Macros of the compiler and the standard headers, and the one type that generated code does not qualify.
 _CPP_TAKEN = "assert errno offsetof alloca stdin stdout stderr linux unix i386 NULL EOF NAN INFINITY int64_t"
-CPP_RESERVED = frozenset(f"{_CPP_KEYWORDS} {_CPP_TAKEN}".split())
+# Not every `__name__`, since PyTorch has operators such as `__and__`.
+_COMPILER_WORDS = """
+    _Atomic _Bool _Complex _Pragma __asm __asm__ __attribute__ __cplusplus __extension__ __FILE__ __func__ __int128
+    __LINE__ __restrict __restrict__ __typeof__ __VA_ARGS__ __device__ __global__ __host__ __shared__
+"""
+_OWN_MACROS = "OPMUX_ABI OPMUX_API OPMUX_CHECK OPMUX_INSTANTIATE OPMUX_VERSION"
+CPP_RESERVED = frozenset(f"{_CPP_KEYWORDS} {_CPP_TAKEN} {_COMPILER_WORDS} {_OWN_MACROS}".split())
 
 # What a library's namespace holds besides its operators.
 OWN_NAMES = frozenset(("cpu", "cuda", "meta", "kernels", "detail", "version", "register_library"))
@@ -43,6 +50,11 @@ def variable_name(name: str, others: Collection[str]) -> str:
     return name
 
 
+def as_identifier(text: str) -> str:
+    """For a part of an identifier that is not its start."""
+    return re.sub(r"\W", "_", text, flags=re.ASCII)
+
+
 def python_attributes(name: OperatorName) -> list[str]:
     """A name that is reserved in either language is also there with `_op`. The first can follow a dot."""
     base = name.base
@@ -57,16 +69,17 @@ def module_operators(library: Library) -> list[OperatorName]:
     """Without overloads: those of the library's namespace, and those of others whose name is unambiguous."""
     by_base: dict[str, dict[OperatorName, None]] = {}
     for name in library.operators:
-        by_base.setdefault(name.base, {})[name._replace(overload="")] = None
+        by_base.setdefault(name.base, {})[OperatorName(name.namespace, name.base)] = None
     return [name for names in by_base.values() for name in names if len(names) == 1 or name.namespace == library.owner]
 
 
 def unique_identifiers(library: Library) -> dict[OperatorName, str]:
     """One for each operator, to name its handle and wrappers after."""
     identifiers: dict[str, OperatorName] = {}
+    owner = library.owner
     for name in library.operators:
-        prefix = "" if name.namespace == library.owner else name.namespace
-        stem = identifier = variable_name("_".join(filter(None, (prefix, name.base, name.overload))), ("std", "opmux"))
+        stem = _stem(name) if name.namespace == owner else f"{name.namespace}_{_stem(name)}"
+        stem = identifier = variable_name(stem, ("std", "opmux"))
         number = 1
         while identifier in identifiers:
             number += 1
@@ -92,8 +105,9 @@ def kernel_scope(kernel: Kernel, backend: BackendIndex, library: Library) -> tup
     return f"{namespace or library.name}::kernels", name
 
 
-def shape_function_name(out: Operator, library: Library) -> str:
-    return f"{shape_function_stem(out, library)}_meta"
+def qualified_kernel(kernel: Kernel, backend: BackendIndex, library: Library) -> str:
+    scope, name = kernel_scope(kernel, backend, library)
+    return f"::{scope}::{name}"
 
 
 def shape_function_stem(out: Operator, library: Library) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, wraps
+from typing import NamedTuple, TypeVar
 
 from ..model.library import Library
 from ..model.operator import Field, Operator
@@ -12,7 +12,27 @@ from ..model.schema import Argument, Schema
 from ..model.types import Type
 from . import names
 from .cpp_types import Convention, kernel_result_type, parameter_type, result_type
-from .literals import default_expression
+
+_T = TypeVar("_T")
+
+
+def per_signature(function: Callable[[Schema], _T]) -> Callable[[Schema], _T]:
+    """Caches a function that ignores the schema's name. The key is text, which hashes far faster than the model."""
+    known: dict[str, _T] = {}
+
+    @wraps(function, updated=())
+    def cached(schema: Schema) -> _T:
+        found = known.get(schema.signature)
+        if found is None:
+            found = known[schema.signature] = function(schema)
+        return found
+
+    return cached
+
+
+class Expression(NamedTuple):
+    text: str
+    convention: Convention = Convention.BORROWED
 
 
 class Parameter(NamedTuple):
@@ -22,71 +42,71 @@ class Parameter(NamedTuple):
     type: Type
     convention: Convention
     cpp_type: str
-    default: str | None = None
+    declaration: str
+    expression: Expression
 
 
-class Signature(NamedTuple):
-    result: str
-    parameters: tuple[Parameter, ...]
+class Signature:
+    __slots__ = ("declarations", "parameter_types", "parameters", "result", "scope", "variables")
 
-    @property
-    def parameter_types(self) -> str:
-        return ", ".join([parameter.cpp_type for parameter in self.parameters])
+    def __init__(self, result: str, parameters: Sequence[Parameter]) -> None:
+        self.result = result
+        self.parameters = parameters
+        keys, self.variables, _, _, types, self.declarations, expressions = (
+            zip(*parameters, strict=True) if parameters else [()] * len(Parameter._fields)
+        )
+        self.parameter_types = ", ".join(types)
+        self.scope: dict[str, Expression] = dict(zip(keys, expressions, strict=True))
+        """What the body of a function with this signature can pass on."""
 
     @property
     def function_type(self) -> str:
         return f"{self.result}({self.parameter_types})"
 
-    @property
-    def meta_function_type(self) -> str:
-        """For a shape function."""
-        return f"{self.result}({', '.join(filter(None, ('opmux::Meta&', self.parameter_types)))})"
-
-    def declarations(self, with_defaults: bool = False) -> list[str]:
-        return [
-            f"{p.cpp_type} {p.variable} = {p.default}" if with_defaults and p.default else f"{p.cpp_type} {p.variable}"
-            for p in self.parameters
-        ]
-
     def local(self, name: str) -> str:
         """A name for a variable beside the parameters."""
-        return names.variable_name(name, [parameter.variable for parameter in self.parameters])
+        return names.variable_name(name, self.variables) if name in self.variables else name
 
 
 @cache
 def _parameter(key: str, variable: str, type_: Type, convention: Convention) -> Parameter:
-    return Parameter(key, variable, type_, convention, parameter_type(type_, convention))
-
-
-def parameters_for(items: Sequence[Argument | Field], convention: Convention) -> tuple[Parameter, ...]:
-    keys = [item.name for item in items]
-    # Any long name in capitals could be a macro, such as BUFSIZ. A field keeps its name, which authors write.
-    is_field = convention is Convention.PRECOMPUTED
-    is_unsafe = [key in names.CPP_RESERVED or (key.isupper() and len(key) > 2 and not is_field) for key in keys]
-    variables = [names.variable_name(key, keys) if unsafe else key for key, unsafe in zip(keys, is_unsafe, strict=True)]
-    return tuple(map(_parameter, keys, variables, (item.type for item in items), [convention] * len(keys)))
+    cpp_type = parameter_type(type_, convention)
+    declaration, expression = f"{cpp_type} {variable}", Expression(variable, convention)
+    return Parameter(key, variable, type_, convention, cpp_type, declaration, expression)
 
 
 @cache
-def _borrowed(arguments: tuple[Argument, ...]) -> tuple[Parameter, ...]:
-    return parameters_for(arguments, Convention.BORROWED)
+def _is_safe(name: str, convention: Convention) -> bool:
+    """Any long name in capitals could be a macro, such as BUFSIZ. A field keeps its name, which authors write."""
+    may_be_macro = name.isupper() and len(name) > 2 and convention is not Convention.PRECOMPUTED
+    return not (may_be_macro or name in names.CPP_RESERVED)
 
 
+def parameters_for(items: Sequence[Argument | Field], convention: Convention) -> list[Parameter]:
+    parameters = []
+    for item in items:
+        key = item.name
+        variable = key if _is_safe(key, convention) else names.variable_name(key, [each.name for each in items])
+        parameters.append(_parameter(key, variable, item.type, convention))
+    return parameters
+
+
+@per_signature
 def dispatcher_signature(schema: Schema) -> Signature:
     """Also that of an unstructured kernel."""
-    return Signature(kernel_result_type(schema), _borrowed(schema.arguments))
+    return Signature(kernel_result_type(schema), parameters_for(schema.arguments, Convention.BORROWED))
 
 
-def caller_signature(op: Operator) -> Signature:
-    """Outputs come first, and the trailing arguments carry their defaults."""
-    arguments = (*op.schema.outs, *op.schema.inputs)
-    parameters = list(_borrowed(arguments))
-    for index, argument in reversed(list(enumerate(arguments))):
-        if not argument.default or argument.name in op.cpp_no_default_args:
-            break
-        default = default_expression(argument.default.value, argument.type)
-        parameters[index] = parameters[index]._replace(default=default)
-    return Signature(result_type(op.schema), tuple(parameters))
+@per_signature
+def caller_signature(schema: Schema) -> Signature:
+    """Outputs come first."""
+    dispatched = dispatcher_signature(schema)
+    if not (schema.outs or schema.returns_only_arguments):
+        return dispatched
+    outs = [out.name for out in schema.outs]
+    return Signature(
+        result_type(schema), sorted(dispatched.parameters, key=lambda parameter: parameter.key not in outs)
+    )
 
 
 def structured_kernel_signature(out: Operator) -> Signature:
@@ -94,21 +114,47 @@ def structured_kernel_signature(out: Operator) -> Signature:
         return dispatcher_signature(out.schema)
     replacements = dict(out.precomputed.replacements)
     inputs: Iterable[Argument | Field] = (item for a in out.schema.inputs for item in replacements.get(a.name, (a,)))
-    return Signature(
-        "void", parameters_for([*inputs, *out.precomputed.additions, *out.schema.outs], Convention.BORROWED)
-    )
+    items = [*inputs, *out.precomputed.additions, *out.schema.outs]
+    return Signature("void", parameters_for(items, Convention.BORROWED))
 
 
 def helper_signature(op: Operator) -> Signature:
     """The parameters of `<name>_inputs` and `<name>_results`."""
-    return Signature("", _borrowed(op.schema.inputs if op.structured else op.schema.arguments))
+    return Signature(
+        "", parameters_for(op.schema.inputs if op.structured else op.schema.arguments, Convention.BORROWED)
+    )
 
 
-def precomputed_struct(out: Operator, library: Library) -> str:
-    return f"{library.owner}::kernels::{names.shape_function_stem(out, library)}_precomputed"
+class ShapeFunction(NamedTuple):
+    stem: str
+    signature: Signature
+    """Without the first parameter, the `opmux::Meta&`."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.stem}_meta"
+
+    @property
+    def local_result(self) -> str:
+        """As `<library>::kernels` spells it."""
+        return self.signature.result.rpartition("::")[2]
+
+    @property
+    def declarations(self) -> list[str]:
+        return [f"opmux::Meta& {self.signature.local('meta')}", *self.signature.declarations]
+
+    @property
+    def function_type(self) -> str:
+        types = self.signature.parameter_types
+        return f"{self.signature.result}(opmux::Meta&{', ' if types else ''}{types})"
 
 
-def shape_function_signature(out: Operator, library: Library) -> Signature:
-    """Without its first parameter, the `opmux::Meta&`."""
-    result = precomputed_struct(out, library) if out.precomputed else "void"
-    return Signature(result, parameters_for(out.schema.inputs, Convention.SHAPE))
+def shape_function(out: Operator, library: Library) -> ShapeFunction:
+    stem = names.shape_function_stem(out, library)
+    result = f"::{library.owner}::kernels::{stem}_precomputed" if out.precomputed else "void"
+    return ShapeFunction(stem, Signature(result, _shape_parameters(out.schema)))
+
+
+@per_signature
+def _shape_parameters(schema: Schema) -> list[Parameter]:
+    return parameters_for(schema.inputs, Convention.SHAPE)

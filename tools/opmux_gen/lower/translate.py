@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from ..model.types import ListType, OptionalType, Type, without_optional
 from .cpp_types import Convention, value_type
-from .signatures import Parameter
+from .signatures import Expression, Parameter
 
 
-class Expression(NamedTuple):
-    text: str
-    convention: Convention = Convention.BORROWED
-
-
-def in_scope(parameters: Iterable[Parameter], prefix: str = "") -> dict[str, Expression]:
-    return {p.key: Expression(prefix + p.variable, p.convention) for p in parameters}
+def members(parameters: Iterable[Parameter], struct: str) -> dict[str, Expression]:
+    return {p.key: Expression(f"{struct}.{p.variable}", p.convention) for p in parameters}
 
 
 def tensor_options_of(tensor: str) -> dict[str, Expression]:
@@ -27,13 +21,16 @@ def tensor_options_of(tensor: str) -> dict[str, Expression]:
 
 
 def translate(scope: Mapping[str, Expression], wanted: Iterable[Parameter]) -> list[str]:
-    return [convert(scope[parameter.key], parameter.type, parameter.convention) for parameter in wanted]
+    return [
+        found.text if (found := scope[p.key]).convention is p.convention else convert(found, p.type, p.convention)
+        for p in wanted
+    ]
 
 
 def convert(expression: Expression, type_: Type, target: Convention) -> str:
     """Most conversions are implicit in C++. These are the others."""
     text, source = expression
-    if source is target or value_type(type_, source) == value_type(type_, target):
+    if value_type(type_, source) == value_type(type_, target):
         return text
     present = without_optional(type_)
     if source is Convention.PRECOMPUTED:

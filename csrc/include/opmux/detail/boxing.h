@@ -1,4 +1,5 @@
-// Conversions between typed and boxed calls. They are instantiated once for each distinct C++ signature.
+// Conversions between typed and boxed calls. They are instantiated once for each distinct C++ signature, which is much
+// of a library's compile time. So whatever depends on one type alone is a function of its own, and is never inlined.
 #pragma once
 
 #include <opmux/detail/signature.h>
@@ -6,6 +7,7 @@
 #include <opmux/operator.h>
 #include <opmux/value.h>
 
+#include <new>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -13,8 +15,13 @@
 
 namespace opmux::detail {
 
-/// The C++ parameter `T` for a Value, together with the memory that it points into.
 template <class T>
+inline constexpr bool kHasSpan = kIsSpan<T>;
+template <class T>
+inline constexpr bool kHasSpan<std::optional<T>> = kHasSpan<T>;
+
+/// The C++ parameter `T` for a Value, together with the memory that it points into.
+template <class T, bool = kHasSpan<T>>
 class Unboxed {
  public:
   explicit Unboxed(const Value& value) : value_(value.to<T>()) {}
@@ -34,50 +41,110 @@ class Unboxed<Tensor> {
   const Tensor* tensor_;
 };
 
-template <class T>
-class Unboxed<std::optional<T>> {
+/// It borrows the Value's reference, and so its tensor is never destroyed.
+template <>
+class Unboxed<std::optional<Tensor>> {
+  using Optional = std::optional<Tensor>;
+
  public:
-  explicit Unboxed(const Value& value) {
+  __attribute__((noinline)) explicit Unboxed(const Value& value) {
+    auto* optional = new (storage_) Optional();
+    if (!value.is_none()) optional->emplace(TensorAccess::adopt(&TensorAccess::impl(value.tensor())));
+  }
+  const Optional& get() const { return *std::launder(reinterpret_cast<const Optional*>(storage_)); }
+
+ private:
+  alignas(Optional) unsigned char storage_[sizeof(Optional)];
+};
+
+template <class T>
+class Unboxed<std::optional<T>, true> {
+ public:
+  __attribute__((noinline)) explicit Unboxed(const Value& value) {
     if (!value.is_none()) held_.emplace(value);
   }
+  Unboxed(const Unboxed&) = default;
+  __attribute__((noinline)) ~Unboxed() = default;
   std::optional<T> get() const { return held_ ? std::optional<T>(held_->get()) : std::nullopt; }
 
  private:
   std::optional<Unboxed<T>> held_;
 };
 
+template <class T, bool = kHasSpan<T>>
+struct UnboxedItems {
+  explicit UnboxedItems(Span<const Value> values) {
+    items.reserve(values.size());
+    for (const Value& value : values) items.push_back(value.to<T>());
+  }
+
+  SmallVector<T> items;
+};
+
+/// Nested lists point into their holders, which therefore must not move.
 template <class T>
-class Unboxed<Span<const T>> {
+struct UnboxedItems<T, true> {
+  explicit UnboxedItems(Span<const Value> values) {
+    holders.reserve(values.size());
+    for (const Value& value : values) holders.push_back(Unboxed<T>(value));
+    point_into_holders();
+  }
+  UnboxedItems(const UnboxedItems& other) : holders(other.holders) { point_into_holders(); }
+
+  void point_into_holders() {
+    for (const Unboxed<T>& holder : holders) items.push_back(holder.get());
+  }
+
+  SmallVector<Unboxed<T>> holders;
+  SmallVector<T> items;
+};
+
+template <class T>
+class Unboxed<Span<const T>, true> {
  public:
-  __attribute__((noinline)) explicit Unboxed(const Value& value) {
-    // Nested lists point into their holders, which therefore must not move.
-    held_.reserve(value.list().size());
-    for (const Value& item : value.list()) {
-      held_.push_back(Unboxed<T>(item));
-      items_.push_back(held_.back().get());
-    }
-  }
-  // A copy would point into the original's holders.
-  Unboxed(const Unboxed& other) : held_(other.held_) {
-    for (const Unboxed<T>& held : held_) items_.push_back(held.get());
-  }
+  __attribute__((noinline)) explicit Unboxed(const Value& value) : list_(value.list()) {}
+  Unboxed(const Unboxed&) = default;
   __attribute__((noinline)) ~Unboxed() = default;
-  Span<const T> get() const { return items_; }
+  Span<const T> get() const { return list_.items; }
 
  private:
-  SmallVector<Unboxed<T>> held_;
-  SmallVector<T> items_;
+  UnboxedItems<T> list_;
 };
 
 /// Valid while `argument` is.
 template <class T>
-__attribute__((noinline)) Value box_argument(const T& argument) {
+OPMUX_DETAIL_INLINE Value borrow(const T& argument) {
   if constexpr (std::is_same_v<T, Tensor>) {
     return Value::borrow(argument);
+  } else if constexpr (std::is_same_v<T, std::optional<Tensor>>) {
+    return argument ? Value::borrow(*argument) : Value();
   } else {
     return Value(argument);
   }
 }
+
+/// The same in less code.
+template <class T>
+__attribute__((noinline)) Value box_argument(const T& argument) {
+  return borrow(argument);
+}
+
+/// An argument that is not boxed yet. Unlike a Value, it takes no call to make and none to destroy.
+class Boxable {
+ public:
+  template <class T>
+  Boxable(const T& argument) : argument_(&argument), box_(&box_as<T>) {}
+  Value box() const { return box_(argument_); }
+
+ private:
+  template <class T>
+  static Value box_as(const void* argument) {
+    return box_argument(*static_cast<const T*>(argument));
+  }
+
+  const void* argument_;
+  Value (*box_)(const void*);
+};
 
 template <class T>
 inline constexpr size_t kResultCount = 1;
@@ -86,8 +153,22 @@ inline constexpr size_t kResultCount<void> = 0;
 template <class... Ts>
 inline constexpr size_t kResultCount<std::tuple<Ts...>> = sizeof...(Ts);
 
+/// A kernel's result, which the function that receives it must take(). So its callers need no code to destroy one.
+template <class T>
+union Handed {
+  ~Handed() {}  // NOLINT(modernize-use-equals-default): in a union, that would delete it
+  T take() {
+    T taken = std::move(value);
+    value.~T();  // NOLINT(bugprone-use-after-move)
+    return taken;
+  }
+
+  T value;
+};
+
 template <class Return>
-__attribute__((noinline)) void box_results(Return returned, Value* results) {
+__attribute__((noinline)) void box_results(Handed<Return>&& handed, Value* results) {
+  Return returned = handed.take();
   if constexpr (kIsTuple<Return>) {
     std::apply([&](auto&... each) { ((*results++ = Value(std::move(each))), ...); }, returned);
   } else {
@@ -104,10 +185,16 @@ Return unbox_results(const Value* results, std::index_sequence<I...> /*indices*/
   }
 }
 
+OPMUX_DETAIL_COLD inline void box_and_dispatch(const Operator& op, Span<const Boxable> arguments, Value* results) {
+  SmallVector<Value, 16> boxed;
+  for (const Boxable& argument : arguments) boxed.push_back(argument.box());
+  dispatch(op, boxed.data(), results);
+}
+
 template <class Return>
-OPMUX_DETAIL_COLD Return dispatch_boxed(const Operator& op, std::initializer_list<Value> arguments) {
+OPMUX_DETAIL_COLD Return dispatch_boxed(const Operator& op, std::initializer_list<Boxable> arguments) {
   Value results[kResultCount<Return> + 1];
-  dispatch(op, arguments.begin(), results);
+  box_and_dispatch(op, arguments, results);
   return unbox_results<Return>(results, std::make_index_sequence<kResultCount<Return>>());
 }
 
@@ -124,7 +211,7 @@ struct Boxing<Return(Arguments...)> {
     if constexpr (std::is_void_v<Return>) {
       function(leading..., Unboxed<std::decay_t<Arguments>>(arguments[I]).get()...);
     } else {
-      box_results(function(leading..., Unboxed<std::decay_t<Arguments>>(arguments[I]).get()...), results);
+      box_results<Return>({function(leading..., Unboxed<std::decay_t<Arguments>>(arguments[I]).get()...)}, results);
     }
   }
 
@@ -134,7 +221,7 @@ struct Boxing<Return(Arguments...)> {
   }
 
   OPMUX_DETAIL_COLD static Return call_boxed(const Operator& op, Arguments... arguments) {
-    return dispatch_boxed<Return>(op, {box_argument(arguments)...});
+    return dispatch_boxed<Return>(op, {Boxable(arguments)...});
   }
 };
 

@@ -44,7 +44,17 @@ struct Definition {
   OperatorHandle* handle;
 };
 
-/// A generated wrapper: it takes the Operator first, and makes its own checks.
+template <class Signature>
+struct WrapperOf;
+template <class Return, class... Arguments>
+struct WrapperOf<Return(Arguments...)> {
+  using Type = Return(const Operator&, Arguments...);
+};
+
+/// The type of a generated wrapper, which takes the Operator first and makes its own checks.
+template <class Signature>
+using Wrapper = typename WrapperOf<Signature>::Type;
+
 struct GeneratedKernel {
   const char* op;
   /// That of the schema that the wrapper was generated for.
@@ -52,7 +62,7 @@ struct GeneratedKernel {
   const char* key;
   /// The author's function, or how the wrapper was derived.
   const char* name;
-  ErasedFunction (*wrapper)();
+  ErasedFunction wrapper;
 };
 
 struct KernelTable {

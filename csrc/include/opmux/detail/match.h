@@ -8,20 +8,25 @@
 #include <opmux/meta.h>
 #include <opmux/operator.h>
 
+#include <atomic>
+#include <initializer_list>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 namespace opmux::detail {
 
 struct Traced;
 
-/// `arguments` always has one value for each argument of the schema. Those that the declaration does not name may be
-/// None.
+/// `arguments` are in the order of the schema. Those that the declaration does not name may be None, or left off the
+/// end.
 class Match {
  public:
   /// Throws for arguments that do not fit. `kernel` has an entry for each template parameter of the kernel.
   OPMUX_API Match(const Operator& op, Span<const Value> arguments, Span<const KernelDTypes> kernel = {});
   /// Checks dtypes and shapes alone.
   Match(const Operator& op, Span<const Traced> arguments);
+  __attribute__((noinline)) ~Match() = default;
 
   /// Counts the built instances of the kernel in the order of DType, with the last parameter varying fastest.
   size_t instance() const { return instance_; }
@@ -103,8 +108,76 @@ OPMUX_DETAIL_INLINE size_t match_dtype(const Operator& op, KernelDTypes kernel, 
   return position_in(kernel.built, dtype);
 }
 
-/// Behind the generated `<name>_inputs` and `<name>_results`.
+// Generated code reaches the runtime through the templates below. It passes std::nullopt for an argument that does not
+// matter, so that operators share a few instances, and each has little code of its own.
+
+template <class... Arguments>
+__attribute__((noinline)) Match match_arguments(const Operator& op, Span<const KernelDTypes> kernel,
+                                                const Arguments&... arguments) {
+  return Match(op, std::initializer_list<Value>{borrow(arguments)...}, kernel);
+}
+
+template <class Return>
+__attribute__((noinline)) Return checked_results(Match& match, Handed<Return>&& handed) {
+  Return returned = handed.take();
+  if constexpr (kIsTuple<Return>) {
+    std::apply([&](const auto&... each) { match.check_results({borrow(each)...}); }, returned);
+  } else {
+    match.check_results({borrow(returned)});
+  }
+  return returned;
+}
+
+/// An operator that is found at its first use. Unlike a static reference, it needs no guard.
+class NamedOperator {
+ public:
+  explicit constexpr NamedOperator(const char* name) : name_(name) {}
+
+  const Operator& get() {
+    const Operator* op = op_.load(std::memory_order_acquire);
+    return OPMUX_DETAIL_UNLIKELY(op == nullptr) ? find() : *op;
+  }
+
+ private:
+  OPMUX_DETAIL_COLD const Operator& find() {
+    const Operator& op = find_operator(name_);
+    op_.store(&op, std::memory_order_release);
+    return op;
+  }
+
+  const char* name_;
+  std::atomic<const Operator*> op_{nullptr};
+};
+
+/// `arguments` has a value for each of the schema's.
 OPMUX_API KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Span<const NamedScalar> more);
 OPMUX_API std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments);
+/// All that a wrapper for Meta does, its checks included.
+OPMUX_API std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments);
+
+template <class Return, size_t... I>
+Return unpack_results([[maybe_unused]] std::vector<Tensor>&& results, std::index_sequence<I...> /*indices*/) {
+  return Return(std::move(results[I])...);
+}
+
+/// Behind `<name>_inputs`.
+template <class... Arguments>
+__attribute__((noinline)) KernelInputs inputs_of(NamedOperator& op, Span<const NamedScalar> more,
+                                                 const Arguments&... arguments) {
+  return declared_inputs(op.get(), std::initializer_list<Value>{borrow(arguments)...}, more);
+}
+
+/// Behind `<name>_results`.
+template <class Return, class... Arguments>
+__attribute__((noinline)) Return results_of(NamedOperator& op, const Arguments&... arguments) {
+  return unpack_results<Return>(declared_results(op.get(), std::initializer_list<Value>{borrow(arguments)...}),
+                                std::make_index_sequence<kResultCount<Return>>());
+}
+
+template <class Return, class... Arguments>
+OPMUX_DETAIL_COLD Return results_on_meta(const Operator& op, const Arguments&... arguments) {
+  return unpack_results<Return>(declared_results_on_meta(op, std::initializer_list<Value>{box_argument(arguments)...}),
+                                std::make_index_sequence<kResultCount<Return>>());
+}
 
 }  // namespace opmux::detail

@@ -28,15 +28,14 @@ total_precomputed total_meta(opmux::Meta& meta, const opmux::TensorMeta& self, i
 
 /// For a heuristic: the tensors of golden::pairs, with its named dimensions as scalars.
 inline opmux::KernelInputs pairs_inputs(const opmux::Tensor& x, opmux::Span<const opmux::NamedScalar> more = {}) {
-  static const opmux::Operator& op = opmux::find_operator("golden::pairs");
-  return opmux::detail::declared_inputs(op, {opmux::Value::borrow(x)}, more);
+  static opmux::detail::NamedOperator op("golden::pairs");
+  return opmux::detail::inputs_of(op, more, x);
 }
 
 /// For a kernel to fill and return: the results of golden::pairs, as they are declared.
 inline opmux::Tensor pairs_results(const opmux::Tensor& x) {
-  static const opmux::Operator& op = opmux::find_operator("golden::pairs");
-  auto results = opmux::detail::declared_results(op, {opmux::Value::borrow(x)});
-  return std::move(results[0]);
+  static opmux::detail::NamedOperator op("golden::pairs");
+  return opmux::detail::results_of<opmux::Tensor>(op, x);
 }
 
 // golden::total.out(Tensor self, int dim=-1, *, Tensor(a!) out) -> Tensor(a!)

@@ -1,0 +1,104 @@
+"""Text from YAML stays text: it is generated in the C locale, compiled, imported and compared."""
+
+import ast
+import json
+import os
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import opmux
+from support.building import ROOT, run, run_python
+from support.generator import COMMAND
+
+TEXTS = [
+    "Zoë 日本語 🙂 \u202e \u2028 \ufeff end",
+    "\"double\" 'single' \"\"\"triple\"\"\" '''too'''",
+    'a\\b\\\\c \\n \\u0041 \\N{x} %s {0} */ /* // R"(raw)" @FINGERPRINT@',
+    "ends in a backslash\\",
+    "lines\\\nthat would join\\ \n#error spliced??/\nend\r\n\ttabbed",
+    "trigraphs ??= ??/ ??' ???! ends in ??/",
+    "NUL \x00 123 and \x017 \x1b \x7f \x85 \x0c",
+]
+OPS_FILE = 'o"p\\s é*??=.yaml'
+C_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+OBSERVE = """
+    import json, opmux, opmux.heuristics as h, text
+    functions = [getattr(text, f"echo{i}") for i in range(len(text.from_cpp()))]
+    configs = h.get_template_heuristic("texts", "cpu", "op").get_template_configs(h.KernelInputs([]), "op")
+    print(json.dumps({
+        "docstrings": [function.__doc__ for function in functions],
+        "defaults": [function() for function in functions],
+        "defaults in C++": text.from_cpp(),
+        "configs": [config.to_kwargs()["value"] for config in configs],
+        "table": repr(opmux.dispatch_table("text::echo0")),
+    }))
+"""
+
+
+def schema(index):
+    quoted = TEXTS[index].replace("\\", "\\\\").replace('"', '\\"')
+    return f'echo{index}(str value="{quoted}") -> str'
+
+
+def write_yaml(path, data):
+    """As JSON, with the escapes that YAML reads: it has no surrogate pairs."""
+    text = json.dumps(data, ensure_ascii=False)
+    path.write_text("".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text), encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text")
+    ops = [{"func": schema(i), "doc": text, "dispatch": {"CPU": "echo"}} for i, text in enumerate(TEXTS)]
+    write_yaml(folder / OPS_FILE, [*ops, {"func": "from_cpp() -> str[]"}])
+    rows = [{"configs": [{"value": text} for text in TEXTS]}]
+    write_yaml(folder / "héuristics.yaml", [{"template": "texts", "params": ["value"], "heuristics": rows}])
+    options = ("--heuristics=héuristics.yaml", "--namespace=text", "--out=.")
+    run(*COMMAND, "gen", OPS_FILE, *options, cwd=folder, **C_LOCALE)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def observed(folder):
+    parts = ["text/ops.h", *sorted(path.name for path in folder.glob("Register*.cpp")), "module_entry.cpp"]
+    calls = ", ".join(f"echo{index}()" for index in range(len(TEXTS)))
+    (folder / "unit.cpp").write_text(
+        "".join(f"#include <{part}>\n" for part in parts)
+        + "std::string text::kernels::echo(std::string_view value) { return std::string(value); }\n"
+        + f"std::vector<std::string> text::kernels::from_cpp() {{ return {{{calls}}}; }}\n"
+    )
+    [runtime] = (Path(opmux.__file__).parent / "lib").glob("libopmux_*.so")
+    includes = (".", ROOT / "csrc/include", ROOT / "csrc/python/entry", sysconfig.get_path("include"))
+    flags = ("-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", *(f"-I{each}" for each in includes))
+    module = ("-DOPMUX_LIBRARY=text", "-DOPMUX_MODULE=text", "-shared", "-fPIC", "-o", "text.so")
+    link = (runtime, f"-Wl,-rpath,{runtime.parent}")
+    run(os.environ.get("CXX", "c++"), *flags, *module, "unit.cpp", *link, cwd=folder, **C_LOCALE)
+    return json.loads(run_python(OBSERVE, cwd=folder, **C_LOCALE).stdout)
+
+
+@pytest.mark.parametrize("where", ["defaults", "defaults in C++", "configs"])
+def test_values_are_unchanged(observed, where):
+    assert observed[where] == TEXTS
+
+
+def test_docstrings_are_unchanged(observed):
+    for index, (docstring, text) in enumerate(zip(observed["docstrings"], TEXTS, strict=True)):
+        assert docstring == f"text::{schema(index)}\n\n".replace("\0", "\\000") + f"{text}\n"
+
+
+def test_the_name_of_the_file_is_unchanged(observed):
+    assert repr(f"library text ({OPS_FILE})") in observed["table"]
+
+
+def test_the_stub_has_the_same_text(folder, observed):
+    stub = ast.parse((folder / "text.pyi").read_bytes())
+    functions = [node for node in stub.body if isinstance(node, ast.FunctionDef) and node.name != "from_cpp"]
+    assert [ast.literal_eval(function.args.defaults[0]) for function in functions] == TEXTS
+    assert [f"{ast.get_docstring(function, clean=False)}\n" for function in functions] == observed["docstrings"]
+
+
+def test_printed_text_is_utf8(folder):
+    printed = run(*COMMAND, "skeleton", OPS_FILE, "--namespace=text", cwd=folder, **C_LOCALE).stdout
+    assert "Zoë 日本語 🙂" in printed
