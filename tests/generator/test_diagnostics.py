@@ -40,6 +40,8 @@ OPERATOR_MISTAKES = [
     (F + "  dispatch: {CPU: k}\n  |manual_kernel_registration: True", "`dispatch` would do nothing"),
     (F + "  |precomputed: [int n]", "`precomputed` needs `structured: True`"),
     (F + "  autogen: f.out, |g", "`autogen` can derive `f.out` or `f_`, not `g`"),
+    ("- func: _(Tensor! x) -> ()\n  autogen: |g", "can derive `__functional`, not `g`"),
+    ("- func: _functional(Tensor x) -> Tensor\n  autogen: |g", "can derive `_functional.out` or"),
     (F + "  autogen: |f.out\n" + OUT, "`f.out` is already defined"),
     (F + "- func: |f(int n) -> int", "`f` is already defined at"),
     ("- func: |f(Tensor x) -> Tensor\n  structured: True", "belongs on an `out` form"),

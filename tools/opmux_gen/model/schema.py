@@ -25,14 +25,15 @@ class OperatorName(NamedTuple):
 
     @property
     def looks_in_place(self) -> bool:
-        return self.base in _IN_PLACE_DUNDERS or (self.base.endswith("_") and not self.base.endswith("__"))
+        has_suffix = self.base.endswith("_") and not self.base.endswith("__") and self.base != "_"
+        return has_suffix or self.base in _IN_PLACE_DUNDERS
 
     @property
     def root(self) -> str:
         """What the forms of one operator have in common: `add` for `add_` and `add.out`."""
         if self.looks_in_place:
             return _IN_PLACE_DUNDERS.get(self.base, self.base[:-1])
-        return self.base.removesuffix("_functional")
+        return self.base.removesuffix("_functional") or self.base
 
     def __str__(self) -> str:
         return f"{self.namespace}::{self.unqualified}"
