@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "spare_block.h"
 #include "tensor_internal.h"
 
 namespace opmux {
@@ -17,7 +18,7 @@ using detail::TensorImpl;
 constexpr size_t kAlignment = 64;
 
 /// Small tensors keep their elements here, and so cost one allocation.
-struct HostTensor final : TensorImpl {
+struct HostTensor final : TensorImpl, detail::KeepsSpareBlock<HostTensor> {
   static constexpr size_t kInlineBytes = 128;
 
   HostTensor() {}  // NOLINT(modernize-use-equals-default): leaves the elements uninitialised

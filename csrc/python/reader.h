@@ -24,6 +24,8 @@ OPMUX_DETAIL_INLINE Value value_of(BorrowedTensor& borrowed) {
 
 class Reader {
  public:
+  OPMUX_DETAIL_INLINE ~Reader() = default;
+
   /// Sets `value`, which is valid while this and `object` are. Throws for an array that cannot be read.
   Fit read(PyObject* object, const Type& type, bool is_written, Value& value) {
     return type.kind == Type::Kind::Tensor ? read_tensor(object, is_written, value)
