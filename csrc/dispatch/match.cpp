@@ -129,7 +129,7 @@ OPMUX_DETAIL_INLINE void Match::bind_dtype(size_t index, DType dtype, Source sou
   dtypes_.data()[index] = {dtype, source};
 }
 
-DTypeSet Match::choices(size_t index) const {
+OPMUX_DETAIL_INLINE DTypeSet Match::choices(size_t index) const {
   return index < kernel_.size() ? kernel_[index].declared : declaration_.dtypes[index].choices;
 }
 
@@ -148,7 +148,7 @@ OPMUX_DETAIL_INLINE void Match::choose_instance(const Operator& op) {
   }
 }
 
-DType Match::dtype_of(const DeclaredTensor& declared) const {
+OPMUX_DETAIL_INLINE DType Match::dtype_of(const DeclaredTensor& declared) const {
   if (declared.dtype_name < 0) return first_of(declared.dtypes);
   const Binding<DType>& bound = dtypes_[declared.dtype_name];
   if (!bound.is_bound()) fail_undetermined(declaration_.dtypes[declared.dtype_name].name);

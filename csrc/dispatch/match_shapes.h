@@ -6,7 +6,9 @@
 namespace opmux::detail {
 
 /// For a name that only an empty list, or a product with zero, has in it.
-[[noreturn]] inline void fail_undetermined(const char* name) { fail("these arguments do not determine ", name); }
+[[noreturn]] OPMUX_DETAIL_COLD inline void fail_undetermined(const char* name) {
+  fail("these arguments do not determine ", name);
+}
 
 inline bool mentions(const Size& size, size_t dimension) {
   if (size.left != nullptr) return mentions(*size.left, dimension) || mentions(*size.right, dimension);
@@ -14,7 +16,7 @@ inline bool mentions(const Size& size, size_t dimension) {
 }
 
 template <class Sizes>
-bool Match::match_shape(const DeclaredShape& shape, Sizes sizes, Source source) {
+OPMUX_DETAIL_INLINE bool Match::match_shape(const DeclaredShape& shape, Sizes sizes, Source source) {
   const size_t named = shape.sizes.size();
   if (shape.ellipsis < 0 ? sizes.size() != named : sizes.size() < named) return false;
   const size_t leading = sizes.size() - named;
@@ -48,6 +50,10 @@ OPMUX_DETAIL_INLINE bool Match::match_size(const Size& size, Dim actual, Source 
     can_resume_ |= postponed_ != nullptr;
     return true;
   }
+  return match_arithmetic(size, actual, source);
+}
+
+[[gnu::noinline]] inline bool Match::match_arithmetic(const Size& size, Dim actual, Source source) {
   const int unknowns = count_unknowns(size);
   if (unknowns == 0) return expect(evaluate(size) == actual);
   if (unknowns == 1) return solve(size, actual, source);
@@ -77,21 +83,27 @@ inline int Match::count_unknowns(const Size& size) const {
   return size.kind == Size::Kind::Dimension && !dimensions_[size.value].is_bound() ? 1 : 0;
 }
 
-inline Dim Match::evaluate(const Size& size) const {
-  switch (size.kind) {
-    case Size::Kind::Number: return size.value;
-    case Size::Kind::Add: return evaluate(*size.left) + evaluate(*size.right);
-    case Size::Kind::Subtract: return evaluate(*size.left) - evaluate(*size.right);
-    case Size::Kind::Multiply: return evaluate(*size.left) * evaluate(*size.right);
-    case Size::Kind::Divide: return evaluate(*size.left) / evaluate(*size.right);
-    case Size::Kind::Remainder: return evaluate(*size.left) % evaluate(*size.right);
-    case Size::Kind::Dimension: break;
-  }
-  if (!dimensions_[size.value].is_bound()) fail_undetermined(declaration_.dimensions[size.value].name);
-  return dimensions_[size.value].value;
+OPMUX_DETAIL_INLINE Dim Match::evaluate(const Size& size) const {
+  if (size.kind == Size::Kind::Number) return size.value;
+  if (size.kind != Size::Kind::Dimension) return evaluate_arithmetic(size);
+  const Binding<Dim>& dimension = dimensions_.data()[size.value];
+  if (!dimension.is_bound()) fail_undetermined(declaration_.dimensions[size.value].name);
+  return dimension.value;
 }
 
-inline DimVector Match::sizes_of(const DeclaredShape& shape) const {
+[[gnu::noinline]] inline Dim Match::evaluate_arithmetic(const Size& size) const {
+  const Dim left = evaluate(*size.left);
+  const Dim right = evaluate(*size.right);
+  switch (size.kind) {
+    case Size::Kind::Add: return left + right;
+    case Size::Kind::Subtract: return left - right;
+    case Size::Kind::Multiply: return left * right;
+    case Size::Kind::Divide: return left / right;
+    default: return left % right;
+  }
+}
+
+OPMUX_DETAIL_INLINE DimVector Match::sizes_of(const DeclaredShape& shape) const {
   DimVector sizes;
   for (size_t i = 0; i <= shape.sizes.size(); ++i) {
     if (static_cast<int64_t>(i) == shape.ellipsis) {

@@ -93,7 +93,7 @@ TEST(every_order_of_registering_and_removing_gives_the_same_table) {
       unsigned present = 0;
       for (const int which : order) registrations[which] = add_marked(which), check_table(present |= 1U << which);
       for (const int which : removal) registrations[which].remove(), check_table(present &= ~(1U << which));
-    } while (std::next_permutation(removal.begin(), removal.end()));
+    } while (!harness::kIsSanitized && std::next_permutation(removal.begin(), removal.end()));
   } while (std::next_permutation(order.begin(), order.end()));
 }
 

@@ -75,10 +75,12 @@ class Match {
   template <class Sizes>
   bool match_leading(Sizes sizes, Source source);
   bool match_size(const Size& size, Dim actual, Source source);
+  bool match_arithmetic(const Size& size, Dim actual, Source source);
   bool postpone(const Size& size);
   bool solve(const Size& size, Dim value, Source source);
   int count_unknowns(const Size& size) const;
   Dim evaluate(const Size& size) const;
+  Dim evaluate_arithmetic(const Size& size) const;
   DimVector sizes_of(const DeclaredShape& shape) const;
   std::string describe(const DeclaredShape& shape, Source source) const;
 
