@@ -20,7 +20,7 @@ class KeepsSpareBlock {
   }
   static void operator delete(void* block) noexcept {
     Spare& own = spare;
-    own.is_kept && own.block == nullptr ? void(own.block = block) : ::operator delete(block);
+    own.is_kept&& own.block == nullptr ? void(own.block = block) : ::operator delete(block);
   }
 
  private:

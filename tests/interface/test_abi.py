@@ -46,7 +46,9 @@ def abbreviated(symbol):
 
 def test_the_exported_symbols(pinned):
     rows = [line.split(maxsplit=2)[1:] for line in run("nm", "-DC", "--defined-only", RUNTIME).stdout.splitlines()]
-    assert not [name for _, name in rows if not re.match(r"(\S+ )?opmux::|[a-z ]+ for opmux::|\S+ const> opmux::", name)]
+    assert not [
+        name for _, name in rows if not re.match(r"(\S+ )?opmux::|[a-z ]+ for opmux::|\S+ const> opmux::", name)
+    ]
     # Whether an inline function or constant is emitted is up to the optimiser, and its users have their own copies.
     pinned("symbols.txt", sorted({abbreviated(name) for kind, name in rows if kind not in "Wu"}))
 
@@ -84,7 +86,9 @@ def layouts(scope, prefix):
             yield from layouts(entry, f"{prefix}{name}::")
         elif entry.tag in (*RECORDS, "DW_TAG_enumeration_type") and name and attribute(entry, "byte_size"):
             # Which other templates the headers happen to instantiate does not matter.
-            if "<" not in name or name.startswith(("Span<long", "Span<const long", "SmallVector<opmux::Dim", "TypedOp")):
+            if "<" not in name or name.startswith(
+                ("Span<long", "Span<const long", "SmallVector<opmux::Dim", "TypedOp")
+            ):
                 yield [f"{prefix}{name}: {attribute(entry, 'byte_size')} bytes", *(f"  {p}" for p in parts(entry))]
                 yield from layouts(entry, f"{prefix}{name}::")
 

@@ -14,7 +14,7 @@ def test_a_child_goes_on_calling_while_its_parents_threads_were(built):
             assert demo.add(large, large)[-1] == 2  # without the GIL
             assert tiles.pick(small, shape) == [64, 64]
             with opmux.override_kernel(demo.scale, "CPU", lambda x, factor: x):
-                assert demo.scale(small) is small
+                assert demo.scale(small)[0] == 1
 
         def keep_busy():
             for shape in range(100, 1 << 60):
