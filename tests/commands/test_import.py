@@ -131,6 +131,10 @@ def test_a_function_that_is_handed_the_library_is_no_pybind11_module():
     assert [message.split("`")[1] for message in imported(code).messages] == ["inferred"]
 
 
+def test_the_librarys_own_namespace_need_not_be_free_in_cpp():
+    assert entries(imported(f"TORCH_LIBRARY(time, m) {{ {GOOD} }}")) == {"f": {}}
+
+
 def test_a_second_kernel_for_a_key_is_listed():
     outcome = imported(GOOD + 'm.impl("f", kCPU, &a); m.impl("f", kCPU, &a); m.impl("f", kCPU, &b);')
     assert outcome.messages == ["0.cpp:1:80: warning: the kernel is left out: `f` has one for `CPU` at 0.cpp:1:34"]

@@ -87,6 +87,13 @@ def test_a_gpu_file_has_only_that_vendors_kernels(vendor, cast):
     ]
 
 
+def test_a_parameter_may_be_named_like_a_keyword(tmp_path):
+    rows = "- {template: t, params: [long, k], kernel: {CPU: k}, heuristics: [{configs: [{long: true, k: 1}]}]}"
+    write_files(tmp_path, {"ops.yaml": "[]", "rows.yaml": rows})
+    outcome = generator("skeleton", "ops.yaml", "--namespace=mine", "--heuristics=rows.yaml")
+    assert "template <bool long_, int k_>\nvoid k()" in outcome.out
+
+
 def test_a_mistake_prints_no_skeleton(tmp_path):
     write_files(tmp_path, {"ops.yaml": "- func: f(double x) -> ()"})
     outcome = generator("skeleton", "ops.yaml", "--namespace=mine")

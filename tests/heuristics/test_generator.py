@@ -71,6 +71,7 @@ MISTAKES = [
     (rows("dtype: ^[], configs: [{A: 1}]"), "`dtype` is empty, so the row would never match"),
     (rows("class: C, ^when: M > 1"), "a row with `class` cannot have `when`"),
     (rows("class: C") + "    - ^{configs: [{A: 1}]}", "a row with `class` must be the only one for its device and op"),
+    (rows("class: ^std"), "`std` is reserved in C++"),
     (rows("class: ^class"), "`class` is reserved in C++"),
     (
         rows("gpu: rocm, when: M>1, configs: [{A: 1}]") + "    - ^{when: (M > 1), gpu: hip, configs: [{A: 1}]}",

@@ -54,11 +54,11 @@ def _without_clashes(operators: list[Operator], namespace: str, diagnostics: Dia
 
 
 def _library(operators: list[Operator], namespace: str) -> Library:
-    """With the kernels of every backend and of both GPU vendors."""
+    """With the kernels of every backend and of both GPU vendors. It has no name, since the user may choose any."""
     by_key: dict[str, dict[OperatorName, Kernel]] = {}
     for op in operators:
         for key, kernel in (op.dispatch or {IMPLICIT: default_kernel(op)}).items():
             if kernel:
                 by_key.setdefault(key, {})[op.name] = kernel
     backends = tuple(BackendIndex(CUDA if key == ROCM else key, kernels) for key, kernels in by_key.items())
-    return Library(namespace, {op.name: op for op in operators}, {}, backends, frozenset(), (), ())
+    return Library("", {op.name: op for op in operators}, {}, backends, frozenset(), (), (), extends=namespace)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..lower.kernels import KernelDeclaration, kernel_declarations
+from ..lower.names import variable_name
 from ..lower.signatures import shape_function
 from ..model.backend import CUDA, ROCM
 from ..model.heuristics import CppName, Template, TemplateKernel
@@ -92,7 +93,10 @@ def _tile_kernels(library: Library, for_gpu: bool) -> Iterator[str]:
 def _tile_kernel(template: Template, kernel: TemplateKernel) -> str:
     name, configs = kernel.function.name, template.instances(kernel)
     types = ["bool" if configs and isinstance(configs[0][i], bool) else "int" for i in range(len(template.params))]
-    parameters = ", ".join(f"{type_} {param}" for type_, param in zip(types, template.params, strict=True))
+    params: list[str] = []
+    for param in template.params:
+        params.append(variable_name(param, (name, *params)))
+    parameters = ", ".join(f"{type_} {param}" for type_, param in zip(types, params, strict=True))
     heading = (
         f"{template.name} on {kernel.device}. Give it any arguments, and put any dtypes before the parameters.\n"
         f"A kernel calls it with run_{name}<dtypes...>(inputs, op_name, arguments...)."

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
+from ..model.backend import BackendFile, BackendIndex
 from ..model.diagnostics import Diagnostics, Location
 from ..model.heuristics import CppName, Heuristics
 from ..model.library import Library
@@ -17,6 +19,8 @@ from .signatures import caller_signature, helper_signature, shape_function
 # A namespace cannot share its name with a function of the C library. These are the likely ones.
 _C_FUNCTIONS = "abs clock div exit exp free index log main malloc rand random remove round select signal system time"
 _TAKEN_NAMESPACES = names.CPP_RESERVED | {"std", *_C_FUNCTIONS.split()}
+# Generated code writes `std::` and `opmux::`, which an inner namespace or a class of that name would capture.
+_QUALIFIERS = ("std", "opmux")
 # What can stand in an #include, a list of CMake's and a rule of Make's, in any locale.
 _PORTABLE_FILE_NAME = re.compile(r"[\w .+-]+", re.ASCII)
 
@@ -67,13 +71,17 @@ def _check_python_names(library: Library, diagnostics: Diagnostics) -> None:
 def _check_kernels(library: Library, diagnostics: Diagnostics) -> None:
     seen: dict[tuple[str, str, str], KernelDeclaration] = {}
     for backend in library.backends:
-        if backend.file and _reserved_part(f"{backend.file.cpp_namespace}::{backend.file.class_name}"):
-            diagnostics.error(backend.file.location, "`cpp_namespace` or `class_name` is reserved in C++")
+        if backend.file and (reserved := _reserved_in_backend_file(backend, backend.file)):
+            diagnostics.error(backend.file.location, reserved)
             continue
         for kernel in kernel_declarations(library, backend):
             at = kernel.written.location
-            if reserved := _reserved_part(f"{kernel.scope}::{kernel.name}"):
+            if reserved := kernel.name if kernel.name in names.CPP_RESERVED else _reserved_part(kernel.scope):
                 diagnostics.error(at, f"`{reserved}` is reserved in C++, and cannot name a kernel")
+            elif backend.file and kernel.name == backend.file.class_name:
+                diagnostics.error(
+                    at, f"the kernel `{kernel.name}` is named like its class; choose another `class_name`"
+                )
             first = seen.setdefault((kernel.scope, kernel.name, kernel.signature.parameter_types), kernel)
             if first is not kernel and (problem := _sharing_problem(first, kernel)):
                 diagnostics.error(at, f"the kernel `{kernel.name}` {problem}")
@@ -119,7 +127,7 @@ def _check_heuristics(heuristics: Heuristics, diagnostics: Diagnostics) -> None:
     seen: dict[str, CppName] = {}
     for named in (*kernels, *heuristics.cpp_classes):
         first = seen.setdefault(named.name, named)
-        if named.name in names.CPP_RESERVED:
+        if named.name in names.CPP_RESERVED or named.name in _QUALIFIERS:
             diagnostics.error(named.location, f"`{named.name}` is reserved in C++")
         elif first is not named:
             message = f"`{named.name}` is in use at {first.location}; a kernel serves one template on one device"
@@ -163,5 +171,16 @@ def _check_backend_file_names(library: Library, diagnostics: Diagnostics) -> Non
         taken |= headers
 
 
-def _reserved_part(qualified_name: str) -> str | None:
-    return min(names.CPP_RESERVED.intersection(qualified_name.split("::")), default=None)
+def _reserved_in_backend_file(backend: BackendIndex, file: BackendFile) -> str | None:
+    if names.backend_namespace(backend) in _QUALIFIERS:
+        return f"`{backend.key}` cannot be a backend, since `{backend.key.lower()}` is reserved in C++"
+    reserved = _reserved_part(f"{file.cpp_namespace}::{file.class_name}")
+    return reserved and f"`{reserved}`, in `cpp_namespace` or `class_name`, is reserved in C++"
+
+
+@cache
+def _reserved_part(scope: str) -> str | None:
+    outermost, *inner = scope.split("::")
+    if outermost in _TAKEN_NAMESPACES:
+        return outermost
+    return next((part for part in inner if part in names.CPP_RESERVED or part in _QUALIFIERS), None)
