@@ -34,12 +34,15 @@ void look_up() { CHECK(get_template_heuristic("read", "cpu", "mm") != nullptr); 
 
 class Busy {
  public:
-  explicit Busy(void (*work)()) : thread_([this, work] { repeat(work); }) {
-    while (rounds_ == 0) std::this_thread::yield();
-  }
+  explicit Busy(void (*work)()) : thread_([this, work] { repeat(work); }) {}
   ~Busy() {
     is_wanted_ = false;
     thread_.join();
+  }
+
+  /// So that each fork finds it at another point, also on a machine with no core to spare.
+  void let_run() const {
+    for (const int64_t seen = rounds_; rounds_ == seen;) usleep(100);
   }
 
  private:
@@ -52,10 +55,11 @@ class Busy {
   std::thread thread_;
 };
 
-bool child_succeeds() {
+bool child_succeeds(const Busy& other) {
+  other.let_run();
   const pid_t child = fork();
   if (child == 0) {
-    alarm(30);  // a deadlock ends as a failure
+    alarm(20);  // a deadlock ends as a failure
     use_everything("child");
     _exit(0);
   }
@@ -67,11 +71,11 @@ bool child_succeeds() {
 
 TEST(a_child_finds_no_lock_taken) {
   const Busy writer([] { use_everything("parent"); });
-  for (int i = 0; i < 40; ++i) CHECK(child_succeeds());
+  for (int i = 0; i < 100; ++i) CHECK(child_succeeds(writer));
 }
 
 TEST(a_child_does_not_wait_for_its_parents_readers) {
   register_template_heuristic<Empty>("read", "cpu");
   const Busy reader(look_up);
-  for (int i = 0; i < 40; ++i) CHECK(child_succeeds());
+  for (int i = 0; i < 100; ++i) CHECK(child_succeeds(reader));
 }

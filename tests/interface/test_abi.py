@@ -23,8 +23,13 @@ ABBREVIATIONS = {
 }
 # These need a GPU toolkit, and belong to a layer that each library carries for itself.
 GPU_ONLY = {"gpu/runtime.h", "gpu/strided.h"}
-TEMPLATES = ("Span<const int64_t>", "detail::SmallVector<opmux::Dim>", "TypedOperator<void()>")
-RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
+# Each as C++ spells it, and as its name starts in the debug information.
+TEMPLATES = {
+    "Span<const int64_t>": "Span<long",
+    "detail::SmallVector<opmux::Dim>": "SmallVector<opmux::Dim",
+    "TypedOperator<void()>": "TypedOperator",
+}
+TYPES = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type", "DW_TAG_enumeration_type")
 
 
 @pytest.fixture
@@ -79,18 +84,20 @@ def parts(entry):
             yield f"virtual {name}"
 
 
+def is_pinned(entry, name):
+    """Which templates other than ours the headers happen to instantiate does not matter."""
+    is_complete = entry.tag in TYPES and name and attribute(entry, "byte_size")
+    return is_complete and ("<" not in name or name.startswith(tuple(TEMPLATES.values())))
+
+
 def layouts(scope, prefix):
     for entry in scope.iter_children():
         name = attribute(entry, "name")
         if entry.tag == "DW_TAG_namespace":
             yield from layouts(entry, f"{prefix}{name}::")
-        elif entry.tag in (*RECORDS, "DW_TAG_enumeration_type") and name and attribute(entry, "byte_size"):
-            # Which other templates the headers happen to instantiate does not matter.
-            if "<" not in name or name.startswith(
-                ("Span<long", "Span<const long", "SmallVector<opmux::Dim", "TypedOp")
-            ):
-                yield [f"{prefix}{name}: {attribute(entry, 'byte_size')} bytes", *(f"  {p}" for p in parts(entry))]
-                yield from layouts(entry, f"{prefix}{name}::")
+        elif is_pinned(entry, name):
+            yield [f"{prefix}{name}: {attribute(entry, 'byte_size')} bytes", *(f"  {part}" for part in parts(entry))]
+            yield from layouts(entry, f"{prefix}{name}::")
 
 
 def test_the_layouts(pinned, tmp_path):
