@@ -57,6 +57,14 @@ def test_named_files_exist(page):
     assert [path for path in paths if not path.exists()] == []
 
 
+def test_the_map_from_torchgen_names_what_exists():
+    table = (ROOT / "docs/torchgen.md").read_text(encoding="utf-8").partition("## Where each job is done")[2]
+    names = set(re.findall(r"\w+", " ".join(re.findall(r"`([\w.:]+)`", re.sub(r"(?m)^\|.*? \| ", "", table)))))
+    sources = [*(ROOT / "tools/opmux_gen").rglob("*.py"), *(ROOT / "csrc").rglob("*.cpp")]
+    assert "wrapper_definitions" in names
+    assert names - {word for path in sources for word in re.findall(r"\w+", path.read_text(encoding="utf-8"))} == set()
+
+
 def test_the_readme_links_to_each_page_and_example():
     linked = {path for path, _ in links(PAGES[0])}
     assert {*PAGES[1:], *(ROOT / "examples").iterdir()} - linked == set()
