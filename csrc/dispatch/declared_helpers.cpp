@@ -25,6 +25,25 @@ std::vector<Tensor> allocate_results(const Operator& op, Span<const Value> argum
   return results;
 }
 
+/// Recognises the common case, in which the checks of devices and writes would pass. Meta tensors cannot overlap.
+bool plainly_on_meta(const Schema& schema, Span<const Value> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].is_list()) return false;
+    if (!arguments[i].is_tensor()) continue;
+    const Tensor& tensor = arguments[i].tensor();
+    if (tensor.device() != Device(DeviceType::Meta)) return false;
+    if (schema.arguments[i].is_mutable && !(tensor.is_writable() && tensor.is_contiguous())) return false;
+  }
+  return true;
+}
+
+/// With None for those that are left off the end.
+SmallVector<Value> completed(const Schema& schema, Span<const Value> arguments) {
+  SmallVector<Value> all(schema.arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) all[i] = Value::borrow(arguments[i]);
+  return all;
+}
+
 }  // namespace
 
 KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Span<const NamedScalar> more) {
@@ -46,19 +65,18 @@ std::vector<Tensor> declared_results(const Operator& op, Span<const Value> argum
   return allocate_results(op, arguments, finder.device());
 }
 
-std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) {
-  SmallVector<Value> all(op.schema().arguments.size());
-  for (size_t i = 0; i < arguments.size(); ++i) all[i] = Value::borrow(arguments[i]);
-  try {
+std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) try {
+  if (!plainly_on_meta(op.schema(), arguments)) {
+    const SmallVector<Value> all = completed(op.schema(), arguments);
     check_devices_in_full(op, all);
     check_writes_in_full(op, all);
-    if (!op.schema().has(Schema::kReturnsArguments)) return allocate_results(op, all, DeviceType::Meta);
-    const Match match(op, all);
-    return {};
-  } catch (Error& error) {
-    add_context(error, op, all);
-    throw;
   }
+  if (!op.schema().has(Schema::kReturnsArguments)) return allocate_results(op, arguments, DeviceType::Meta);
+  const Match match(op, arguments);
+  return {};
+} catch (Error& error) {
+  add_context(error, op, completed(op.schema(), arguments));
+  throw;
 }
 
 }  // namespace opmux::detail

@@ -116,7 +116,16 @@ OPMUX_DETAIL_INLINE size_t match_dtype(const Operator& op, KernelDTypes kernel, 
 template <class... Arguments>
 __attribute__((noinline)) Match match_arguments(const Operator& op, Span<const KernelDTypes> kernel,
                                                 const Arguments&... arguments) {
-  return Match(op, std::initializer_list<Value>{borrow(arguments)...}, kernel);
+  if constexpr (sizeof...(Arguments) == 0 || (kHasSpan<Arguments> || ...)) {
+    return Match(op, std::initializer_list<Value>{borrow(arguments)...}, kernel);
+  } else {
+    // Of all that a declaration can name, only a list owns memory.
+    union Undestroyed {
+      ~Undestroyed() {}  // NOLINT(modernize-use-equals-default): in a union, that would delete it
+      Value values[sizeof...(Arguments)];
+    };
+    return Match(op, Undestroyed{{borrow(arguments)...}}.values, kernel);
+  }
 }
 
 template <class Return>
