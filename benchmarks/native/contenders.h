@@ -19,6 +19,8 @@ struct Contender {
 using Contenders = std::vector<Contender>;
 using Clock = std::chrono::steady_clock;
 
+inline constexpr int kCallsPerRound = 20000;
+
 Contenders opmux_calls();
 Contenders heuristic_calls();
 Contenders c10_calls();
@@ -49,7 +51,6 @@ inline void print_timing(const std::string& work, const std::string& name, doubl
 }
 
 inline void print_fastest(const Contenders& contenders, int rounds) {
-  constexpr int kCallsPerRound = 20000;
   std::vector<double> fastest(contenders.size(), std::numeric_limits<double>::infinity());
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < contenders.size(); ++i) {

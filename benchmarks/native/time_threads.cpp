@@ -6,8 +6,6 @@
 
 namespace {
 
-constexpr int kCallsPerRound = 100000;
-
 /// Shows how much the machine itself lets a second thread add.
 Contenders loop_that_shares_nothing() {
   const auto arithmetic = [] {
