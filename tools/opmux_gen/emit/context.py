@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from ..lower import names
 from ..lower.literals import string_literal
-from ..lower.signatures import Expression, dispatcher_signature, shape_function
+from ..lower.signatures import Expression, caller_declarations, caller_signature, dispatcher_signature, shape_function
 from ..lower.translate import translate
 from ..model.backend import BackendIndex
 from ..model.library import Library
 from ..model.operator import Operator
 from ..model.schema import OperatorName
 from .shards import split
-from .text import comment
+from .text import call, comment
 
 
 class Unit(NamedTuple):
@@ -33,12 +33,11 @@ class Unit(NamedTuple):
 class Spelling:
     """How generated code writes one operator. Several files repeat each of these."""
 
-    __slots__ = ("documentation", "function", "handle", "heading", "identifier", "literals", "type_alias")
+    __slots__ = ("caller_head", "caller_opening", "documentation", "handle", "heading", "identifier", "literals", "type_alias")
 
     def __init__(self, op: Operator, identifier: str, owner: str) -> None:
         name, signature = str(op.name), op.schema.signature
         self.identifier = identifier
-        self.function = names.function_name(op.schema)
         # From the root, since a library may share its name with a namespace inside it, as in sim::sim::add.
         self.handle = f"::{owner}::detail::ops::{identifier}"
         self.type_alias = f"::{owner}::detail::types::{identifier}"
@@ -46,6 +45,8 @@ class Spelling:
         self.heading = comment(name + signature)
         has_doc = op.doc or op.declaration
         self.documentation = comment(f"{name}{signature}\n\n{op.docstring}", "///") if has_doc else f"/{self.heading}"
+        self.caller_head = f"inline {caller_signature(op.schema).result} {names.function_name(op.schema)}"
+        self.caller_opening = f"{self.documentation}\n{call(self.caller_head, caller_declarations(op), ' {')}"
 
 
 class Context:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..lower.signatures import caller_signature
+from ..lower.signatures import dispatcher_signature
 from ..model.operator import Operator
 from .callers import caller_function, unselected_function
 from .context import Context
@@ -32,4 +32,5 @@ def _version(library: str, toolkit: str) -> str:
 def _caller(op: Operator, context: Context) -> str:
     if op.name not in context.library.selected:
         return unselected_function(op, context)
-    return caller_function(op, context, *context.dispatcher_call(op, caller_signature(op.schema).scope))
+    callee, arguments = context.dispatcher_call(op, dispatcher_signature(op.schema).scope)
+    return caller_function(op, context.spellings[op.name], callee, arguments)

@@ -126,4 +126,4 @@ class RegisterDispatchKey:
             f"const opmux::Operator& {entered} = opmux::detail::enter_backend",
             [spelling.handle, device_type, *placed_arguments(op.schema)],
         )
-        return caller_function(op, self._context, f"{detail}::{wrapper}", [entered, *signature.variables], before=enter)
+        return caller_function(op, spelling, f"{detail}::{wrapper}", [entered, *signature.variables], enter)

@@ -39,6 +39,7 @@ class _Frame:
         self.handler = f"}} catch (opmux::Error& {error}) {{\n{indented([rethrow])}}}"
 
 
+@per_signature
 def placed_arguments(schema: Schema) -> list[str]:
     """The variables that can decide the device of a call."""
     return [variable for _, variable in _Frame(schema).placed]

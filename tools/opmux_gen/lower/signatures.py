@@ -12,6 +12,7 @@ from ..model.schema import Argument, Schema
 from ..model.types import Type
 from . import names
 from .cpp_types import Convention, kernel_result_type, parameter_type, result_type
+from .literals import default_expression
 
 _T = TypeVar("_T")
 
@@ -107,6 +108,26 @@ def caller_signature(schema: Schema) -> Signature:
     return Signature(
         result_type(schema), sorted(dispatched.parameters, key=lambda parameter: parameter.key not in outs)
     )
+
+
+def caller_declarations(op: Operator) -> tuple[str, ...]:
+    """The parameters of a caller's function, with their defaults."""
+    if op.cpp_no_default_args:
+        return _with_defaults(op.schema, op.cpp_no_default_args)
+    return _with_all_defaults(op.schema)
+
+
+def _with_defaults(schema: Schema, excepted: frozenset[str] = frozenset()) -> tuple[str, ...]:
+    """In C++, only the trailing parameters can have defaults."""
+    declarations = list(caller_signature(schema).declarations)
+    for index, argument in enumerate(reversed(schema.inputs), start=1):
+        if not argument.default or argument.name in excepted:
+            break
+        declarations[-index] += f" = {default_expression(argument.default.value, argument.type)}"
+    return tuple(declarations)
+
+
+_with_all_defaults = per_signature(_with_defaults)
 
 
 def structured_kernel_signature(out: Operator) -> Signature:
