@@ -33,7 +33,16 @@ class Unit(NamedTuple):
 class Spelling:
     """How generated code writes one operator. Several files repeat each of these."""
 
-    __slots__ = ("caller_head", "caller_opening", "documentation", "handle", "heading", "identifier", "literals", "type_alias")
+    __slots__ = (
+        "caller_head",
+        "caller_opening",
+        "documentation",
+        "handle",
+        "heading",
+        "identifier",
+        "literals",
+        "type_alias",
+    )
 
     def __init__(self, op: Operator, identifier: str, owner: str) -> None:
         name, signature = str(op.name), op.schema.signature

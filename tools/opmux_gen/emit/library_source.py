@@ -1,4 +1,4 @@
-"""RegisterSchema.cpp, which holds the library's record, and Anchor.cpp, which registers it at load."""
+"""RegisterSchema.cpp, which holds the library's record."""
 
 from __future__ import annotations
 
@@ -65,23 +65,6 @@ def _register_function(context: Context) -> str:
     if library.heuristics:
         body.append(f"opmux::detail::register_heuristics(::kLibrary, ::{library.name}::detail::heuristics);")
     return function(f"void {library.name}::register_library", [], body)
-
-
-def emit_anchor(name: str) -> str:
-    """Includes no generated header, so that it compiles once."""
-    purpose = (
-        f"Registers the library {name} at load. A linker drops the static initialisers of a library that nothing\n"
-        "refers to, so this object goes on the link line of each consumer."
-    )
-    blocks = [
-        namespace(name, ["OPMUX_API void register_library();"]),
-        namespace("opmux::detail", ["OPMUX_API bool register_at_load(void (*register_library)()) noexcept;"]),
-        namespace(
-            "",
-            [f"[[maybe_unused]] const bool registered = opmux::detail::register_at_load(&{name}::register_library);"],
-        ),
-    ]
-    return source_file(purpose, ["<opmux/config.h>"], blocks)
 
 
 def _python_names(context: Context) -> list[str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from ..model.heuristics import Heuristics
 from ..model.library import Library
 from .adapters_source import emit_adapters_source
+from .anchor import emit_anchor
 from .backend_files import BackendFiles
 from .context import Context
 from .detail_header import emit_detail_header
 from .kernel_headers import emit_kernels_header
-from .library_source import emit_anchor, emit_library_source
+from .library_source import emit_library_source
 from .ops_header import emit_ops_header
 from .python_stub import emit_python_stub
 

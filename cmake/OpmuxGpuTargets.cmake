@@ -1,0 +1,61 @@
+# What the choice of a vendor means for targets and packages. Other directories call these functions, so they read the
+# global properties that OpmuxGpu.cmake sets.
+include_guard(GLOBAL)
+
+function(_opmux_configure_own_gpu_target target)
+  _opmux_configure_own_target(${target})
+  # What nvcc hands to the host compiler is not pedantically correct.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Wno-pedantic>")
+  set_target_properties(${target} PROPERTIES CUDA_VISIBILITY_PRESET hidden HIP_VISIBILITY_PRESET hidden)
+endfunction()
+
+# With one shared runtime, all libraries in a process agree on the state that it keeps. Other targets keep CMake's default.
+function(_opmux_choose_cuda_runtime target)
+  if(NOT DEFINED CMAKE_CUDA_RUNTIME_LIBRARY)
+    set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  endif()
+endfunction()
+
+function(_opmux_add_gpu_sources target namespace)
+  get_property(language GLOBAL PROPERTY OPMUX_GPU_LANGUAGE)
+  get_property(version GLOBAL PROPERTY OPMUX_GPU_VERSION)
+  if(NOT language)
+    return()
+  endif()
+  target_sources(${target} PRIVATE ${ARGN})
+  if(ARGN)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE ${language})
+  endif()
+  _opmux_link_publicly(${target} opmux::gpu)
+  _opmux_choose_cuda_runtime(${target})
+  target_compile_definitions(${target} PUBLIC "OPMUX_DETAIL_${language}_VERSION_OF_${namespace}=\"${version}\"")
+endfunction()
+
+# Makes the Python package describe this build, and bring the GPU layer with it.
+function(_opmux_add_gpu_to_package)
+  get_property(language GLOBAL PROPERTY OPMUX_GPU_LANGUAGE)
+  get_property(version GLOBAL PROPERTY OPMUX_GPU_VERSION)
+  get_property(package GLOBAL PROPERTY OPMUX_STAGED_PACKAGE)
+  set(CUDA None)
+  set(HIP None)
+  if(language)
+    set(${language} "\"${version}\"")
+    target_link_libraries(opmux_core PRIVATE "$<LINK_ONLY:opmux::gpu>")
+  endif()
+  file(GENERATE OUTPUT "${package}/_build.py" CONTENT "CUDA_VERSION = ${CUDA}\nHIP_VERSION = ${HIP}\n")
+endfunction()
+
+# For opmuxConfig.cmake. A library that was built without a GPU works in any build.
+function(_opmux_check_components)
+  get_property(gpu GLOBAL PROPERTY OPMUX_GPU)
+  string(TOUPPER "${gpu}" gpu)
+  string(TOUPPER "${ARGN}" wanted)
+  list(REMOVE_ITEM wanted NONE ${gpu})
+  if(wanted MATCHES "^(CUDA|ROCM)$")
+    set(opmux_NOT_FOUND_MESSAGE "${wanted} is asked for, but this build's OPMUX_GPU is ${gpu}; configure with -DOPMUX_GPU=${wanted}." PARENT_SCOPE)
+    set(opmux_FOUND FALSE PARENT_SCOPE)
+  elseif(wanted)
+    set(opmux_NOT_FOUND_MESSAGE "The component must be one of NONE, CUDA and ROCM, not `${ARGN}`." PARENT_SCOPE)
+    set(opmux_FOUND FALSE PARENT_SCOPE)
+  endif()
+endfunction()
