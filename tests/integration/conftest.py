@@ -17,8 +17,10 @@ def checkout(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with spaces ") / "third party" / "op mux"
     folder.mkdir(parents=True)
     for name in SOURCES:
-        copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-        copy(ROOT / name, folder / name)
+        if (ROOT / name).is_dir():  # another worker may be writing bytecode there
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(ROOT / name, folder / name)
     return folder
 
 
