@@ -46,9 +46,9 @@ OPMUX_DETAIL_INLINE DType import_dtype(dlpack::DataType type) {
 void check_vendor(int32_t code) {
   const DeviceInterface* gpus = detail::find_device_interface(DeviceType::CUDA);
   if (gpus == nullptr) return;
-  const auto vendor = [](int32_t type) { return type == dlpack::kRocm ? "ROCm" : "CUDA"; };
-  OPMUX_CHECK((code == dlpack::kRocm) == (gpus->dlpack_device_type() == dlpack::kRocm), "it is on a ", vendor(code),
-              " device, but the loaded GPU libraries were built for ", vendor(gpus->dlpack_device_type()));
+  OPMUX_CHECK((code == dlpack::kRocm) == (gpus->dlpack_device_type() == dlpack::kRocm), "it is on a ",
+              detail::vendor_name(code), " device, but the loaded GPU libraries were built for ",
+              detail::vendor_name(gpus->dlpack_device_type()));
 }
 
 [[gnu::noinline]] Device import_other_device(dlpack::Device device) {

@@ -8,15 +8,13 @@
 namespace opmux::detail {
 namespace {
 
-/// Processors fetch cache lines in pairs.
-struct alignas(128) ReaderCount {
+struct alignas(kApartBytes) ReaderCount {
   std::atomic<unsigned> readers{0};
 };
 
-/// Threads take them in turn.
-std::array<ReaderCount, 64> reader_counts;
+std::array<ReaderCount, Reading::kLanes> reader_counts;
 std::atomic<unsigned> threads_seen{0};
-thread_local std::atomic<unsigned>* own_readers = nullptr;
+thread_local unsigned own_lane = Reading::kLanes;
 
 /// In the child of a fork, where the threads that were reading do not exist.
 void forget_readers() {
@@ -27,10 +25,12 @@ void forget_readers() {
 
 }  // namespace
 
-Reading::Reading() noexcept : readers_(own_readers) {
-  if (readers_ == nullptr) readers_ = own_readers = &reader_counts[threads_seen++ % reader_counts.size()].readers;
-  ++*readers_;
+Reading::Reading() noexcept : lane_(own_lane) {
+  if (lane_ == kLanes) lane_ = own_lane = threads_seen++ % kLanes;
+  ++reader_counts[lane_].readers;
 }
+
+Reading::~Reading() { reader_counts[lane_].readers.fetch_sub(1, std::memory_order_release); }
 
 void Reading::wait_for_all() {
   for (const ReaderCount& count : reader_counts) {

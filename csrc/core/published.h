@@ -2,24 +2,33 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <utility>
 
 namespace opmux::detail {
+
+/// Processors fetch cache lines in pairs.
+inline constexpr size_t kApartBytes = 128;
 
 /// A brief scope in which a thread reads published values. It never waits, and it writes only to a counter that is
 /// usually the thread's own, so that readers do not slow each other down.
 class Reading {
  public:
+  /// Threads are given lanes in turn.
+  static constexpr unsigned kLanes = 32;
+
   Reading() noexcept;
-  ~Reading() { readers_->fetch_sub(1, std::memory_order_release); }
+  ~Reading();
   Reading(const Reading&) = delete;
   Reading& operator=(const Reading&) = delete;
+
+  unsigned lane() const { return lane_; }
 
   /// Returns when all that began before this call have ended.
   static void wait_for_all();
 
  private:
-  std::atomic<unsigned>* readers_;
+  unsigned lane_;
 };
 
 /// A writer shuts new readers out and waits for the rest, so an old value is freed at once.

@@ -57,9 +57,10 @@ const Kernel* Entry::resolve(unsigned slot, const Fallbacks& fallbacks) const {
 void Entry::publish(const Fallbacks& fallbacks, bool recorded) {
   if (!is_defined()) return;
   recorded_.store(recorded, std::memory_order_relaxed);
+  const Kernel& missing = missing_kernel();
   for (unsigned slot = 0; slot < kSlotCount; ++slot) {
     const Kernel* found = resolve(slot, fallbacks);
-    const Kernel& serving = found != nullptr ? *found : missing_kernel();
+    const Kernel& serving = found != nullptr ? *found : missing;
     boxed_[slot].store(&serving, std::memory_order_release);
     typed_[slot].store(serving.wrapper != nullptr && !recorded ? serving.wrapper : boxing_function_,
                        std::memory_order_release);

@@ -5,7 +5,6 @@
 #include <opmux/registration.h>
 
 #include <memory>
-#include <string>
 #include <string_view>
 
 namespace opmux::detail {
@@ -23,7 +22,8 @@ std::string_view to_string(Key key);
 /// With `must_exist` false, a new backend name is accepted.
 Key parse_key(std::string_view name, bool must_exist);
 
-/// Immutable once published, and never freed: a call may still be reading one that was removed.
+/// Immutable once published, and never freed: a call may still be reading one that was removed. Its text is a
+/// library's own, or the registry keeps it.
 struct Kernel {
   Role role = Role::Kernel;
   Key key = Key::CPU;
@@ -33,11 +33,11 @@ struct Kernel {
   /// released when the last of them is done.
   std::weak_ptr<const BoxedKernel> function;
   /// Empty for a fallback.
-  std::string op;
-  std::string name;
-  std::string origin;
+  std::string_view op;
+  std::string_view name;
+  std::string_view origin;
   /// What the kernel was written for: a schema's signature if generated, a C++ one if typed, else empty.
-  std::string signature;
+  std::string_view signature;
 };
 
 /// Stands in every slot that no kernel serves.

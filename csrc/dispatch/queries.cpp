@@ -33,7 +33,7 @@ std::string_view reason_for(const Kernel& kernel) {
 }  // namespace
 
 const Entry* Registry::find_entry(std::string_view name) const {
-  const auto found = entries_.find(std::string(name));
+  const auto found = entries_.find(name);
   return found == entries_.end() ? nullptr : &found->second;
 }
 
@@ -107,7 +107,7 @@ std::vector<KernelInfo> dispatch_table(const Operator& op) {
     const detail::Kernel* kernel = kernels[slot];
     rows.push_back(kernel == nullptr ? KernelInfo{concat(backend), "missing", "", "", ""}
                                      : KernelInfo{concat(backend), concat(detail::reason_for(*kernel)),
-                                                  concat(kernel->key), kernel->name, kernel->origin});
+                                                  concat(kernel->key), concat(kernel->name), concat(kernel->origin)});
   }
   return rows;
 }

@@ -35,22 +35,24 @@ bool register_at_load(void (*register_library)()) noexcept {
   }
 }
 
-Registration add_kernel(Role role, std::string_view op, std::string_view key, HandWrittenKernel kernel, Origin origin) {
+Registration add_kernel(Role role, std::string_view op, std::string_view key, HandWrittenKernel kernel,
+                        const Origin& origin) {
   OPMUX_CHECK(role == Role::Fallback || op.find("::") != std::string_view::npos, "`", op,
               "` is not an operator's full name, such as demo::add.out");
   OPMUX_CHECK(kernel.function != nullptr, "the kernel from ", origin.text, " is an empty function");
   const Key parsed = parse_key(key, role == Role::Override);
   OPMUX_CHECK(role != Role::Fallback || !is_composite(parsed), "a fallback needs a backend, not ", key);
   const auto function = std::make_shared<const BoxedKernel>(std::move(kernel.function));
+  Registry& registry = Registry::instance();
   Kernel record{role,
                 parsed,
                 nullptr,
                 {},
-                std::string(op),
+                registry.keep(op),
                 "registered by hand",
-                std::move(origin.text),
-                std::move(kernel.signature)};
-  return Registration(Registry::instance().add_kernel(std::move(record), function));
+                registry.keep(origin.text),
+                registry.keep(kernel.signature)};
+  return Registration(registry.add_kernel(std::move(record), function));
 }
 
 }  // namespace detail

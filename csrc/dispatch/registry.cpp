@@ -11,17 +11,20 @@ namespace {
 std::vector<Kernel> generated_kernels(const Library& library) {
   std::vector<Kernel> kernels;
   for (const KernelTable* table : library.kernel_tables) {
-    const std::string origin = concat("library ", library.name, " (", table->source, ")");
+    const std::string_view origin =
+        Registry::instance().keep(concat("library ", library.name, " (", table->source, ")"));
+    std::string_view key_name;
+    Key key{};
     for (const GeneratedKernel& row : table->kernels) {
-      kernels.push_back(
-          {Role::Kernel, parse_key(row.key, false), row.wrapper, {}, row.op, row.name, origin, row.signature});
+      if (std::exchange(key_name, row.key) != row.key) key = parse_key(row.key, false);
+      kernels.push_back({Role::Kernel, key, row.wrapper, {}, row.op, row.name, origin, row.signature});
     }
   }
   return kernels;
 }
 
 void check_signature(const Kernel& kernel, const Schema& schema) {
-  if (kernel.signature.empty()) return;
+  if (kernel.signature.empty() || kernel.signature == schema.signature) return;
   const std::string expected = kernel.wrapper != nullptr ? schema.signature : kernel_signature(schema);
   if (kernel.signature == expected) return;
   fail<TypeError>(schema.name, ": the ", kernel.key, " kernel from ", kernel.origin, " has the signature ",
@@ -60,13 +63,14 @@ void Registry::check_library(const Library& library, const std::vector<Kernel>& 
   }
 }
 
-void Registry::define(const Library& library, const Schema& schema) {
+const Operator& Registry::define(const Library& library, const Schema& schema) {
   Entry& entry = entries_[schema.name];
-  if (entry.is_defined()) return;
+  if (entry.is_defined()) return entry;
   entry.define(schema, library.name);
   defined_.push_back(&entry);
   overloads_[entry.name().substr(0, entry.name().find('.'))].push_back(&entry);
   entry.publish(fallbacks_, observers_ > 0);
+  return entry;
 }
 
 const Kernel& Registry::store(Kernel kernel) {
@@ -80,9 +84,14 @@ const Kernel& Registry::store(Kernel kernel) {
 }
 
 /// With an empty name, every operator.
-void Registry::republish(const std::string& op) {
+void Registry::republish(std::string_view op) {
   if (!op.empty()) return entries_[op].publish(fallbacks_, observers_ > 0);
   for (auto& [name, entry] : entries_) entry.publish(fallbacks_, observers_ > 0);
+}
+
+std::string_view Registry::keep(std::string_view text) {
+  const StateLock lock;
+  return *texts_.emplace(text).first;
 }
 
 void Registry::add_library(const Library& library) {
@@ -93,11 +102,12 @@ void Registry::add_library(const Library& library) {
   });
   if (is_new) {
     check_library(library, kernels);
+    entries_.reserve(entries_.size() + library.definitions.size());
+    overloads_.reserve(overloads_.size() + library.definitions.size());
     for (Kernel& kernel : kernels) republish(store(std::move(kernel)).op);
-    for (const Definition& definition : library.definitions) define(library, definition.schema);
     libraries_.push_back(&library);
   }
-  for (const Definition& definition : library.definitions) definition.handle->bind(entries_[definition.schema.name]);
+  for (const Definition& definition : library.definitions) definition.handle->bind(define(library, definition.schema));
 }
 
 void Registry::note_failure(std::string message) {

@@ -10,6 +10,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "../core/process_state.h"
@@ -21,6 +22,8 @@ class Registry {
  public:
   static Registry& instance() { return process_wide<Registry>(); }
 
+  /// A copy that lasts for good. Equal texts share one.
+  std::string_view keep(std::string_view text);
   void add_library(const Library& library);
   void note_failure(std::string message);
   const Kernel& add_kernel(Kernel kernel, const std::shared_ptr<const BoxedKernel>& function);
@@ -40,14 +43,15 @@ class Registry {
   void check_definition(const Library& library, const Schema& schema) const;
   void check_kernel(const Kernel& kernel, const Schema* schema) const;
   void check_library(const Library& library, const std::vector<Kernel>& kernels) const;
-  void define(const Library& library, const Schema& schema);
+  const Operator& define(const Library& library, const Schema& schema);
   const Kernel& store(Kernel kernel);
-  void republish(const std::string& op);
+  void republish(std::string_view op);
 
-  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string_view, Entry> entries_;
   std::vector<const Operator*> defined_;
   std::unordered_map<std::string_view, std::vector<const Operator*>> overloads_;
   std::deque<Kernel> kernels_;
+  std::unordered_set<std::string> texts_;
   std::unordered_map<const Kernel*, std::shared_ptr<const BoxedKernel>> functions_;
   Fallbacks fallbacks_{};
   std::vector<const Library*> libraries_;

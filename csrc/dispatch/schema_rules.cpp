@@ -13,7 +13,7 @@ struct Spelling {
   std::string_view cpp;
 };
 
-// In the order of Type::Kind.
+// In the order of Type::Kind, from Tensor on.
 constexpr Spelling kSpellings[] = {
     {"Tensor", "Tensor"},
     {"int", "int64_t"},
@@ -31,7 +31,10 @@ constexpr Spelling kSpellings[] = {
     {"Storage", "Storage"},
     {"Stream", "Stream"},
 };
-static_assert(std::size(kSpellings) == static_cast<size_t>(Kind::Optional));
+
+const Spelling& spelling_of(Kind kind) {
+  return Span<const Spelling>(kSpellings)[static_cast<size_t>(kind) - static_cast<size_t>(Kind::Tensor)];
+}
 
 Value to_value(const detail::Literal& literal) {
   const auto length = static_cast<size_t>(literal.integer);
@@ -86,7 +89,7 @@ std::string cpp_type(const Type& type, bool owning) {
   if (type.kind == Kind::Optional) return concat("std::optional<", cpp_type(*type.element, owning), ">");
   if (type.kind == Kind::List)
     return concat(owning ? "std::vector<" : "Span<const ", cpp_type(*type.element, owning), ">");
-  return concat(kSpellings[static_cast<size_t>(type.kind)].cpp, type.kind == Kind::String && !owning ? "_view" : "");
+  return concat(spelling_of(type.kind).cpp, type.kind == Kind::String && !owning ? "_view" : "");
 }
 
 std::string cpp_parameter(const Type& type) {
@@ -107,7 +110,7 @@ std::string cpp_return(const Schema& schema) {
 std::string to_string(const Type& type) {
   if (type.kind == Kind::Optional) return concat(*type.element, "?");
   if (type.kind == Kind::List) return concat(*type.element, "[", type.size == 0 ? "" : concat(type.size), "]");
-  return std::string(kSpellings[static_cast<size_t>(type.kind)].schema);
+  return std::string(spelling_of(type.kind).schema);
 }
 
 Value Argument::default_value() const {

@@ -50,7 +50,7 @@ class Gpus final : public DeviceInterface {
   void copy(const Tensor& to, const Tensor& from) override { detail::copy(to, from); }
 };
 
-const char* vendor_name(int32_t code) { return code == dlpack::kRocm ? "ROCm" : "CUDA"; }
+using opmux::detail::vendor_name;
 
 /// The first copy of the layer in a process serves all libraries of its vendor.
 DeviceInterface& register_or_join() {

@@ -34,7 +34,7 @@ Explanation explain(std::string_view template_name, std::string_view device_type
   }
   if (!winner) return explanation;
   explanation.winner = *winner;
-  explanation.rows = winner->heuristic->explain_rows(device_type, inputs);
+  explanation.rows = detail::HeuristicAccess::explain_rows(*winner->heuristic, device_type, inputs);
   add_proposals(explanation, wanted, inputs);
   return explanation;
 }

@@ -2,6 +2,16 @@
 
 namespace opmux::detail {
 
+std::shared_ptr<const InstanceCache::Shares> InstanceCache::share_out(const HeuristicPtr& instance) {
+  struct Owner {
+    HeuristicPtr instance;
+    char padding[kApartBytes];
+  };
+  auto shares = std::make_shared<Shares>();
+  for (HeuristicPtr& share : *shares) share = {std::make_shared<Owner>(Owner{instance, {}}), instance.get()};
+  return shares;
+}
+
 size_t InstanceCache::bucket_of(KeyView key) noexcept {
   uint64_t hash = 0;
   for (const std::string_view part : {key.template_name, key.device_type, key.op_name}) {
@@ -20,8 +30,8 @@ HeuristicPtr InstanceCache::find(KeyView key) const noexcept {
   const Slot* slot = find_slot(key);
   if (slot == nullptr) return nullptr;
   const Reading reading;
-  const HeuristicPtr* instance = slot->instance.get(reading);
-  return instance != nullptr ? *instance : nullptr;
+  const auto* shares = slot->instance.get(reading);
+  return shares != nullptr ? (**shares)[reading.lane()] : nullptr;
 }
 
 HeuristicPtr InstanceCache::add(KeyView key, const void* class_identity, const HeuristicPtr& instance) {
@@ -35,7 +45,7 @@ HeuristicPtr InstanceCache::add(KeyView key, const void* class_identity, const H
     bucket.store(slot, std::memory_order_release);
   }
   slot->class_identity = class_identity;
-  slot->instance.publish(instance);
+  slot->instance.publish(share_out(instance));
   return instance;
 }
 

@@ -25,15 +25,19 @@ class InstanceCache {
   void drop_if(const std::function<bool(KeyView key, const void* class_identity)>& is_stale, Dropped& dropped);
 
  private:
+  /// Handles of one instance, each with a count of its own, so that threads do not contend for one.
+  using Shares = std::array<HeuristicPtr, Reading::kLanes>;
+
   /// Stays for good once its triple has been a hit, so that the lists only grow.
   struct Slot {
     HeuristicKey key;
     Slot* next = nullptr;
-    Published<HeuristicPtr> instance;
+    Published<std::shared_ptr<const Shares>> instance;
     const void* class_identity = nullptr;
   };
 
   static constexpr unsigned kBucketBits = 10;
+  static std::shared_ptr<const Shares> share_out(const HeuristicPtr& instance);
   static size_t bucket_of(KeyView key) noexcept;
   Slot* find_slot(KeyView key) const noexcept;
 

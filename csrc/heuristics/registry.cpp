@@ -106,7 +106,7 @@ RecordPtr HeuristicRegistry::resolve(KeyView wanted) const {
 
 const void* HeuristicRegistry::class_of(KeyView wanted) const {
   const RecordPtr winner = resolve(wanted);
-  return winner ? winner->heuristic->identity() : nullptr;
+  return winner ? HeuristicAccess::identity(*winner->heuristic) : nullptr;
 }
 
 HeuristicPtr HeuristicRegistry::instantiate(KeyView wanted) {
@@ -115,7 +115,7 @@ HeuristicPtr HeuristicRegistry::instantiate(KeyView wanted) {
   const std::shared_ptr<TemplateConfigHeuristics> created = winner->heuristic->create(wanted.device_type);
   OPMUX_CHECK(created != nullptr, "the heuristic ", winner->heuristic->name(), " created no instance");
   HeuristicAccess::set_class(*created, winner->heuristic);
-  const void* identity = winner->heuristic->identity();
+  const void* identity = HeuristicAccess::identity(*winner->heuristic);
   const StateLock lock;
   // The registry may have changed while the constructor ran. The instance then serves only this call.
   return class_of(wanted) == identity ? cache_.add(wanted, identity, created) : HeuristicPtr(created);

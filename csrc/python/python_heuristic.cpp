@@ -8,6 +8,8 @@
 namespace opmux::python {
 namespace {
 
+using opmux::detail::HeuristicAccess;
+
 Ref from_classes_module(const char* name) {
   return Ref::steal(PyImport_ImportModule("opmux._heuristic_classes")).attribute(name);
 }
@@ -65,7 +67,7 @@ class PythonClass final : public HeuristicClass {
     return std::make_shared<PythonHeuristic>(from_classes_module("instantiate")(object(), make_str(device_type)));
   }
   std::vector<RowVerdict> explain_rows(std::string_view device_type, const KernelInputs& inputs) const override {
-    return cpp_base_ ? cpp_base_->explain_rows(device_type, inputs) : std::vector<RowVerdict>();
+    return cpp_base_ ? HeuristicAccess::explain_rows(*cpp_base_, device_type, inputs) : std::vector<RowVerdict>();
   }
 
  private:
@@ -99,8 +101,10 @@ HeuristicClassPtr read_heuristic_class(PyObject* cls) {
 Ref heuristic_class_to_python(const HeuristicClassPtr& heuristic_class) {
   if (const auto* own = dynamic_cast<const PythonClass*>(heuristic_class.get())) return own->object();
   const Ref methods = Ref::steal(PyList_New(0));
-  for (const std::string_view name : heuristic_class->own_methods()) methods.attribute("append")(make_str(name));
-  return from_classes_module("wrap_class")(box(heuristic_class), address_of(heuristic_class->identity()),
+  for (const std::string_view name : HeuristicAccess::own_methods(*heuristic_class))
+    methods.attribute("append")(make_str(name));
+  return from_classes_module("wrap_class")(box(heuristic_class),
+                                           address_of(HeuristicAccess::identity(*heuristic_class)),
                                            make_str(heuristic_class->name()), methods);
 }
 
@@ -112,7 +116,7 @@ PyObject* python_instance_of(const TemplateConfigHeuristics& heuristic) {
 }
 
 Ref wrap_cpp_instance(const HeuristicPtr& heuristic) {
-  const Ref cls = heuristic_class_to_python(opmux::detail::HeuristicAccess::class_of(*heuristic));
+  const Ref cls = heuristic_class_to_python(HeuristicAccess::class_of(*heuristic));
   return from_classes_module("wrap_instance")(cls, box(heuristic), address_of(heuristic.get()));
 }
 

@@ -85,6 +85,7 @@ inline Tensor from_dlpack(DLManagedTensor* managed) {
 }
 
 namespace detail {
+constexpr const char* vendor_name(int32_t device_type) { return device_type == dlpack::kRocm ? "ROCm" : "CUDA"; }
 OPMUX_API dlpack::ManagedTensorVersioned* export_versioned(const Tensor& tensor);
 OPMUX_API dlpack::ManagedTensor* export_unversioned(const Tensor& tensor);
 OPMUX_API dlpack::Device export_device(Device device);

@@ -56,6 +56,10 @@ class OPMUX_API HeuristicClass {
   /// A new instance. `device_type` is the one that was looked up. Left out, rows go by the device of each call's
   /// inputs.
   virtual std::shared_ptr<TemplateConfigHeuristics> create(std::string_view device_type = {}) const = 0;
+
+ private:
+  friend struct detail::HeuristicAccess;
+
   /// Empty unless the class is made of rows, or derives from one that is.
   virtual std::vector<RowVerdict> explain_rows(std::string_view device_type, const KernelInputs& inputs) const;
   /// The methods that the class defines itself. Python leaves the others to its own bases and mixins.
@@ -74,6 +78,13 @@ struct HeuristicAccess {
     instance.class_ = std::move(made_by);
   }
   static const HeuristicClassPtr& class_of(const TemplateConfigHeuristics& instance) { return instance.class_; }
+
+  static std::vector<RowVerdict> explain_rows(const HeuristicClass& cls, std::string_view device_type,
+                                              const KernelInputs& inputs) {
+    return cls.explain_rows(device_type, inputs);
+  }
+  static std::vector<std::string_view> own_methods(const HeuristicClass& cls) { return cls.own_methods(); }
+  static const void* identity(const HeuristicClass& cls) { return cls.identity(); }
 };
 
 /// The `T` in the text of __PRETTY_FUNCTION__, which needs no RTTI.

@@ -77,7 +77,7 @@ HandWrittenKernel hand_written(Function function) {
 enum class Role : uint8_t { Kernel, Override, Fallback };
 
 OPMUX_API Registration add_kernel(Role role, std::string_view op, std::string_view key, HandWrittenKernel kernel,
-                                  Origin origin);
+                                  const Origin& origin);
 
 }  // namespace detail
 
@@ -85,22 +85,22 @@ OPMUX_API Registration add_kernel(Role role, std::string_view op, std::string_vi
 /// and the backend. A second kernel for one operator and key throws, names both origins, and leaves the first.
 template <class Function>
 [[nodiscard]] Registration register_kernel(std::string_view op, std::string_view key, Function function,
-                                           Origin origin = Origin::here()) {
-  return add_kernel(detail::Role::Kernel, op, key, detail::hand_written(std::move(function)), std::move(origin));
+                                           const Origin& origin = Origin::here()) {
+  return add_kernel(detail::Role::Kernel, op, key, detail::hand_written(std::move(function)), origin);
 }
 
 /// Hides whatever is registered for this operator and key, on all threads. The newest override wins, and they may end
 /// in any order. Throws if the operator or the backend is unknown.
 template <class Function>
 [[nodiscard]] Registration override_kernel(std::string_view op, std::string_view key, Function function,
-                                           Origin origin = Origin::here()) {
-  return add_kernel(detail::Role::Override, op, key, detail::hand_written(std::move(function)), std::move(origin));
+                                           const Origin& origin = Origin::here()) {
+  return add_kernel(detail::Role::Override, op, key, detail::hand_written(std::move(function)), origin);
 }
 
 /// Serves each operator that has neither a kernel for the backend nor a composite one.
 [[nodiscard]] inline Registration register_fallback(std::string_view backend, BoxedKernel function,
-                                                    Origin origin = Origin::here()) {
-  return add_kernel(detail::Role::Fallback, {}, backend, {std::move(function), {}}, std::move(origin));
+                                                    const Origin& origin = Origin::here()) {
+  return add_kernel(detail::Role::Fallback, {}, backend, {std::move(function), {}}, origin);
 }
 
 /// What a call of an operator on one backend runs.

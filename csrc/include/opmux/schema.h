@@ -16,6 +16,8 @@ class Operator;
 
 struct Type {
   enum class Kind : uint8_t {
+    Optional,
+    List,
     Tensor,
     Int,
     SymInt,
@@ -31,8 +33,6 @@ struct Type {
     Generator,
     Storage,
     Stream,
-    Optional,
-    List,
   };
 
   Kind kind;

@@ -23,11 +23,11 @@ struct KeptRegistration {
 };
 
 KeptRegistration add_kernel(py::handle op, std::string_view key, py::handle kernel, bool overrides,
-                            std::string origin) {
+                            const std::string& origin) {
   const std::string name = operator_name(op.ptr());
   BoxedKernel boxed = python_kernel(Ref::borrow(kernel.ptr()));
-  return KeptRegistration(overrides ? override_kernel(name, key, std::move(boxed), {std::move(origin)})
-                                    : register_kernel(name, key, std::move(boxed), {std::move(origin)}));
+  return KeptRegistration(overrides ? override_kernel(name, key, std::move(boxed), {origin})
+                                    : register_kernel(name, key, std::move(boxed), {origin}));
 }
 
 std::vector<std::string_view> operator_names(std::string_view name) {

@@ -91,7 +91,8 @@ void bind_classes(py::module_& module) {
   using Base = TemplateConfigHeuristics;
   using Op = std::string_view;
   module.attr("BASE_CLASS") = to_pybind(box(heuristic_class<Base>()));
-  module.attr("BASE_CLASS_ADDRESS") = to_pybind(address_of(heuristic_class<Base>()->identity()));
+  module.attr("BASE_CLASS_ADDRESS") =
+      to_pybind(address_of(opmux::detail::HeuristicAccess::identity(*heuristic_class<Base>())));
   module.def("create_instance", create_instance);
   module.def("should_run", call_method<&Base::should_run>);
   module.def("get_template_configs", call_method<&Base::get_template_configs, Op>);

@@ -16,7 +16,8 @@ struct Extent {
   uintptr_t begin = 0;
   uintptr_t end = 0;
 
-  bool meets(Extent other) const { return begin < other.end && other.begin < end; }
+  /// Without a branch, since either comparison may be the one that fails.
+  bool meets(Extent other) const { return (int{begin < other.end} & int{other.begin < end}) != 0; }
 };
 
 struct OPMUX_API TensorImpl {
