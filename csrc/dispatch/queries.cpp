@@ -33,8 +33,8 @@ std::string_view reason_for(const Kernel& kernel) {
 }  // namespace
 
 const Entry* Registry::find_entry(std::string_view name) const {
-  const auto found = entries_.find(name);
-  return found == entries_.end() ? nullptr : &found->second;
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
 void Registry::fail_unknown(std::string_view name) const {

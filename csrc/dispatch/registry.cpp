@@ -33,6 +33,12 @@ void check_signature(const Kernel& kernel, const Schema& schema) {
 
 }  // namespace
 
+Entry& Registry::entry_of(std::string_view name) {
+  Entry*& entry = by_name_[name];
+  if (entry == nullptr) entry = &entries_.emplace_back();
+  return *entry;
+}
+
 void Registry::check_definition(const Library& library, const Schema& schema) const {
   const Entry* entry = find_entry(schema.name);
   if (entry == nullptr) return;
@@ -64,7 +70,7 @@ void Registry::check_library(const Library& library, const std::vector<Kernel>& 
 }
 
 const Operator& Registry::define(const Library& library, const Schema& schema) {
-  Entry& entry = entries_[schema.name];
+  Entry& entry = entry_of(schema.name);
   if (entry.is_defined()) return entry;
   entry.define(schema, library.name);
   defined_.push_back(&entry);
@@ -78,15 +84,15 @@ const Kernel& Registry::store(Kernel kernel) {
   if (stored.role == Role::Fallback) {
     fallbacks_[static_cast<unsigned>(stored.key)] = &stored;
   } else {
-    entries_[stored.op].kernels.push_back(&stored);
+    entry_of(stored.op).kernels.push_back(&stored);
   }
   return stored;
 }
 
 /// With an empty name, every operator.
 void Registry::republish(std::string_view op) {
-  if (!op.empty()) return entries_[op].publish(fallbacks_, observers_ > 0);
-  for (auto& [name, entry] : entries_) entry.publish(fallbacks_, observers_ > 0);
+  if (!op.empty()) return entry_of(op).publish(fallbacks_, observers_ > 0);
+  for (Entry& entry : entries_) entry.publish(fallbacks_, observers_ > 0);
 }
 
 std::string_view Registry::keep(std::string_view text) {
@@ -102,7 +108,7 @@ void Registry::add_library(const Library& library) {
   });
   if (is_new) {
     check_library(library, kernels);
-    entries_.reserve(entries_.size() + library.definitions.size());
+    by_name_.reserve(by_name_.size() + library.definitions.size());
     overloads_.reserve(overloads_.size() + library.definitions.size());
     for (Kernel& kernel : kernels) republish(store(std::move(kernel)).op);
     libraries_.push_back(&library);
@@ -134,7 +140,7 @@ void Registry::remove_kernel(const Kernel& kernel) {
   if (kernel.role == Role::Fallback) {
     fallbacks_[static_cast<unsigned>(kernel.key)] = nullptr;
   } else {
-    std::vector<const Kernel*>& kernels = entries_[kernel.op].kernels;
+    std::vector<const Kernel*>& kernels = entry_of(kernel.op).kernels;
     kernels.erase(std::find(kernels.begin(), kernels.end(), &kernel));
   }
   republish(kernel.op);

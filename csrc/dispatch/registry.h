@@ -39,6 +39,8 @@ class Registry {
 
  private:
   const Entry* find_entry(std::string_view name) const;
+  /// Makes one if there is none. `name` must last for good.
+  Entry& entry_of(std::string_view name);
   [[noreturn]] void fail_unknown(std::string_view name) const;
   void check_definition(const Library& library, const Schema& schema) const;
   void check_kernel(const Kernel& kernel, const Schema* schema) const;
@@ -47,7 +49,9 @@ class Registry {
   const Kernel& store(Kernel kernel);
   void republish(std::string_view op);
 
-  std::unordered_map<std::string_view, Entry> entries_;
+  std::deque<Entry> entries_;
+  /// Apart from the large entries, so that a lookup among thousands stays in the cache.
+  std::unordered_map<std::string_view, Entry*> by_name_;
   std::vector<const Operator*> defined_;
   std::unordered_map<std::string_view, std::vector<const Operator*>> overloads_;
   std::deque<Kernel> kernels_;
