@@ -29,6 +29,7 @@ class Reading {
 
  private:
   unsigned lane_;
+  unsigned side_;
 };
 
 /// A writer shuts new readers out and waits for the rest, so an old value is freed at once.
@@ -39,13 +40,12 @@ class Published {
   const T* get(const Reading& /*reading*/) const noexcept { return has_value() ? &value_ : nullptr; }
   bool has_value() const noexcept { return has_value_.load(); }
 
-  /// Leaves no value.
-  T withdraw() {
-    if (has_value_.exchange(false)) Reading::wait_for_all();
-    return std::exchange(value_, T());
-  }
+  /// Later readers find no value. Returns whether there was one.
+  bool close() { return has_value_.exchange(false); }
+  /// Follows close() and Reading::wait_for_all().
+  T take() { return std::exchange(value_, T()); }
 
-  /// There must be no value.
+  /// There must be no value, and no reader left of an earlier one.
   void publish(T value) {
     value_ = std::move(value);
     has_value_.store(true);

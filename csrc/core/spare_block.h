@@ -1,9 +1,19 @@
 // Memory for a class whose objects come and go all the time, as the results of small calls do.
 #pragma once
 
+#include <pthread.h>
+
 #include <cstddef>
 #include <new>
 #include <utility>
+
+#include "process_state.h"
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define OPMUX_DETAIL_CLANG_ASAN
+#endif
+#endif
 
 namespace opmux::detail {
 
@@ -11,11 +21,11 @@ namespace opmux::detail {
 /// quarter of what malloc and free do.
 template <class T>
 class KeepsSpareBlock {
-#ifndef __SANITIZE_ADDRESS__  // it must see each free
+#if !defined(__SANITIZE_ADDRESS__) && !defined(OPMUX_DETAIL_CLANG_ASAN)  // AddressSanitizer must see each free
  public:
   static void* operator new(size_t size) {
     if (void* block = std::exchange(spare.block, nullptr)) return block;
-    thread_local const Keeper keeper;
+    if (!spare.is_kept) spare.is_kept = process_wide<Keeper>().watch_thread();
     return ::operator new(size);
   }
   static void operator delete(void* block) noexcept {
@@ -24,14 +34,20 @@ class KeepsSpareBlock {
   }
 
  private:
-  /// It has no destructor, and so stays usable while the thread's other objects are destroyed.
   struct Spare {
     void* block;
     bool is_kept;
   };
-  struct Keeper {
-    Keeper() { spare.is_kept = true; }
-    ~Keeper() { ::operator delete(std::exchange(spare, Spare{}).block); }
+  /// Frees the block when its thread ends. A thread_local with a destructor would take the dynamic loader's lock.
+  class Keeper {
+   public:
+    bool watch_thread() const { return has_key_ && pthread_setspecific(key_, &spare) == 0; }
+
+   private:
+    static void free_block(void* own) { ::operator delete(std::exchange(*static_cast<Spare*>(own), Spare{}).block); }
+
+    pthread_key_t key_{};
+    bool has_key_ = pthread_key_create(&key_, free_block) == 0;
   };
 
   static inline thread_local Spare spare{};

@@ -55,16 +55,16 @@ void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKerne
                       Span<const Value> arguments, Value* results) {
   const Schema& schema = op.schema();
   const bool on_backend = !is_composite(kernel.key);
-  if (on_backend && !schema.has(Schema::kNoDeviceCheck)) check_devices_in_full(op, arguments);
+  if (on_backend && !schema.has(Trait::NoDeviceCheck)) check_devices_in_full(op, arguments);
   check_writes_in_full(op, arguments);
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
-  const Device device = on_backend && !schema.has(Schema::kNoDeviceGuard) ? guard_device(schema, arguments) : Device();
+  const Device device = on_backend && !schema.has(Trait::NoDeviceGuard) ? guard_device(schema, arguments) : Device();
   const DeviceGuard guard(find_device_interface(device.type) != nullptr ? device : Device());
 
   SmallVector<Value> returned(schema.results.size());
   function(op, arguments, returned);
-  if (schema.has(Schema::kReturnsArguments)) return;
+  if (schema.has(Trait::ReturnsArguments)) return;
   fill_returned_arguments(schema, arguments.data(), returned.data());
   for (size_t i = 0; i < returned.size(); ++i) {
     require_type(schema.results[i], i, returned[i]);

@@ -15,7 +15,7 @@ bool may_share(const Schema& schema, const TensorUse& written, const TensorUse& 
   if ((written.argument->alias_sets & other.argument->alias_sets) != 0) return true;
   if (other.argument->is_mutable) return false;
   const bool is_self = other.argument == schema.arguments.data() && written.argument->is_out;
-  const bool elementwise = schema.has(Schema::kPointwise) || (is_self && schema.has(Schema::kHasInPlaceForm));
+  const bool elementwise = schema.has(Trait::Pointwise) || (is_self && schema.has(Trait::HasInPlaceForm));
   return elementwise && is_same_view(*written.tensor, *other.tensor);
 }
 

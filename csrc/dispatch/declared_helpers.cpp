@@ -71,7 +71,7 @@ std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Valu
     check_devices_in_full(op, all);
     check_writes_in_full(op, all);
   }
-  if (!op.schema().has(Schema::kReturnsArguments)) return allocate_results(op, arguments, DeviceType::Meta);
+  if (!op.schema().has(Trait::ReturnsArguments)) return allocate_results(op, arguments, DeviceType::Meta);
   const Match match(op, arguments);
   return {};
 } catch (Error& error) {

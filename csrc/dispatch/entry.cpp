@@ -12,7 +12,7 @@ void Entry::define(const Schema& defining, const char* library_name) {
   boxing_function_ = defining.adapters->boxing_function();
   argument_count_ = static_cast<uint32_t>(defining.arguments.size());
   result_count_ = static_cast<uint32_t>(defining.results.size());
-  returns_arguments_ = defining.has(Schema::kReturnsArguments);
+  returns_arguments_ = defining.has(Trait::ReturnsArguments);
   schema_ = &defining;
   library = library_name;
 }

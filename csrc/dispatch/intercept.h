@@ -11,7 +11,7 @@ struct InterceptedCall {
   unsigned slot;
   Span<const Value> arguments;
 
-  /// Runs the kernel, as often as wanted. With Schema::kReturnsArguments it leaves `results` alone.
+  /// Runs the kernel, as often as wanted. With Trait::ReturnsArguments it leaves `results` alone.
   void proceed(Value* results) const;
 };
 

@@ -99,7 +99,7 @@ std::string cpp_parameter(const Type& type) {
 }
 
 std::string cpp_return(const Schema& schema) {
-  if (schema.has(Schema::kReturnsArguments)) return "void";
+  if (schema.has(detail::Trait::ReturnsArguments)) return "void";
   std::string text;
   for (const Result& result : schema.results) text += (text.empty() ? "" : ", ") + cpp_type(*result.type, true);
   return schema.results.size() == 1 ? text : concat("std::tuple<", text, ">");

@@ -28,7 +28,7 @@ struct Roles {
     for (size_t i = 0; i < arguments.size(); ++i) {
       schema.arguments[i].is_out ? destinations.push_back(i) : inputs.push_back(&arguments[i]);
     }
-    if (destinations.empty() && schema.has(Schema::kReturnsArguments)) destinations.push_back(0);
+    if (destinations.empty() && schema.has(Trait::ReturnsArguments)) destinations.push_back(0);
   }
 
   std::vector<const Traced*> inputs;
@@ -98,10 +98,10 @@ std::string name_of(const void* subject, const Schema& schema, Span<const Traced
 
 Results trace(const Operator& op, Span<const Traced> arguments) try {
   const Schema& schema = op.schema();
-  if (!schema.has(Schema::kNoDeviceCheck)) check_one_device(schema, arguments);
+  if (!schema.has(Trait::NoDeviceCheck)) check_one_device(schema, arguments);
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
-  if (schema.has(Schema::kStructured)) return trace_structured(schema, arguments, match);
+  if (schema.has(Trait::Structured)) return trace_structured(schema, arguments, match);
   TracingMeta meta(schema.results.size());
   if (match) match->set_outputs(meta);
   return meta.outputs;

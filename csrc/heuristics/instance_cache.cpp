@@ -50,10 +50,14 @@ HeuristicPtr InstanceCache::add(KeyView key, const void* class_identity, const H
 }
 
 void InstanceCache::drop_if(const std::function<bool(KeyView, const void*)>& is_stale, Dropped& dropped) {
+  std::vector<Slot*> stale;
   for (Slot& slot : slots_) {
-    if (slot.instance.has_value() && is_stale(slot.key, slot.class_identity))
-      dropped.push_back(slot.instance.withdraw());
+    if (slot.instance.has_value() && is_stale(slot.key, slot.class_identity)) stale.push_back(&slot);
   }
+  if (stale.empty()) return;
+  for (Slot* slot : stale) slot->instance.close();
+  Reading::wait_for_all();
+  for (Slot* slot : stale) dropped.push_back(slot->instance.take());
 }
 
 }  // namespace opmux::detail

@@ -13,14 +13,15 @@ namespace opmux::python {
 namespace {
 
 using opmux::detail::concat;
+using opmux::detail::Trait;
 
 /// Releasing the GIL costs about 50 ns, which from here on is about one percent of the cheapest kernel.
 constexpr uint64_t kElementsWorthReleasing = 1U << 14U;
 constexpr uint64_t kNever = UINT64_MAX;
 
 uint64_t release_threshold(const Schema& schema) {
-  if (schema.has(Schema::kNeverReleaseGil)) return kNever;
-  return schema.has(Schema::kAlwaysReleaseGil) ? 0 : kElementsWorthReleasing;
+  if (schema.has(Trait::NeverReleaseGil)) return kNever;
+  return schema.has(Trait::AlwaysReleaseGil) ? 0 : kElementsWorthReleasing;
 }
 
 bool takes_tensor(const Type& type) {

@@ -42,7 +42,7 @@ BoxedKernel python_kernel(Ref callable) {
                                                         Span<Value> results) {
     const GilAcquire locked;
     const Ref returned = call_with(kernel.get(), op.schema(), arguments);
-    if (!op.schema().has(Schema::kReturnsArguments)) read_results(returned.get(), op.schema(), results);
+    if (!op.schema().has(opmux::detail::Trait::ReturnsArguments)) read_results(returned.get(), op.schema(), results);
   };
 }
 

@@ -36,7 +36,7 @@ class ChoiceCache {
     const StateLock lock;
     Set& set = sets_[set_of(question)];
     Published<Answer>& place = set.places[set.additions++ % set.places.size()];
-    place.withdraw();
+    if (place.close()) Reading::wait_for_all();
     place.publish(std::move(answer));
   }
 

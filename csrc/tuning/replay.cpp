@@ -65,7 +65,7 @@ class Replay {
   /// Each run may be the real one. It is, if it comes to no site that is left to tune.
   void run(Value* results) {
     while (const std::optional<Site> site = attempt()) tune(*site);
-    if (!call_.op.schema().has(Schema::kReturnsArguments)) std::move(results_.begin(), results_.end(), results);
+    if (!call_.op.schema().has(Trait::ReturnsArguments)) std::move(results_.begin(), results_.end(), results);
   }
 
   bool is_settled() const { return is_settled_; }

@@ -14,7 +14,7 @@ namespace {
 /// nonsense in them could hang or crash it.
 bool may_hold_nonsense(const Schema& schema, const TensorUse& use) {
   const DType dtype = use.tensor->dtype();
-  return use.argument->is_out && (schema.has(Schema::kStructured) || is_floating_point(dtype) || is_complex(dtype));
+  return use.argument->is_out && (schema.has(Trait::Structured) || is_floating_point(dtype) || is_complex(dtype));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 """Names and types that are legal in YAML, and easy to turn into C++ or a stub that is not."""
 
+import re
+
 import pytest
 
 from support.building import ROOT, run, write_files
@@ -16,8 +18,12 @@ OPS = """
     - func: detail(Tensor(a!)[][] result, Tensor(b!)[]? maybe) -> (Tensor(a!)[][], Tensor(b!)[]?)
     - func: kernels(Tensor x, *, str dtype, int layout, int device, bool pin_memory=0) -> Tensor
       autogen: kernels.out
+    - func: fast_std(Tensor x, int size_t) -> ()
+      dtypes: {T: [float32]}
+      tensors: {x: {dtype: T}}
+      dispatch: {CPU: fast_std}
 """
-BACKEND = "backend: Sim\ncpp_namespace: sim\ndevice_guard: True\nsupported: [std]\nstructured: [opmux.out]"
+BACKEND = "backend: CPU_fast\ncpp_namespace: sim\ndevice_guard: True\nsupported: [std]\nstructured: [opmux.out]"
 
 
 @pytest.mark.parametrize("library", ["kernels", "sim", "detail"])
@@ -29,6 +35,8 @@ def test_the_output_compiles(tmp_path, library):
     parts = [f"{library}/ops.h", *sorted(path.name for path in tmp_path.glob("*.cpp"))]
     (tmp_path / "unit.cpp").write_text("".join(f"#include <{part}>\n" for part in parts))
     assert run("c++", *flags, tmp_path / "unit.cpp").stderr == ""
+    wrappers = re.findall(r"> (wrapper_\w+);", (tmp_path / library / "detail.h").read_text())
+    assert len(wrappers) == len(set(wrappers)) > 0
     assert compile((tmp_path / f"{library}.pyi").read_text(), "stub", "exec")
 
 

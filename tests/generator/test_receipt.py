@@ -1,5 +1,6 @@
 """`gen` does nothing when nothing has changed, and everything when anything has."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -135,3 +136,27 @@ def test_a_pipe_is_read_once():
     command = (*COMMAND, "gen", "/dev/stdin", "--namespace=demo", "--out=piped")
     subprocess.run(command, input=b"- func: piped() -> int", check=True)
     assert "piped()" in Path("piped/demo/ops.h").read_text()
+
+
+def test_outputs_that_other_options_made_are_removed_but_not_a_file_that_was_taken_over():
+    Path("out/RegisterMeta.cpp").write_text("// mine")
+    generator(*GEN, "--shards=2", "--out=out")
+    generator(*GEN, "--shards=2", "--out=fresh")
+    assert contents(Path("out")).keys() - contents(Path("fresh")).keys() == {"RegisterMeta.cpp"}
+
+
+def test_a_run_with_nothing_to_report_needs_no_standard_error():
+    Path("quiet.yaml").write_text("- func: f(Tensor x) -> Tensor")
+    for _ in ("generates", "skips"):
+        run("sh", "-c", '"$@" 2>&-', "sh", *COMMAND, "gen", "quiet.yaml", "--namespace=demo", "--out=quiet")
+    assert Path("quiet/demo/ops.h").exists()
+
+
+def test_a_run_says_that_it_waits_for_a_locked_folder():
+    lock = os.open("out", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    with subprocess.Popen([*COMMAND, *GEN, "--shards=2", "--out=out"], stderr=subprocess.PIPE, text=True) as waiting:
+        note = waiting.stderr.readline()
+        os.close(lock)
+        waiting.stderr.read()
+    assert (note, waiting.returncode) == ("opmux: note: waiting for another process, which has locked out\n", 0)

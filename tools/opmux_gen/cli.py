@@ -92,5 +92,6 @@ def _gen(options: argparse.Namespace) -> int:
     warnings = receipt.warnings_if_current()
     if warnings is None:
         return _run("gen", options, receipt=receipt)
-    sys.stderr.write(warnings)
+    if warnings:
+        sys.stderr.write(warnings)
     return 0

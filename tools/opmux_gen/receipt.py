@@ -38,6 +38,12 @@ class Receipt:
             return None
         return warnings.format(*self._paths) if is_current else None
 
+    def earlier_outputs(self) -> list[str]:
+        try:
+            return _read(os.path.join(self._out, NAME)).decode().partition("\n\n")[0].split("\n")[1:]
+        except (OSError, ValueError):
+            return []
+
     def withdraw(self) -> None:
         """Before writing, so that a run that is killed leaves the next one to clean up."""
         with contextlib.suppress(OSError):

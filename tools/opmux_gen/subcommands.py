@@ -27,7 +27,8 @@ def run(command: Callable[[Namespace, Diagnostics], None], options: Namespace) -
     diagnostics = Diagnostics()
     with diagnostics:
         command(options, diagnostics)
-    sys.stderr.write(_report(diagnostics))
+    if report := _report(diagnostics):
+        sys.stderr.write(report)
     return int(diagnostics.has_errors)
 
 
@@ -73,10 +74,12 @@ def _load(options: Namespace, diagnostics: Diagnostics) -> Library | None:
 
 def gen(options: Namespace, diagnostics: Diagnostics, receipt: Receipt) -> None:
     from .emit.outputs import emit_library
-    from .writer import write_changed
+    from .emit.text import NOTICE
+    from .writer import remove_generated, write_changed
 
     if library := _load(options, diagnostics):
         files = emit_library(library, options.shards)
+        remove_generated(options.out, set(receipt.earlier_outputs()) - files.keys(), NOTICE)
         receipt.withdraw()
         write_changed(options.out, files | receipt.file(files, _report(diagnostics)))
 

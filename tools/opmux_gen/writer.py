@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 
 from .model.diagnostics import InputError
 
@@ -34,6 +35,15 @@ def write_changed(folder: str, files: Mapping[str, str]) -> None:
         raise InputError(None, f"cannot write {path}: {error.strerror}") from None
 
 
+def remove_generated(folder: str, names: Iterable[str], notice: str) -> None:
+    """Spares a file that lies outside the folder, or that has lost the notice, and so is somebody's own."""
+    for name in names:
+        path = os.path.join(folder, name)
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if not os.path.isabs(name) and os.pardir not in name.split("/") and notice.encode() in file.read(4096):
+                os.remove(path)
+
+
 @contextlib.contextmanager
 def _exclusive(top: str, folders: set[str]) -> Iterator[None]:
     """Makes the folders. Runs take turns, so whatever temporary file is there at the end is nobody's."""
@@ -42,12 +52,20 @@ def _exclusive(top: str, folders: set[str]) -> Iterator[None]:
     lock = os.open(top, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            _wait_for(lock, top)
         _remove_temporaries(folders)  # first, since they may be what fills the disk
         yield
     finally:
         _remove_temporaries(folders)
         os.close(lock)
+
+
+def _wait_for(lock: int, folder: str) -> None:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        print(f"opmux: note: waiting for another process, which has locked {folder}", file=sys.stderr, flush=True)
+        fcntl.flock(lock, fcntl.LOCK_EX)
 
 
 def _temporary(path: str) -> str:

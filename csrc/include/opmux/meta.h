@@ -7,7 +7,6 @@
 #include <opmux/tensor.h>
 
 #include <new>
-#include <utility>
 
 namespace opmux {
 
@@ -41,8 +40,9 @@ class TensorMeta {
 
   int64_t ndim() const { return ndim_; }
   Span<const Dim> sizes() const {
-    if (!std::exchange(has_sizes_, true)) {
+    if (!has_sizes_) {
       for (size_t dim = 0, count = ndim_; dim < count; ++dim) new (sizes_ + dim) Dim(tensor_->sizes[dim]);
+      has_sizes_ = true;
     }
     return {sizes_, ndim_};
   }

@@ -137,7 +137,7 @@ struct OperatorAccess {
   }
 };
 
-/// A boxed call whose arguments are known to fit. With Schema::kReturnsArguments it leaves `results` alone.
+/// A boxed call whose arguments are known to fit. With Trait::ReturnsArguments it leaves `results` alone.
 OPMUX_API void dispatch(const Operator& op, const Value* arguments, Value* results);
 
 }  // namespace detail

@@ -77,6 +77,26 @@ struct ShapeFunction {
   void (*trace)(ErasedFunction function, Meta& meta, const Traced* const* inputs);
 };
 
+/// What sets an operator apart. A value may hold several.
+enum class Trait : uint32_t {
+  /// Some form is tagged `pointwise`, so an output may be exactly any input.
+  Pointwise = 1U << 0U,
+  /// An in-place form exists, so an output may be exactly the first argument.
+  HasInPlaceForm = 1U << 1U,
+  /// Every result is a mutable argument, so kernels return nothing.
+  ReturnsArguments = 1U << 2U,
+  NoDeviceCheck = 1U << 3U,
+  NoDeviceGuard = 1U << 4U,
+  AlwaysReleaseGil = 1U << 5U,
+  NeverReleaseGil = 1U << 6U,
+  /// A form of a structured operator.
+  Structured = 1U << 7U,
+};
+
+constexpr Trait operator|(Trait a, Trait b) {
+  return static_cast<Trait>(static_cast<uint32_t>(a) | static_cast<uint32_t>(b));
+}
+
 }  // namespace detail
 
 struct OPMUX_API Argument {
@@ -111,21 +131,6 @@ struct Result {
 struct Schema {
   static constexpr size_t kMaxArguments = 128;
 
-  enum Flags : uint32_t {
-    /// Some form is tagged `pointwise`, so an output may be exactly any input.
-    kPointwise = 1U << 0U,
-    /// An in-place form exists, so an output may be exactly the first argument.
-    kHasInPlaceForm = 1U << 1U,
-    /// Every result is a mutable argument, so kernels return nothing.
-    kReturnsArguments = 1U << 2U,
-    kNoDeviceCheck = 1U << 3U,
-    kNoDeviceGuard = 1U << 4U,
-    kAlwaysReleaseGil = 1U << 5U,
-    kNeverReleaseGil = 1U << 6U,
-    /// A form of a structured operator.
-    kStructured = 1U << 7U,
-  };
-
   /// Such as "demo::add.out".
   const char* name;
   /// Such as "(Tensor self, Tensor other) -> Tensor".
@@ -133,7 +138,7 @@ struct Schema {
   std::string_view doc;
   Span<const Argument> arguments;
   Span<const Result> results;
-  uint32_t flags;
+  detail::Trait traits;
   const detail::Adapters* adapters;
   // Each of these may be null.
   const detail::ShapeFunction* shape_function;
@@ -141,7 +146,7 @@ struct Schema {
   /// For a form that `autogen` made, the name of the form that it calls.
   const char* derived_from;
 
-  constexpr bool has(Flags flag) const { return (flags & flag) != 0; }
+  constexpr bool has(detail::Trait trait) const { return (traits | trait) == traits; }
 };
 
 }  // namespace opmux

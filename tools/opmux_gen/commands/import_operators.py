@@ -30,7 +30,7 @@ def import_operators(paths: Sequence[str], out: str | None, diagnostics: Diagnos
         raise InputError(None, f'there is no schema to import, such as m.def("f(Tensor x) -> Tensor"), in {where}')
     text = emit_operator_yaml(operators, namespace, diagnostics.in_file_order())
     if out:
-        write_changed(os.curdir, {out: text})
+        write_changed(os.path.dirname(out) or os.curdir, {os.path.basename(out): text})
     else:
         print(text, end="")
 

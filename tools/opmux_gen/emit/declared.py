@@ -50,7 +50,7 @@ class DeclaredCall:
         declaration, wrapper = self.declaration, self._wrapper
         if self._is_one_dtype:
             tensors = [wrapper.scope[tensor.name].text for tensor in declaration.arguments]
-            head = f"const size_t {self._instance} = opmux::detail::match_dtype"
+            head = f"const auto {self._instance} = opmux::detail::match_dtype"
             return [*self._kernel_dtypes(), statement(head, [wrapper.operator, f"{self._dtypes}[0]", *tensors])]
         values = trimmed(relevant_arguments(wrapper.op, wrapper.scope, with_devices=False))
         arguments = [wrapper.operator, self._dtypes if self._parameters else "{}", *values]

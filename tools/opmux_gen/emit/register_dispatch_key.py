@@ -36,6 +36,8 @@ class RegisterDispatchKey:
         self._backend = backend
         self._context = context
         library = self._library = context.library
+        # No identifier starts with a digit, so `CPU_fast` with `add` cannot be taken for `CPU` with `fast_add`.
+        self._wrapper_prefix = f"wrapper_{backend.key.replace('_', '_0')}_"
         self._served = {
             name: self._serve(op, how)
             for name, op in library.operators.items()
@@ -48,7 +50,7 @@ class RegisterDispatchKey:
     def _serve(self, op: Operator, how: Implementation) -> Served:
         selected, spelling = self._library.selected, self._context.spellings[op.name]
         is_built = op.name in selected and (not isinstance(how, Derived) or how.source.name in selected)
-        return Served(op, how, spelling, f"wrapper_{self._backend.key}_{spelling.identifier}" if is_built else None)
+        return Served(op, how, spelling, self._wrapper_prefix + spelling.identifier if is_built else None)
 
     def built(self, shard: Shard) -> list[Served]:
         return [served for served in map(self._served.get, shard.names) if served and served.wrapper]

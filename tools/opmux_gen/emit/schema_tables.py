@@ -33,7 +33,7 @@ class SchemaTables:
         adapters = adapters_of(op, self._context)
         return (
             f"{{{{{spelling.literals}, {string_view_literal(op.docstring)},\n"
-            f"      {self._arguments_and_results(op)}, {self._flags(op, is_structured=out is not None)},\n"
+            f"      {self._arguments_and_results(op)}, {self._traits(op, is_structured=out is not None)},\n"
             f"      &{adapters}, {self._shape_function(out)}, {self._declaration(op)}, {source}}},\n"
             f"     &{spelling.handle}}}"
         )
@@ -106,19 +106,19 @@ class SchemaTables:
             kind, integer = "Bool" if isinstance(value, bool) else "Int", number_literal(int(value))
         return f"{{opmux::Value::Kind::{kind}, {integer}, {real}, {items}}}"
 
-    def _flags(self, op: Operator, is_structured: bool) -> str:
+    def _traits(self, op: Operator, is_structured: bool) -> str:
         group = self._context.library.groups[op.name]
-        flags = {
-            "kPointwise": group.is_pointwise,
-            "kHasInPlaceForm": group.find(Form.IN_PLACE) is not None,
-            "kReturnsArguments": op.schema.returns_only_arguments,
-            "kNoDeviceCheck": not op.device_check,
-            "kNoDeviceGuard": not op.device_guard,
-            "kAlwaysReleaseGil": op.release_gil is True,
-            "kNeverReleaseGil": op.release_gil is False,
-            "kStructured": is_structured,
+        traits = {
+            "Pointwise": group.is_pointwise,
+            "HasInPlaceForm": group.find(Form.IN_PLACE) is not None,
+            "ReturnsArguments": op.schema.returns_only_arguments,
+            "NoDeviceCheck": not op.device_check,
+            "NoDeviceGuard": not op.device_guard,
+            "AlwaysReleaseGil": op.release_gil is True,
+            "NeverReleaseGil": op.release_gil is False,
+            "Structured": is_structured,
         }
-        return " | ".join([f"opmux::Schema::{name}" for name, is_set in flags.items() if is_set]) or "0"
+        return " | ".join([f"opmux::detail::Trait::{name}" for name, is_set in traits.items() if is_set]) or "{}"
 
     def _shape_function(self, out: Operator | None) -> str:
         shape_function = out and self._context.shape_functions.get(out.name)
