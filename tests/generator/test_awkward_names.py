@@ -18,7 +18,7 @@ OPS = """
     - func: detail(Tensor(a!)[][] result, Tensor(b!)[]? maybe) -> (Tensor(a!)[][], Tensor(b!)[]?)
     - func: kernels(Tensor x, *, str dtype, int layout, int device, bool pin_memory=0) -> Tensor
       autogen: kernels.out
-    - func: fast_std(Tensor x, int size_t) -> ()
+    - func: fast_std(Tensor! x, int size_t) -> ()
       dtypes: {T: [float32]}
       tensors: {x: {dtype: T}}
       dispatch: {CPU: fast_std}
