@@ -9,7 +9,10 @@ namespace opmux::detail {
 namespace {
 
 std::vector<Kernel> generated_kernels(const Library& library) {
+  size_t count = 0;
+  for (const KernelTable* table : library.kernel_tables) count += table->kernels.size();
   std::vector<Kernel> kernels;
+  kernels.reserve(count);
   for (const KernelTable* table : library.kernel_tables) {
     const std::string_view origin =
         Registry::instance().keep(concat("library ", library.name, " (", table->source, ")"));
@@ -110,7 +113,7 @@ void Registry::add_library(const Library& library) {
     check_library(library, kernels);
     by_name_.reserve(by_name_.size() + library.definitions.size());
     overloads_.reserve(overloads_.size() + library.definitions.size());
-    for (Kernel& kernel : kernels) republish(store(std::move(kernel)).op);
+    for (Kernel& kernel : kernels) republish(store(kernel).op);
     libraries_.push_back(&library);
   }
   for (const Definition& definition : library.definitions) definition.handle->bind(define(library, definition.schema));
