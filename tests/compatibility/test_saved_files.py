@@ -32,7 +32,7 @@ def generated_with(selection, folder):
     write_files(folder, {"ops.yaml": OPS, "select.yaml": selection})
     options = ("--namespace=demo", "--select", folder / "select.yaml", "--out", folder / "out")
     assert generator("gen", folder / "ops.yaml", *options) == (0, "", "")
-    return {path.name: path.read_text() for path in (folder / "out").rglob("*.*")}
+    return {path.name: path.read_text() for path in (folder / "out").rglob("[!.]*.*")}
 
 
 def test_a_recorded_selection_selects_what_was_called(tmp_path):

@@ -28,5 +28,5 @@ def test_custom_backend(built):
 
 def test_a_backend_does_not_export_the_static_library_that_it_extends(built):
     exported = run("nm", "--dynamic", "--defined-only", "--demangle", built / "lib/libsim.so").stdout
-    assert "demo::sim::add(" in exported
+    assert "sim::detail::wrapper_Sim_add(" in exported
     assert "demo::detail::ops::" not in exported
