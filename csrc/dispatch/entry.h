@@ -15,7 +15,7 @@ namespace opmux::detail {
 /// For each device type, a kernel or null.
 using Fallbacks = std::array<const Kernel*, kSlotCount>;
 
-/// Guarded by the StateLock, except for the atomics. An entry that only has kernels so far is not defined.
+/// Guarded by the StateLock, except for the atomics. One that has only kernels or overloads is not defined.
 struct Entry : Operator {
   bool is_defined() const { return library != nullptr; }
   void define(const Schema& defining, const char* library_name);
@@ -31,6 +31,8 @@ struct Entry : Operator {
   /// The name of the library that defined it.
   const char* library = nullptr;
   std::vector<const Kernel*> kernels;
+  /// For a name without an overload, such as demo::add, the operators that share it.
+  std::vector<const Operator*> overloads;
   /// The newest recorder epoch in which it was called.
   mutable std::atomic<uint64_t> called_in{0};
   /// The same, for each dtype that chose an instance of a kernel.

@@ -42,9 +42,9 @@ void Registry::fail_unknown(std::string_view name) const {
     if (!find_unselected(*library, name, false).empty()) fail_unselected(name, library->selection);
   }
   std::string message = concat("there is no operator ", name);
-  if (const auto similar = overloads_.find(name.substr(0, name.find('.'))); similar != overloads_.end()) {
-    for (const Operator* op : similar->second)
-      message += concat(op == similar->second[0] ? "; there is " : ", ", op->name());
+  if (const Entry* similar = find_entry(name.substr(0, name.find('.')))) {
+    for (const Operator* op : similar->overloads)
+      message += concat(op == similar->overloads[0] ? "; there is " : ", ", op->name());
   }
   for (const std::string& failure : failures_) message += concat("\nA library failed to register: ", failure);
   throw Error(message);
@@ -60,8 +60,8 @@ const Operator& Registry::find(std::string_view name) const {
 std::vector<const Operator*> Registry::list(std::string_view name) const {
   const StateLock lock;
   if (name.empty()) return defined_;
-  const auto found = overloads_.find(name);
-  return found == overloads_.end() ? std::vector<const Operator*>() : found->second;
+  const Entry* entry = find_entry(name);
+  return entry != nullptr ? entry->overloads : std::vector<const Operator*>();
 }
 
 std::vector<std::string> Registry::explain_unselected(std::string_view name) const {

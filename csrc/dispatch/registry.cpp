@@ -77,7 +77,7 @@ const Operator& Registry::define(const Library& library, const Schema& schema) {
   if (entry.is_defined()) return entry;
   entry.define(schema, library.name);
   defined_.push_back(&entry);
-  overloads_[entry.name().substr(0, entry.name().find('.'))].push_back(&entry);
+  entry_of(entry.name().substr(0, entry.name().find('.'))).overloads.push_back(&entry);
   entry.publish(fallbacks_, observers_ > 0);
   return entry;
 }
@@ -112,7 +112,6 @@ void Registry::add_library(const Library& library) {
   if (is_new) {
     check_library(library, kernels);
     by_name_.reserve(by_name_.size() + library.definitions.size());
-    overloads_.reserve(overloads_.size() + library.definitions.size());
     for (Kernel& kernel : kernels) republish(store(kernel).op);
     libraries_.push_back(&library);
   }

@@ -53,7 +53,6 @@ class Registry {
   /// Apart from the large entries, so that a lookup among thousands stays in the cache.
   std::unordered_map<std::string_view, Entry*> by_name_;
   std::vector<const Operator*> defined_;
-  std::unordered_map<std::string_view, std::vector<const Operator*>> overloads_;
   std::deque<Kernel> kernels_;
   std::unordered_set<std::string> texts_;
   std::unordered_map<const Kernel*, std::shared_ptr<const BoxedKernel>> functions_;
