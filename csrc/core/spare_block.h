@@ -21,6 +21,9 @@ namespace opmux::detail {
 /// quarter of what malloc and free do.
 template <class T>
 class KeepsSpareBlock {
+  friend T;
+  KeepsSpareBlock() = default;
+
 #if !defined(__SANITIZE_ADDRESS__) && !defined(OPMUX_DETAIL_CLANG_ASAN)  // AddressSanitizer must see each free
  public:
   static void* operator new(size_t size) {
