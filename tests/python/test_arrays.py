@@ -9,30 +9,7 @@ import pytest
 import torch
 
 import opmux
-
-
-class Foreign:
-    """Known only through __dlpack__."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-
-class Old(Foreign):
-    def __dlpack__(self, stream=None):
-        return self.array.__dlpack__()
-
-
-class WithNamespace(Foreign):
-    def __array_namespace__(self):
-        return WithNamespace
-
-    @staticmethod
-    def from_dlpack(tensor):
-        return WithNamespace(np.from_dlpack(tensor))
+from support.arrays import Foreign, Old, WithNamespace
 
 
 class Subclass(np.ndarray):

@@ -17,33 +17,12 @@ import torch
 
 import opmux
 from opmux import heuristics, stdops
+from support.arrays import Foreign
 
 ROUNDS = 3
 CALLS_IN_A_ROUND = 3000
 # For each call. The caches of malloc count as in use, and its smallest block has 32 bytes.
 NOISE_IN_BYTES, NOISE_IN_OBJECTS = 8, 0.1
-
-
-class Foreign:
-    """Known only through __dlpack__."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-
-class Old(Foreign):
-    def __dlpack__(self, stream=None):
-        return self.array.__dlpack__()
-
-
-class WithNamespace(Foreign):
-    def __array_namespace__(self):
-        return WithNamespace
-
-    from_dlpack = Foreign
 
 
 class Failing(Foreign):
