@@ -17,6 +17,7 @@ import torch
 
 import opmux
 from opmux import heuristics, stdops
+from support import arrays
 from support.arrays import Foreign
 
 ROUNDS = 3
@@ -82,8 +83,8 @@ FOR_EACH_KIND = [
     ("lab.bounds(empty)", opmux.Error),
 ]
 CALLS = [
-    ("lab.twice(Old(x))", None),
-    ("lab.twice(WithNamespace(x))", None),
+    ("lab.twice(arrays.Old(x))", None),
+    ("lab.twice(arrays.WithNamespace(x))", None),
     ("lab.duplicate(deep)", None),
     ("lab.duplicate(torch_bfloat16)", None),
     ("lab.twice(x, out=opmux.empty(0))", None),
@@ -199,7 +200,7 @@ def names(lab, declared):
     gc.freeze()  # so that a collection need not walk through torch
     logging.disable()  # pytest would keep every record
     with heuristics.snapshot_registry():
-        yield globals() | operands() | made | {"lab": lab, "declared": declared, "stdops": stdops}
+        yield globals() | operands() | made | {"lab": lab, "declared": declared, "stdops": stdops, "arrays": arrays}
     logging.disable(logging.NOTSET)
     gc.unfreeze()
 
