@@ -17,8 +17,8 @@
 
 namespace opmux::detail {
 
-/// A base for the final class `T`. Each thread keeps the block that it freed last for its next `new`, which costs a
-/// quarter of what malloc and free do.
+/// A base for the final class `T`. Each thread keeps the block that it freed last for its next `new`, which costs less
+/// than malloc and free do.
 template <class T>
 class KeepsSpareBlock {
   friend T;
@@ -33,7 +33,8 @@ class KeepsSpareBlock {
   }
   static void operator delete(void* block) noexcept {
     Spare& own = spare;
-    own.is_kept&& own.block == nullptr ? void(own.block = block) : ::operator delete(block);
+    if (!own.is_kept || own.block != nullptr) return ::operator delete(block);
+    own.block = block;
   }
 
  private:

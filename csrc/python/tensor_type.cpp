@@ -16,7 +16,11 @@ PyObject* spare_object = nullptr;
 
 void deallocate(PyObject* self) {
   reinterpret_cast<TensorObject*>(self)->tensor.~Tensor();
-  kIsFreeThreaded || spare_object != nullptr ? PyObject_Free(self) : void(spare_object = self);
+  if (kIsFreeThreaded || spare_object != nullptr) {
+    PyObject_Free(self);
+  } else {
+    spare_object = self;
+  }
   Py_DECREF(tensor_type);
 }
 

@@ -46,7 +46,7 @@ class TuningSession {
   const bool keeps_results_;
   std::atomic<bool> is_timing_;
 
-  // Guarded by the StateLock, under which no file is touched and no handler is called.
+  // Guarded by the StateLock. A session touches no file and calls no handler while it holds that.
   SharedRecords records_;
   /// By identity. A site keeps its winner for the session, whatever other processes write.
   std::map<std::string, size_t> winners_;
