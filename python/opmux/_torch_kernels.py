@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 
 from . import _core, _ops
 from ._torch_fakes import fake_kernel
@@ -36,10 +37,36 @@ def _define_without_backward(schema: Schema) -> object:
     compliant = [torch.Tag.pt2_compliant_tag] if schema.can_be_compiled else []
     library = torch.library.Library(namespace, "FRAGMENT")
     library.define(name + schema.signature, tags=(*schema.tags, *compliant))
+    if schema.tags:
+        _decompose(schema, library)
     library.impl(name, _real_kernel(schema), "CompositeExplicitAutograd")
     library.impl(name, _autograd_kernel(schema), "Autograd", with_keyset=True)
     torch.library.register_fake(schema.torch_name, fake_kernel(schema), lib=library)
     return library
+
+
+def _decompose(schema: Schema, library: Any) -> None:
+    """Inductor takes a returned argument for a new buffer, so a compiled graph gets a twin that returns nothing."""
+    twin = "_opmux_" + schema.torch_name.partition("::")[2]
+    function = _core.make_function(_ops.as_one_overload(schema.name))
+
+    def run(*args: object, **kwargs: object) -> None:
+        function(*args, **kwargs)
+
+    def check(*args: object, **kwargs: object) -> None:
+        fake_kernel(schema)(*args, **kwargs)
+
+    def rewrite(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        base, _, overload = twin.partition(".")
+        with mode:
+            getattr(getattr(getattr(torch.ops, library.ns), base), overload or "default")(*args, **kwargs)
+        values = schema.in_order(args, kwargs)
+        return schema.for_torch([values[result.argument] for result in schema.results])
+
+    library.define(f"{twin}{schema.signature.rpartition(' -> ')[0]} -> ()")
+    library.impl(twin, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"{library.ns}::{twin}", check, lib=library)
+    torch.library.register_torch_dispatch(schema.torch_name, FunctionalTensorMode, rewrite, lib=library)
 
 
 def _real_kernel(schema: Schema) -> Callable[..., Any]:
