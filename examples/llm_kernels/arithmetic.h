@@ -25,10 +25,24 @@ LLM_ANYWHERE inline float inverse_rms(float sum_of_squares, int64_t count, float
   return 1 / sqrtf(sum_of_squares / static_cast<float>(count) + epsilon);
 }
 
+/// The angle by which each pair turns from one position to the next: from the caller's table, or else a power of
+/// `base`.
+struct Frequencies {
+  static Frequencies of(const std::optional<opmux::Tensor>& table, double base) {
+    return {table ? table->data<float>() : nullptr, static_cast<float>(base)};
+  }
+
+  LLM_ANYWHERE float at(int64_t pair, int64_t pairs) const {
+    return table ? table[pair] : powf(base, -static_cast<float>(pair) / static_cast<float>(pairs));
+  }
+
+  const float* table;
+  float base;
+};
+
 struct Rotation {
-  LLM_ANYWHERE Rotation(int64_t position, int64_t pair, int64_t pairs, float base) {
-    const float angle =
-        static_cast<float>(position) * powf(base, -static_cast<float>(pair) / static_cast<float>(pairs));
+  LLM_ANYWHERE Rotation(int64_t position, float frequency) {
+    const float angle = static_cast<float>(position) * frequency;
     cos = cosf(angle);
     sin = sinf(angle);
   }

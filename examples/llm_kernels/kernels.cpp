@@ -36,13 +36,15 @@ void fused_add_rms_norm_cpu(const Tensor& x, const Tensor& residual, const Tenso
 OPMUX_INSTANTIATE(fused_add_rms_norm_cpu);
 
 template <class T>
-void rotary_embedding_cpu(const Tensor& positions, const Tensor& query, const std::optional<Tensor>& key, double base) {
+void rotary_embedding_cpu(const Tensor& positions, const Tensor& query, const std::optional<Tensor>& key, double base,
+                          const std::optional<Tensor>& frequencies) {
   const int64_t pairs = query.size(2) / 2;
   const Heads<T> queries = Heads<T>::of(query);
   const Heads<T> keys = Heads<T>::of(key);
+  const Frequencies rates = Frequencies::of(frequencies, base);
   for (int64_t token = 0; token < query.size(0); ++token) {
     for (int64_t pair = 0; pair < pairs; ++pair) {
-      const Rotation rotation(positions.data<int64_t>()[token], pair, pairs, static_cast<float>(base));
+      const Rotation rotation(positions.data<int64_t>()[token], rates.at(pair, pairs));
       queries.rotate(token, pair, pairs, rotation);
       keys.rotate(token, pair, pairs, rotation);
     }

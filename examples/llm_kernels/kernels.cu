@@ -52,10 +52,10 @@ __global__ void normalise_rows(T* x, T* residual, const T* weights, int64_t rows
 
 template <class T>
 __global__ void rotate_tokens(const int64_t* positions, Heads<T> queries, Heads<T> keys, int64_t tokens, int64_t pairs,
-                              float base) {
+                              Frequencies rates) {
   for (int64_t token = blockIdx.x; token < tokens; token += gridDim.x) {
     for (int64_t pair = threadIdx.x; pair < pairs; pair += kThreads) {
-      const Rotation rotation(positions[token], pair, pairs, base);
+      const Rotation rotation(positions[token], rates.at(pair, pairs));
       queries.rotate(token, pair, pairs, rotation);
       keys.rotate(token, pair, pairs, rotation);
     }
@@ -83,11 +83,12 @@ void fused_add_rms_norm_gpu(const Tensor& x, const Tensor& residual, const Tenso
 OPMUX_INSTANTIATE(fused_add_rms_norm_gpu);
 
 template <class T>
-void rotary_embedding_gpu(const Tensor& positions, const Tensor& query, const std::optional<Tensor>& key, double base) {
+void rotary_embedding_gpu(const Tensor& positions, const Tensor& query, const std::optional<Tensor>& key, double base,
+                          const std::optional<Tensor>& frequencies) {
   const int64_t tokens = query.size(0);
   rotate_tokens<T><<<blocks_for(tokens), kThreads, 0, opmux::gpu::stream()>>>(
       positions.data<int64_t>(), Heads<T>::of(query), Heads<T>::of(key), tokens, query.size(2) / 2,
-      static_cast<float>(base));
+      Frequencies::of(frequencies, base));
 }
 OPMUX_INSTANTIATE(rotary_embedding_gpu);
 

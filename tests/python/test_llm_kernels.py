@@ -18,16 +18,20 @@ def test_against_torch(llm, check, dtype):
     check(llm, dtype, "cpu")
 
 
+def test_a_table_of_frequencies_has_one_for_each_pair(llm):
+    with pytest.raises(opmux.Error, match=re.escape("D = 3 (from frequencies)")):
+        llm.rotary_embedding(torch.arange(3), torch.zeros(3, 2, 8), frequencies=torch.ones(3))
+
+
 def test_overlapping_slices_are_refused(llm):
     buffer = torch.zeros(3, 4, 8)
     with pytest.raises(opmux.Error, match="key overlaps query"):
         llm.rotary_embedding(torch.arange(3), buffer[:, :3], buffer[:, 2:])
 
 
-def test_the_cpp_holds_no_check_guard_switch_or_binding():
-    sources = [path for path in (ROOT / "examples/llm_kernels").iterdir() if path.suffix in (".cpp", ".cu", ".h")]
-    assert len(sources) == 3
-    for source in sources:
+def test_the_kernels_hold_no_check_guard_switch_or_binding():
+    for name in ("arithmetic.h", "kernels.cpp", "kernels.cu"):
+        source = ROOT / "examples/llm_kernels" / name
         assert not re.search(r"CHECK|require|throw|assert|Guard|switch|dtype\(|pybind|Python", source.read_text())
 
 

@@ -90,3 +90,17 @@ TEST(rotary_embedding) {
     }
   });
 }
+
+TEST(rotary_embedding_with_frequencies) {
+  const int64_t numbers[] = {0, 9, 2};
+  const Tensor positions = opmux::from_blob(numbers, {3}, {}, opmux::DType::Int64);
+  const Tensor frequencies = random<float>({4});
+  for_each_type([&](auto zero) {
+    using T = decltype(zero);
+    const Tensor query = random<T>({3, 2, 8});
+    const Tensor gpu_query = query.to(kGpu);
+    llm::rotary_embedding(positions, query, std::nullopt, 0, frequencies);
+    llm::rotary_embedding(positions.to(kGpu), gpu_query, std::nullopt, 0, frequencies.to(kGpu));
+    CHECK(close<T>(gpu_query, query));
+  });
+}
