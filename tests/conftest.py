@@ -11,7 +11,8 @@ from support.building import ROOT, build, configure
 
 SHARED_BUILD = ROOT / "build" / "tests"
 # They start first, so that no worker is left alone with one at the end.
-LONGEST_GROUPS = ("integration", "gpu", "sanitizers", "bazel", "python_versions")
+# `python` must precede `pytorch`, which registers for good the modules that it expects to be unregistered.
+LONGEST_GROUPS = ("integration", "python", "pytorch", "gpu", "sanitizers", "bazel", "python_versions")
 
 # Each test's build names its own vendor, or has none.
 os.environ.pop("OPMUX_GPU", None)
@@ -92,5 +93,6 @@ sim = _module_fixture("sim")
 aten_subset = _module_fixture("aten_subset")
 declared = _module_fixture("declared")
 llm = _module_fixture("llm")
+edges = _module_fixture("edges")
 lab = _module_fixture("lab")
 spellings = _module_fixture("spellings")

@@ -44,7 +44,7 @@ install(FILES cmake/package/CMakeLists.txt DESTINATION "${data_dir}")
 install(DIRECTORY cmake DESTINATION "${data_dir}" REGEX "/cmake/package$" EXCLUDE)
 install(FILES tools/run_generator.py DESTINATION "${data_dir}/tools")
 install(DIRECTORY tools/opmux_gen DESTINATION "${data_dir}/tools" PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY csrc DESTINATION "${data_dir}" REGEX "/csrc/(include|python|stdops)$" EXCLUDE)
+install(DIRECTORY csrc DESTINATION "${data_dir}" REGEX "/csrc/(include|python)$" EXCLUDE)
 install(DIRECTORY csrc/python/entry DESTINATION "${data_dir}/csrc/python")
 
 if(OPMUX_BUILD_PYTHON)

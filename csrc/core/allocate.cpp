@@ -17,6 +17,15 @@ using detail::TensorImpl;
 /// A cache line, and what JAX needs to import memory without a copy.
 constexpr size_t kAlignment = 64;
 
+/// Memory for `impl` from the caller's allocator, whose tensor becomes its base. Null if there is no such allocator.
+OPMUX_DETAIL_INLINE void* allocate_from_caller(TensorImpl& impl, Device device) {
+  Tensor memory = detail::Caller::allocate_current(impl, device);
+  if (!memory.defined()) return nullptr;
+  impl.base = &TensorAccess::impl(memory);
+  TensorAccess::detach(memory);
+  return impl.base->data;
+}
+
 /// Small tensors keep their elements here, and so cost one allocation.
 struct HostTensor final : TensorImpl, detail::KeepsSpareBlock<HostTensor> {
   static constexpr size_t kInlineBytes = 128;
@@ -27,6 +36,7 @@ struct HostTensor final : TensorImpl, detail::KeepsSpareBlock<HostTensor> {
   }
 
   void* allocate(size_t bytes) {
+    if (void* lent = bytes != 0 ? allocate_from_caller(*this, Device()) : nullptr) return lent;
     // Over-allocating is several times faster than aligned_alloc, which bypasses malloc's thread cache.
     if (bytes > kInlineBytes) {
       heap = std::malloc(bytes + kAlignment);
@@ -52,16 +62,13 @@ struct DeviceTensor final : TensorImpl {
                 devices->device_count());
     if (bytes == 0) return nullptr;
     const DeviceGuard guard(target);
-    if (target.type == DeviceType::CUDA) from_caller = detail::Caller::allocate_current(target.index, bytes);
-    if (from_caller.defined()) return from_caller.mutable_raw_data();
+    if (void* lent = allocate_from_caller(*this, target)) return lent;
     memory = devices->allocate(target.index, bytes);
     return memory;
   }
 
   DeviceInterface* devices = nullptr;
-  /// At most one of these holds the elements.
   void* memory = nullptr;
-  Tensor from_caller;
 };
 
 /// The bytes of a row-major tensor with few dimensions. Zero for any other, and for an invalid one.
@@ -96,7 +103,10 @@ Tensor empty(Span<const int64_t> sizes, DType dtype, Device device) {
   if (bytes == 0 || !device.is_cpu()) return empty_strided(sizes, {}, dtype, device);
   auto* impl = new HostTensor;
   Tensor tensor = TensorAccess::adopt(impl);
-  impl->set_row_major_on_cpu(impl->allocate(static_cast<size_t>(bytes)), sizes, dtype, width);
+  impl->set_row_major_on_cpu(nullptr, sizes, dtype, width);
+  impl->data = impl->allocate(static_cast<size_t>(bytes));
+  const auto address = reinterpret_cast<uintptr_t>(impl->data);
+  impl->extent = {address, address + static_cast<uintptr_t>(bytes)};
   impl->writable = true;
   impl->allocated_here = true;
   return tensor;

@@ -12,20 +12,20 @@ Caller::Caller() noexcept : outer_(std::exchange(innermost, this)) {}
 
 Caller::~Caller() { innermost = outer_; }
 
-const Caller* Caller::find(int index) {
+const Caller* Caller::find(Device device) {
   const Caller* caller = innermost;
-  while (caller != nullptr && !caller->serves(index)) caller = caller->outer_;
+  while (caller != nullptr && !caller->serves(device)) caller = caller->outer_;
   return caller;
 }
 
 void* Caller::current_stream(int index) {
-  const Caller* caller = find(index);
+  const Caller* caller = find({DeviceType::CUDA, index});
   return caller != nullptr ? caller->stream(index) : nullptr;
 }
 
-Tensor Caller::allocate_current(int index, size_t bytes) {
-  const Caller* caller = find(index);
-  return caller != nullptr ? caller->allocate(index, bytes) : Tensor();
+Tensor Caller::allocate_current(const TensorImpl& layout, Device device) {
+  const Caller* caller = find(device);
+  return caller != nullptr ? caller->allocate(layout, device) : Tensor();
 }
 
 }  // namespace opmux::detail

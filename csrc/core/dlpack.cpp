@@ -67,10 +67,6 @@ void check_vendor(int32_t code) {
   return {DeviceType::CUDA, device.device_id};
 }
 
-Device import_device(dlpack::Device device) {
-  return device.device_type == dlpack::kCpu ? Device() : import_other_device(device);
-}
-
 template <class Managed>
 struct Imported final : TensorImpl {
   explicit Imported(Managed* source) : managed(source) {}
@@ -115,6 +111,10 @@ Managed* export_as(const Tensor& tensor) {
 }
 
 }  // namespace
+
+Device detail::import_device(dlpack::Device device) {
+  return device.device_type == dlpack::kCpu ? Device() : import_other_device(device);
+}
 
 void detail::import_layout(TensorImpl& impl, const dlpack::Tensor& source, bool writable) {
   OPMUX_CHECK(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr), "the DLPack tensor of rank ",

@@ -24,7 +24,7 @@ void check_apart(const Schema& schema, const TensorUse& a, const TensorUse& b) {
   const bool blame_a = a.argument->is_mutable && (!b.argument->is_mutable || a.argument > b.argument);
   const TensorUse& written = blame_a ? a : b;
   const TensorUse& other = blame_a ? b : a;
-  if (may_share(schema, written, other) || !may_overlap(*a.tensor, *b.tensor)) return;
+  if (!overlaps_illegally(schema, *written.argument, *written.tensor, *other.argument, *other.tensor)) return;
   fail(written.name(), " overlaps ", other.name(), " in memory, so writing it could change ", other.name());
 }
 
@@ -32,24 +32,16 @@ Extent extent(const TensorUse& use) { return TensorAccess::impl(*use.tensor).ext
 
 }  // namespace
 
+bool overlaps_illegally(const Schema& schema, const Argument& written_argument, const Tensor& written,
+                        const Argument& other_argument, const Tensor& other) {
+  return !may_share(schema, {&written_argument, &written, -1}, {&other_argument, &other, -1}) &&
+         may_overlap(written, other);
+}
+
 void check_devices_in_full(const Operator& op, Span<const Value> tensors) {
-  TensorUses uses = tensor_uses(op.schema(), tensors);
-  // Outputs set the expectation, as in torchgen.
-  const TensorUse* first =
-      std::find_if(uses.begin(), uses.end(), [](const TensorUse& use) { return use.argument->is_out; });
-  if (first == uses.end())
-    first = std::find_if(uses.begin(), uses.end(), [](const TensorUse& use) { return !use.argument->is_host; });
+  const TensorUses uses = tensor_uses(op.schema(), tensors);
   for (const TensorUse& use : uses) OPMUX_CHECK(use.tensor->defined(), use.name(), " is an undefined tensor");
-  for (const TensorUse& use : uses) {
-    const Device device = use.tensor->device();
-    if (use.argument->is_host) {
-      const bool is_shapes_only = device.is_meta() && (first == uses.end() || first->tensor->device().is_meta());
-      OPMUX_CHECK(device.is_cpu() || is_shapes_only, use.name(), " is on ", device, ", expected cpu");
-    } else {
-      OPMUX_CHECK(device == first->tensor->device(), use.name(), " is on ", device, ", but ", first->name(), " is on ",
-                  first->tensor->device());
-    }
-  }
+  check_one_device<Tensor>(uses);
 }
 
 void check_writes_in_full(const Operator& op, Span<const Value> tensors) {

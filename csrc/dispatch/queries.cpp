@@ -64,6 +64,20 @@ std::vector<const Operator*> Registry::list(std::string_view name) const {
   return entry != nullptr ? entry->overloads : std::vector<const Operator*>();
 }
 
+std::vector<const Operator*> Registry::list_library(std::string_view name) const {
+  const StateLock lock;
+  std::string loaded;
+  for (const Library* library : libraries_) {
+    loaded += concat(loaded.empty() ? "; there is " : ", ", library->name);
+    if (library->name != name) continue;
+    std::vector<const Operator*> operators;
+    for (const Definition& definition : library->definitions) operators.push_back(find_entry(definition.schema.name));
+    return operators;
+  }
+  for (const std::string& failure : failures_) loaded += concat("\nA library failed to register: ", failure);
+  fail("no library named `", name, "` is linked or loaded", loaded);
+}
+
 std::vector<std::string> Registry::explain_unselected(std::string_view name) const {
   const StateLock lock;
   std::vector<std::string> sentences;
@@ -85,6 +99,10 @@ std::array<const Kernel*, kSlotCount> Registry::resolve(const Operator& op) cons
 
 void fail_unselected(std::string_view op, std::string_view selection) {
   throw NotImplementedError(unselected_message(op, selection));
+}
+
+std::vector<const Operator*> operators_of_library(std::string_view name) {
+  return Registry::instance().list_library(name);
 }
 
 std::vector<std::string> explain_unselected(std::string_view name) {

@@ -33,6 +33,7 @@ class Registry {
 
   const Operator& find(std::string_view name) const;
   std::vector<const Operator*> list(std::string_view name) const;
+  std::vector<const Operator*> list_library(std::string_view name) const;
   std::vector<std::string> explain_unselected(std::string_view name) const;
   /// What serves each slot.
   std::array<const Kernel*, kSlotCount> resolve(const Operator& op) const;

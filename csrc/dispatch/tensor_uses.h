@@ -1,22 +1,26 @@
-// The tensors of a boxed call, each with the argument that it came in.
+// The tensors of a call, each with the argument that it came in, and the rule for their devices.
 #pragma once
 
 #include <opmux/detail/small_vector.h>
 #include <opmux/schema.h>
 
+#include <algorithm>
 #include <string>
 
 namespace opmux::detail {
 
-struct TensorUse {
+/// `AnyTensor` is Tensor in a real call, and TensorMeta in a traced one.
+template <class AnyTensor>
+struct Use {
   const Argument* argument;
-  const Tensor* tensor;
+  const AnyTensor* tensor;
   /// Its place in a list, or -1.
   int64_t element;
 
   std::string name() const { return element < 0 ? argument->name : concat(argument->name, "[", element, "]"); }
 };
 
+using TensorUse = Use<Tensor>;
 using TensorUses = SmallVector<TensorUse, 8>;
 
 inline void add_uses(TensorUses& uses, const Argument& argument, const Value& value, int64_t element) {
@@ -35,6 +39,25 @@ inline TensorUses tensor_uses(const Schema& schema, Span<const Value> values) {
     if (complete || argument.type->leaf() == Type::Kind::Tensor) add_uses(uses, argument, values[next++], -1);
   }
   return uses;
+}
+
+/// All are on one device, except that those declared with `device: cpu` are on the CPU.
+template <class AnyTensor>
+void check_one_device(Span<const Use<AnyTensor>> uses) {
+  // Outputs set the expectation, as in torchgen.
+  const auto* first = std::find_if(uses.begin(), uses.end(), [](const auto& use) { return use.argument->is_out; });
+  if (first == uses.end())
+    first = std::find_if(uses.begin(), uses.end(), [](const auto& use) { return !use.argument->is_host; });
+  for (const Use<AnyTensor>& use : uses) {
+    const Device device = use.tensor->device();
+    if (use.argument->is_host) {
+      const bool is_shapes_only = device.is_meta() && (first == uses.end() || first->tensor->device().is_meta());
+      OPMUX_CHECK(device.is_cpu() || is_shapes_only, use.name(), " is on ", device, ", expected cpu");
+    } else {
+      OPMUX_CHECK(device == first->tensor->device(), use.name(), " is on ", device, ", but ", first->name(), " is on ",
+                  first->tensor->device());
+    }
+  }
 }
 
 }  // namespace opmux::detail

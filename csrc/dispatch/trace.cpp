@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "entry.h"
+#include "tensor_uses.h"
+
 namespace opmux::detail {
 namespace {
 
@@ -69,36 +72,49 @@ Results trace_structured(const Schema& schema, Span<const Traced> arguments, std
   return roles.destinations.empty() ? meta.outputs : Results(schema.results.size());
 }
 
-void check_one_device(const Schema& schema, Span<const Traced> arguments) {
-  const char* first = nullptr;
-  Device device;
+using TracedUses = SmallVector<Use<TensorMeta>, 8>;
+
+TracedUses traced_uses(const Schema& schema, Span<const Traced> arguments) {
+  TracedUses uses;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Argument& argument = schema.arguments[i];
-    for (const TensorMeta& tensor : argument.is_host ? Span<const TensorMeta>() : arguments[i].tensors) {
-      OPMUX_CHECK(first == nullptr || tensor.device() == device, argument.name, " is on ", tensor.device(), ", but ",
-                  first, " is on ", device);
-      first = first != nullptr ? first : argument.name;
-      device = tensor.device();
+    int64_t index = 0;
+    for (const std::optional<TensorMeta>& item : arguments[i].items) {
+      if (item) uses.push_back({&schema.arguments[i], &*item, arguments[i].is_list ? index : -1});
+      ++index;
     }
   }
+  return uses;
 }
 
-std::string name_of(const void* subject, const Schema& schema, Span<const Traced> arguments) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    for (size_t item = 0; item < arguments[i].items.size(); ++item) {
-      const std::optional<TensorMeta>& tensor = arguments[i].items[item];
-      if (!tensor || subject_of(*tensor) != subject) continue;
-      return arguments[i].is_list ? concat(schema.arguments[i].name, "[", item, "]") : schema.arguments[i].name;
-    }
-  }
-  return {};
+/// A composite kernel leaves devices to the operators that it calls. That of a derived form calls its source.
+bool checks_devices(const Operator& op, Device device) {
+  if (op.schema().has(Trait::NoDeviceCheck)) return false;
+  const Kernel& kernel = static_cast<const Entry&>(op).kernel(static_cast<unsigned>(device.type));
+  return !is_composite(kernel.key) || op.schema().derived_from != nullptr || op.schema().has(Trait::Structured);
+}
+
+std::string name_of(const void* subject, const TracedUses& uses) {
+  const auto* found =
+      std::find_if(uses.begin(), uses.end(), [&](const auto& use) { return subject_of(*use.tensor) == subject; });
+  return found != uses.end() ? found->name() : "";
 }
 
 }  // namespace
 
+Device traced_device(Span<const Traced> arguments) {
+  DeviceFinder finder;
+  for (const Traced& argument : arguments) {
+    finder.see_boxed(argument.value);
+    for (const TensorMeta& tensor : argument.tensors) {
+      if (finder.see_tensor_on(tensor.device())) return finder.device();
+    }
+  }
+  return finder.device();
+}
+
 Results trace(const Operator& op, Span<const Traced> arguments) try {
   const Schema& schema = op.schema();
-  if (!schema.has(Trait::NoDeviceCheck)) check_one_device(schema, arguments);
+  if (checks_devices(op, traced_device(arguments))) check_one_device<TensorMeta>(traced_uses(schema, arguments));
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
   if (schema.has(Trait::Structured)) return trace_structured(schema, arguments, match);
@@ -106,7 +122,7 @@ Results trace(const Operator& op, Span<const Traced> arguments) try {
   if (match) match->set_outputs(meta);
   return meta.outputs;
 } catch (Error& error) {
-  ErrorAccess::add_context(error, op.name(), name_of(ErrorAccess::subject(error), op.schema(), arguments));
+  ErrorAccess::add_context(error, op.name(), name_of(ErrorAccess::subject(error), traced_uses(op.schema(), arguments)));
   throw;
 }
 

@@ -3,21 +3,26 @@ find_package(Threads REQUIRED)
 _opmux_find_python_headers(python_includes module_suffix)
 _opmux_require_python_package(pybind11 pybind11 "print(pybind11.get_include(), end='')" pybind11_include)
 
-add_library(opmux_core MODULE bindings/unit.cpp unit.cpp)
+add_library(opmux_core MODULE bindings/unit.cpp torch/unit.cpp unit.cpp)
 _opmux_configure_own_target(opmux_core)
 _opmux_configure_extension(opmux_core _core "${module_suffix}")
 target_include_directories(opmux_core SYSTEM PRIVATE ${python_includes} "${pybind11_include}")
-target_link_libraries(opmux_core PRIVATE opmux::opmux Threads::Threads)
+target_link_libraries(opmux_core PRIVATE opmux::torch Threads::Threads)
 
 get_property(package GLOBAL PROPERTY OPMUX_STAGED_PACKAGE)
 set_target_properties(opmux_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 
 include(package_files.cmake)
 list(TRANSFORM opmux_package_files PREPEND "${CMAKE_CURRENT_LIST_DIR}/../../python/opmux/" OUTPUT_VARIABLE package_files)
+set(top_files ${package_files})
+set(torch_files ${package_files})
+list(FILTER top_files EXCLUDE REGEX "/opmux/torch/[^/]+$")
+list(FILTER torch_files INCLUDE REGEX "/opmux/torch/[^/]+$")
 add_custom_command(
   OUTPUT "${package}/.stamp"
-  COMMAND "${CMAKE_COMMAND}" -E make_directory "${package}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${package_files} "${package}"
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${package}/torch"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${top_files} "${package}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${torch_files} "${package}/torch"
   COMMAND "${CMAKE_COMMAND}" -E touch "${package}/.stamp"
   DEPENDS ${package_files}
   COMMENT "Staging the opmux package"

@@ -35,10 +35,12 @@ class ArrayKind {
   virtual Ref wrap(Tensor tensor) const = 0;
   /// Called when `tensor` is about to outlive the call, for a kind whose arrays can let go of their memory.
   virtual void pin_memory(BorrowedTensor& /*tensor*/) const noexcept {}
-  /// Called after an operator wrote to `array`.
+  /// Called before an operator that may write to `array`.
   virtual void note_write(PyObject* /*array*/) const {}
   /// Null if the array's library shows no stream.
   virtual const GpuLibrary* gpu_library() const { return nullptr; }
+
+  bool is_torch = false;
 };
 
 /// Null if `object` is no array. An opmux.Tensor needs no reading, and is no array in this sense.

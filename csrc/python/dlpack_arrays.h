@@ -31,14 +31,11 @@ class DLPackArrays : public ArrayKind {
   Ref wrap(Tensor tensor) const override;
   const GpuLibrary* gpu_library() const override { return gpu_library_.get(); }
 
- protected:
-  /// Null if the type has none that opmux can read.
-  const ExchangeApi* exchange() const { return exchange_; }
-
  private:
   Tensor import(PyObject* array) const;
   Ref request_capsule(PyObject* array) const;
 
+  /// Null if the type has none that opmux can read.
   const ExchangeApi* exchange_;
   std::unique_ptr<GpuLibrary> gpu_library_;
   /// The library's own from_dlpack, if it has one.

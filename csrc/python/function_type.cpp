@@ -23,8 +23,6 @@ struct FunctionObject {
   const std::string* name;
   /// Prepared at the first call, so that importing a large library stays cheap.
   std::atomic<const Overloads*> overloads;
-  /// Null, or a reference that is never dropped.
-  std::atomic<PyObject*> detour;
 };
 
 PyTypeObject* function_type = nullptr;
@@ -48,16 +46,31 @@ OPMUX_DETAIL_COLD const Overloads& prepare(FunctionObject& function) {
   return *overloads.release();  // another thread may be using the list that this one replaces
 }
 
-/// In a handler of UnusableArgument.
-OPMUX_DETAIL_COLD PyObject* take_detour(FunctionObject& function, PyObject* const* objects, size_t count,
-                                        PyObject* keywords) noexcept {
-  if (PyObject* detour = function.detour.load(std::memory_order_acquire)) {
-    PyObject* result = PyObject_Vectorcall(detour, objects, count, keywords);
-    if (result != Py_NotImplemented) return result;
-    Py_DECREF(result);
+bool is_registered_with_torch(const Overloads& overloads) {
+  return !overloads.empty() && overloads.front().in_torch().is_registered();
+}
+
+/// Empty if torch cannot take the arguments.
+[[gnu::noinline]] Ref call_through_torch(const FunctionObject& function, const Overloads& overloads,
+                                         const CallArguments& call) {
+  const auto [overload, arguments] = Overload::resolve_for_torch(overloads, call);
+  if (overload == nullptr) fail_to_match(*function.name, overloads, call);
+  return arguments ? overload->in_torch().call(arguments) : Ref();
+}
+
+/// Empty if no overload fits.
+OPMUX_DETAIL_INLINE Ref call_overloads(const FunctionObject& function, const Overloads& overloads,
+                                       const CallArguments& call) {
+  if (!is_registered_with_torch(overloads)) return Overload::call_best(overloads, call);
+  if (needs_dispatcher(call.all())) {
+    if (Ref result = call_through_torch(function, overloads, call)) return result;
   }
-  set_python_error();
-  return nullptr;
+  try {
+    return Overload::call_best(overloads, call);
+  } catch (const UnusableArgument&) {
+    if (Ref result = call_through_torch(function, overloads, call)) return result;
+    throw;
+  }
 }
 
 PyObject* call(PyObject* self, PyObject* const* objects, size_t count, PyObject* keywords) noexcept {
@@ -67,15 +80,14 @@ PyObject* call(PyObject* self, PyObject* const* objects, size_t count, PyObject*
     const Overloads* overloads = function.overloads.load(std::memory_order_acquire);
     for (;;) {
       if (overloads != nullptr) {
-        if (Ref result = Overload::call_best(*overloads, arguments)) return drop_queued_references(), result.release();
+        if (Ref result = call_overloads(function, *overloads, arguments))
+          return drop_queued_references(), result.release();
         // A library that was loaded since may have added an overload.
         if (overloads->size() == operators_of(*function.name).size())
           fail_to_match(*function.name, *overloads, arguments);
       }
       overloads = &prepare(function);
     }
-  } catch (const UnusableArgument&) {
-    return take_detour(function, objects, count, keywords);
   } catch (...) {
     set_python_error(without_default(*function.name));
     return nullptr;
@@ -162,9 +174,21 @@ Ref make_function(std::string name) {
   return self;
 }
 
-void set_detour(PyObject* function, PyObject* detour) {
+Ref resolve_for_torch(PyObject* function, PyObject* values, PyObject* keywords) {
   OPMUX_CHECK(Py_IS_TYPE(function, function_type), "an operator is needed, not ", type_name(function));
-  function_of(function).detour.store(Py_NewRef(detour), std::memory_order_release);
+  const Overloads* prepared = function_of(function).overloads.load(std::memory_order_acquire);
+  const Overloads& overloads = prepared != nullptr ? *prepared : prepare(function_of(function));
+  if (!is_registered_with_torch(overloads)) return Ref::none();
+  const CallArguments call(&PyTuple_GET_ITEM(values, 0), PyTuple_GET_SIZE(values) - PyTuple_GET_SIZE(keywords),
+                           keywords);
+  const auto [overload, arguments] = Overload::resolve_for_torch(overloads, call);
+  return arguments ? Ref::steal(PyTuple_Pack(2, make_str(overload->op().name()).get(), arguments.get())) : Ref::none();
+}
+
+void set_traced_call(PyObject* call) {
+  // Not with setattr, which would also replace the slot that real calls take.
+  if (PyDict_SetItemString(function_type->tp_dict, "__call__", call) != 0) throw_python_error();
+  PyType_Modified(function_type);
 }
 
 std::string operator_name(PyObject* object) {

@@ -73,8 +73,8 @@ void* GpuCall::stream(int index) const {
   return leader_.library->current_stream({DeviceType::CUDA, index});
 }
 
-Tensor GpuCall::allocate(int index, size_t bytes) const {
-  return leader_.library->allocate({DeviceType::CUDA, index}, bytes);
+Tensor GpuCall::allocate(const opmux::detail::TensorImpl& layout, Device gpu) const {
+  return leader_.library->allocate(layout, gpu);
 }
 
 void hand_over(Device gpu, void* stream) { order(gpu.index, stream, opmux::detail::Caller::current_stream(gpu.index)); }

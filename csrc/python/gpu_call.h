@@ -32,9 +32,9 @@ class GpuCall final : private opmux::detail::Caller {
   void collect(const Tensor& tensor);
   void order_sources(bool before_call) const;
 
-  bool serves(int /*index*/) const override { return leader_.library != nullptr; }
+  bool serves(Device device) const override { return device.type == DeviceType::CUDA && leader_.library != nullptr; }
   void* stream(int index) const override;
-  Tensor allocate(int index, size_t bytes) const override;
+  Tensor allocate(const opmux::detail::TensorImpl& layout, Device gpu) const override;
 
   Source leader_{};
   opmux::detail::SmallVector<Source> sources_;

@@ -10,6 +10,7 @@ namespace {
 
 using opmux::detail::concat;
 using opmux::detail::export_device;
+using opmux::detail::TensorImpl;
 
 constexpr int64_t kLegacyStream = 1;
 constexpr int64_t kPerThreadStream = 2;
@@ -34,16 +35,16 @@ class ExchangeLibrary final : public GpuLibrary {
     return stream;
   }
 
-  Tensor allocate(Device gpu, size_t bytes) const override {
+  Tensor allocate(const TensorImpl& layout, Device gpu) const override {
     constexpr dlpack::DataType kByte = {1, 8, 1};
-    auto size = static_cast<int64_t>(bytes);
+    int64_t size = layout.reach_above;
     dlpack::Tensor prototype = {nullptr, export_device(gpu), 1, kByte, &size, nullptr, 0};
     dlpack::ManagedTensorVersioned* managed = nullptr;
     std::string cause;
     const auto note_error = [](void* text, const char* /*kind*/, const char* message) {
       *static_cast<std::string*>(text) = message;
     };
-    OPMUX_CHECK(api_.allocate(&prototype, &managed, &cause, note_error) == 0, "cannot allocate ", bytes, " bytes on ",
+    OPMUX_CHECK(api_.allocate(&prototype, &managed, &cause, note_error) == 0, "cannot allocate ", size, " bytes on ",
                 gpu, ": ", without_backtrace(cause));
     return from_dlpack(managed);
   }
@@ -77,9 +78,9 @@ class PythonLibrary final : public GpuLibrary {
     return to_pointer(stream.attribute(spelling_.stream_pointer).get());
   }
 
-  Tensor allocate(Device gpu, size_t bytes) const override {
+  Tensor allocate(const TensorImpl& layout, Device gpu) const override {
     const GilAcquire locked;
-    const Ref size = Ref::steal(Py_BuildValue("(n)", static_cast<Py_ssize_t>(bytes)));
+    const Ref size = Ref::steal(Py_BuildValue("(n)", static_cast<Py_ssize_t>(layout.reach_above)));
     const Ref options = Ref::steal(Py_BuildValue("{s:O}", "dtype", module_.attribute("uint8").get()));
     if (spelling_.names_device && PyDict_SetItemString(options.get(), "device", make_str(to_string(gpu)).get()) != 0) {
       throw_python_error();

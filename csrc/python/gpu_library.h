@@ -17,8 +17,8 @@ class GpuLibrary {
 
   /// Needs the GIL.
   virtual void* current_stream(Device gpu) const = 0;
-  /// A vector of bytes for the current stream. Called with `gpu` current, and with or without the GIL.
-  virtual Tensor allocate(Device gpu, size_t bytes) const = 0;
+  /// Room for `layout`, for the current stream. Called with `gpu` current, and with or without the GIL.
+  virtual Tensor allocate(const opmux::detail::TensorImpl& layout, Device gpu) const = 0;
 };
 
 /// Null for a library that shows no stream, as JAX. `exchange` is that of the example's type, or null.

@@ -70,7 +70,9 @@ bool is_python_keyword(const char* name) {
 
 /// The state of one call. Its arrays are at fixed places in the stack frame, and are not initialised up front.
 struct Overload::Attempt {
-  Attempt() {}  // NOLINT(modernize-use-equals-default)
+  explicit Attempt(bool is_for_torch) {
+    if (is_for_torch) reader.leave_torch_unread();
+  }
   OPMUX_DETAIL_INLINE ~Attempt() {
     for (size_t i = 0; i < values_to_destroy; ++i) values[i].~Value();
   }
@@ -87,6 +89,7 @@ struct Overload::Attempt {
 
 Overload::Overload(const Operator& op)
     : op_(&op),
+      in_torch_(&TorchOperator::of(op)),
       results_(op.schema().results),
       release_threshold_(release_threshold(op.schema())),
       result_type_(named_tuple_type(op.schema())) {
@@ -212,6 +215,7 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Attempt& attempt, std::string* why) const
 OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, Value* results) const {
   const Reader& reader = attempt.reader;
   const Value* values = attempt.values;
+  reader.note_writes();  // beforehand, since a kernel may write and then throw
   if (reader.element_count() >= release_threshold_ || (has_callbacks() && release_threshold_ != kNever)) {
     const GilRelease unlocked;
     opmux::detail::dispatch(*op_, values, results);
@@ -220,7 +224,6 @@ OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, Value* resul
   } else {
     opmux::detail::dispatch(*op_, values, results);
   }
-  reader.note_writes();
 }
 
 OPMUX_DETAIL_INLINE Ref Overload::result(size_t index, Value& value, const Attempt& attempt) const {
@@ -240,38 +243,72 @@ OPMUX_DETAIL_INLINE Ref Overload::call_for_one_result(Attempt& attempt) const {
 }
 
 OPMUX_DETAIL_INLINE Ref Overload::finish(Attempt& attempt) const {
+  if (attempt.reader.has_torch_tensor()) return call_with_torch_tensors(attempt);
   if (attempt.reader.has_device_tensor()) return call_with_devices(attempt);
   return results_.size() <= 1 ? call_for_one_result(attempt) : call_for_any_results(attempt);
 }
 
-Ref Overload::call_best(const Overloads& overloads, const CallArguments& call) {
+template <bool kForTorch, class Finish>
+OPMUX_DETAIL_INLINE Ref Overload::choose(const Overloads& overloads, const CallArguments& call, Finish finish) {
   const auto may_bind = [&](const Overload& overload) { return overload.may_bind(call); };
   const Overload* runner_up = nullptr;
   const Overload* end = overloads.data() + overloads.size();
   for (const Overload* overload = overloads.data(); overload != end; ++overload) {
     if (!may_bind(*overload)) continue;
-    Attempt attempt;
+    Attempt attempt(kForTorch);
     const Fit fit = overload->bind(call, attempt, nullptr) ? overload->read(attempt, nullptr) : Fit::None;
     if (OPMUX_DETAIL_UNLIKELY(fit != Fit::Exact)) {
       if (fit == Fit::None || runner_up != nullptr) continue;
       runner_up = overload;
       if (std::any_of(overload + 1, end, may_bind)) continue;  // one of those may fit better
     }
-    return overload->finish(attempt);
+    return finish(*overload, attempt);
   }
-  return runner_up != nullptr ? runner_up->call_with_conversions(call) : Ref();
+  return runner_up != nullptr ? runner_up->read_again<kForTorch>(call, finish) : Ref();
 }
 
-[[gnu::noinline]] Ref Overload::call_with_conversions(const CallArguments& call) const {
-  Attempt attempt;
-  return bind(call, attempt, nullptr) && read(attempt, nullptr) != Fit::None ? finish(attempt) : Ref();
+template <bool kForTorch, class Finish>
+[[gnu::noinline]] Ref Overload::read_again(const CallArguments& call, Finish finish) const {
+  Attempt attempt(kForTorch);
+  return bind(call, attempt, nullptr) && read(attempt, nullptr) != Fit::None ? finish(*this, attempt) : Ref();
+}
+
+Ref Overload::call_best(const Overloads& overloads, const CallArguments& call) {
+  return choose<false>(overloads, call, [](const Overload& chosen, Attempt& attempt) __attribute__((always_inline)) {
+    return chosen.finish(attempt);
+  });
+}
+
+std::pair<const Overload*, Ref> Overload::resolve_for_torch(const Overloads& overloads, const CallArguments& call) {
+  const Overload* best = nullptr;
+  Ref arguments = choose<true>(overloads, call, [&](const Overload& chosen, Attempt& attempt) {
+    best = &chosen;
+    return chosen.arguments_for_torch(attempt);
+  });
+  return {best, std::move(arguments)};
+}
+
+Ref Overload::arguments_for_torch(Attempt& attempt) const {
+  if (attempt.reader.has_tensor() || !in_torch_->is_registered()) return {};
+  Ref arguments = Ref::steal(PyTuple_New(static_cast<Py_ssize_t>(parameters_.size())));
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const Type& type = parameters_[i].type;
+    if (type.leaf() >= Type::Kind::Generator && !attempt.values[i].is_none()) return {};
+    PyTuple_SET_ITEM(arguments.get(), i, argument_for_torch(attempt.objects[i], attempt.values[i], type).release());
+  }
+  return arguments;
 }
 
 std::string Overload::why_not(const CallArguments& call) const {
-  Attempt attempt;
+  Attempt attempt(in_torch_->is_registered());
   std::string why;
   if (bind(call, attempt, &why)) read(attempt, &why);
   return why;
+}
+
+[[gnu::noinline]] Ref Overload::call_with_torch_tensors(Attempt& attempt) const {
+  const TorchCall torch_call(*op_, *in_torch_, attempt.reader.gives_torch_tensors());
+  return attempt.reader.has_device_tensor() ? call_with_devices(attempt) : call_for_any_results(attempt);
 }
 
 /// The results are wrapped while the caller's stream is still current, so that handing them over orders nothing.
@@ -290,6 +327,8 @@ Ref Overload::call_for_any_results(Attempt& attempt) const {
   const size_t count = results_.size();
   opmux::detail::SmallVector<Value> results(count);
   dispatch(attempt, results.data());
+  if (attempt.reader.gives_torch_tensors() && in_torch_->is_registered())
+    torch::separate_results(op_->schema(), {attempt.values, parameters_.size()}, results, false);
   if (count <= 1) return count == 0 ? Ref::none() : result(0, results[0], attempt);
   Ref tuple = Ref::steal(PyTuple_New(static_cast<Py_ssize_t>(count)));
   for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.get(), i, result(i, results[i], attempt).release());

@@ -8,6 +8,7 @@
 
 #include "object.h"
 #include "reader.h"
+#include "torch/calls.h"
 
 namespace opmux::python {
 
@@ -20,6 +21,8 @@ struct CallArguments {
         keywords(names),
         gives_out(keyword_count == 1 && PyTuple_GET_ITEM(names, 0) == out_keyword && all[positional_count] != Py_None) {
   }
+
+  Span<PyObject* const> all() const { return {objects, positional_count + keyword_count}; }
 
   /// Set when _core is imported.
   static inline PyObject* out_keyword = nullptr;
@@ -41,9 +44,14 @@ class Overload {
   explicit Overload(const Operator& op);
 
   const Operator& op() const { return *op_; }
+  const TorchOperator& in_torch() const { return *in_torch_; }
 
   /// Calls the first overload that fits exactly, else the first that fits after conversions. Empty if none fits.
   static Ref call_best(const Overloads& overloads, const CallArguments& call);
+  /// Chooses in the same way, but for torch.ops. Gives the overload, which is null if none fits, and a tuple with
+  /// torch's spelling of each argument. The tuple is empty if torch cannot take them, as it cannot another library's
+  /// arrays.
+  static std::pair<const Overload*, Ref> resolve_for_torch(const Overloads& overloads, const CallArguments& call);
   /// For arguments that do not fit.
   std::string why_not(const CallArguments& call) const;
 
@@ -66,9 +74,14 @@ class Overload {
     return call.positional_count <= positional_count_ &&
            call.positional_count + call.keyword_count >= required_count_ && (takes_out_ || !call.gives_out);
   }
+  /// Gives what `finish` makes of the best overload and its arguments, or an empty Ref.
+  template <bool kForTorch, class Finish>
+  static Ref choose(const Overloads& overloads, const CallArguments& call, Finish finish);
+  template <bool kForTorch, class Finish>
+  Ref read_again(const CallArguments& call, Finish finish) const;
   /// Calls this overload with arguments that have been read.
   Ref finish(Attempt& attempt) const;
-  Ref call_with_conversions(const CallArguments& call) const;
+  Ref arguments_for_torch(Attempt& attempt) const;
 
   // Each of these gives the reason for a failure in `why`, unless that is null.
   bool bind(const CallArguments& call, Attempt& attempt, std::string* why) const;
@@ -79,12 +92,14 @@ class Overload {
 
   Py_ssize_t find_parameter(PyObject* keyword) const;
   Ref call_for_one_result(Attempt& attempt) const;
+  Ref call_with_torch_tensors(Attempt& attempt) const;
   Ref call_with_devices(Attempt& attempt) const;
   Ref call_for_any_results(Attempt& attempt) const;
   void dispatch(const Attempt& attempt, Value* results) const;
   Ref result(size_t index, Value& value, const Attempt& attempt) const;
 
   const Operator* op_;
+  const TorchOperator* in_torch_;
   std::vector<Parameter> parameters_;
   std::vector<size_t> outs_;
   size_t positional_count_ = 0;

@@ -5,6 +5,7 @@
 #include "names.h"
 #include "numbers.h"
 #include "tensor_type.h"
+#include "torch/calls.h"
 
 namespace opmux::python {
 namespace {
@@ -19,8 +20,17 @@ Fit assign(const std::optional<T>& found, Fit fit, Value& value) {
   return found ? fit : Fit::None;
 }
 
-Fit read_number(PyObject* object, Kind wanted, Value& value) {
-  const std::optional<Scalar> number = to_number(object);
+/// A number of the kind that a symbol stands for.
+std::optional<Scalar> to_number_or_example(PyObject* object) {
+  switch (torch_symbol(object)) {
+    case TorchSymbol::Int: return 0;
+    case TorchSymbol::Float: return 0.0;
+    case TorchSymbol::Bool: return false;
+    default: return to_number(object);
+  }
+}
+
+Fit read_number(const std::optional<Scalar>& number, Kind wanted, Value& value) {
   if (!number) return Fit::None;
   const Scalar::Kind kind = number->kind();
   if (wanted == Kind::Scalar) return assign(number, Fit::Converted, value);
@@ -32,12 +42,6 @@ Fit read_number(PyObject* object, Kind wanted, Value& value) {
   return kind == exact ? assign(number, Fit::Exact, value) : Fit::None;
 }
 
-bool is_list_like(PyObject* object) {
-  if (PyTuple_Check(object) || PyList_Check(object)) return true;
-  return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
-         find_array_kind(object) == nullptr;
-}
-
 /// `T[N]` takes N values, or one that is repeated. As in PyTorch, it may be empty, and `T[1]` takes any number.
 bool has_valid_length(const Type& list, size_t length) { return list.size <= 1 || length <= 1 || length == list.size; }
 
@@ -45,7 +49,17 @@ bool repeats(const Type& list) { return list.size != 0 && list.leaf() != Kind::T
 
 }  // namespace
 
+bool is_list_like(PyObject* object) {
+  if (PyTuple_Check(object) || PyList_Check(object)) return true;
+  return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
+         find_array_kind(object) == nullptr;
+}
+
 Fit Reader::read_tensor(PyObject* object, bool is_written, Value& value) {
+  if (OPMUX_DETAIL_UNLIKELY(leaves_torch_unread_)) {
+    const TorchSymbol symbol = torch_symbol(object);
+    if (symbol == TorchSymbol::Tensor || symbol == TorchSymbol::Proxy) return Fit::Exact;
+  }
   if (is_tensor_object(object)) {
     count(nullptr, tensor_of(object).numel());
     value = Value::borrow(tensor_of(object));
@@ -54,6 +68,7 @@ Fit Reader::read_tensor(PyObject* object, bool is_written, Value& value) {
     kind->read(object, borrowed);
     count(kind, borrowed.numel);
     value = value_of(borrowed);
+    has_torch_tensor_ |= kind->is_torch;
     has_writes_to_note_ |= is_written;
   } else {
     return Fit::None;
@@ -90,6 +105,8 @@ Fit Reader::read_list(PyObject* object, const Type& type, bool is_written, Value
 }
 
 Fit Reader::read_other(PyObject* object, const Type& type, bool is_written, Value& value) {
+  if (leaves_torch_unread_ && type.kind != Kind::Optional && torch_symbol(object) == TorchSymbol::Proxy)
+    return Fit::Converted;
   switch (type.kind) {
     case Kind::Optional:
       value = Value();
@@ -102,7 +119,8 @@ Fit Reader::read_other(PyObject* object, const Type& type, bool is_written, Valu
     case Kind::Layout:
     case Kind::MemoryFormat:
     case Kind::QScheme: return assign(read_enumerator(type.kind, object), Fit::Converted, value);
-    default: return read_number(object, type.kind, value);
+    default:
+      return read_number(leaves_torch_unread_ ? to_number_or_example(object) : to_number(object), type.kind, value);
   }
 }
 

@@ -15,16 +15,15 @@ namespace opmux::python {
 /// How well an object suits a type. An overload that needs no conversion is preferred.
 enum class Fit : uint8_t { None, Converted, Exact };
 
-OPMUX_DETAIL_INLINE Value value_of(BorrowedTensor& borrowed) {
-  Tensor handle = opmux::detail::TensorAccess::adopt(&borrowed);
-  Value value = Value::borrow(handle);
-  opmux::detail::TensorAccess::detach(handle);
-  return value;
-}
+/// A list or tuple, or any other sequence that is neither text nor an array.
+bool is_list_like(PyObject* object);
 
 class Reader {
  public:
   OPMUX_DETAIL_INLINE ~Reader() = default;
+
+  /// For a call that is to go through torch.ops: from now on, torch's tensors and symbols fit by their types alone.
+  void leave_torch_unread() { leaves_torch_unread_ = true; }
 
   /// Sets `value`, which is valid while this and `object` are. Throws for an array that cannot be read.
   Fit read(PyObject* object, const Type& type, bool is_written, Value& value) {
@@ -47,7 +46,11 @@ class Reader {
   uint64_t element_count() const { return element_count_; }
   /// The array that `tensor` was read from, or null.
   PyObject* find_array(const Tensor& tensor) const;
+  Span<BorrowedTensor* const> arrays() const { return tensors_.in_use(); }
+  bool has_tensor() const { return has_tensor_; }
   bool has_device_tensor() const { return has_device_tensor_; }
+  bool has_torch_tensor() const { return has_torch_tensor_; }
+  bool gives_torch_tensors() const { return has_torch_tensor_ && first_kind_ != nullptr && first_kind_->is_torch; }
   /// Whether there were tensors, and all are on the CPU.
   bool is_on_cpu() const { return has_tensor_ && !has_device_tensor_; }
   void note_writes() const {
@@ -71,7 +74,9 @@ class Reader {
   uint64_t element_count_ = 0;
   bool has_tensor_ = false;
   bool has_device_tensor_ = false;
+  bool has_torch_tensor_ = false;
   bool has_writes_to_note_ = false;
+  bool leaves_torch_unread_ = false;
 };
 
 inline constexpr Type kTensor = {Type::Kind::Tensor, 0, nullptr};

@@ -140,10 +140,10 @@ class TracedReader {
   std::deque<DimVector> strides_;
 };
 
-Ref write_result(const std::optional<TracedResult>& result) {
+Ref write_result(const std::optional<TracedResult>& result, Device device) {
   if (!result) return Ref::none();
-  return Ref::steal(PyTuple_Pack(3, Symbols::write_all(result->sizes).get(), Symbols::write_all(result->strides).get(),
-                                 make_str(to_string(result->dtype)).get()));
+  return Ref::steal(PyTuple_Pack(4, Symbols::write_all(result->sizes).get(), Symbols::write_all(result->strides).get(),
+                                 make_str(to_string(result->dtype)).get(), make_str(to_string(device)).get()));
 }
 
 }  // namespace
@@ -154,9 +154,10 @@ Ref trace_shapes(const Operator& op, PyObject* arguments, PyObject* tracer) {
   for_each_item(arguments,
                 [&](PyObject* object) { traced.push_back(reader.read(object, op.schema().arguments[traced.size()])); });
   OPMUX_CHECK(traced.size() == op.schema().arguments.size(), op.name(), ": a trace needs every argument");
+  const Device device = opmux::detail::traced_device(traced);
   Ref results = Ref::steal(PyList_New(0));
   for (const std::optional<TracedResult>& result : opmux::detail::trace(op, traced)) {
-    if (PyList_Append(results.get(), write_result(result).get()) != 0) throw_python_error();
+    if (PyList_Append(results.get(), write_result(result, device).get()) != 0) throw_python_error();
   }
   return results;
 }

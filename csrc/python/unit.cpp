@@ -18,7 +18,5 @@
 #include "python_kernel.cpp"
 #include "reader.cpp"
 #include "tensor_type.cpp"
-#include "torch_arrays.cpp"
-#include "torch_record.cpp"
 #include "tracing.cpp"
 #include "writer.cpp"

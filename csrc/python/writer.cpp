@@ -2,6 +2,7 @@
 
 #include "names.h"
 #include "tensor_type.h"
+#include "torch/calls.h"
 
 namespace opmux::python {
 namespace {
@@ -40,6 +41,9 @@ Ref result_to_python(Tensor tensor, const Reader& caller) {
   // PyTorch's own operators leave a gradient undefined when it was not asked for.
   if (!tensor.defined()) return Ref::none();
   if (PyObject* argument = caller.find_array(tensor)) return Ref::borrow(argument);
+  if (caller.gives_torch_tensors()) {
+    if (Ref view = find_torch_view(tensor, caller.arrays())) return view;
+  }
   return caller.first_kind() != nullptr ? caller.first_kind()->wrap(std::move(tensor))
                                         : make_tensor_object(std::move(tensor));
 }
@@ -50,6 +54,7 @@ Ref result_to_python(Value value, const Type& type, const Reader& caller) {
 
 Ref argument_to_python(Value value, const Type& type) {
   return to_python(value, type.leaf(), [](Tensor tensor) {
+    if (Ref given = find_torch_argument(tensor)) return given;
     const auto* borrowed = dynamic_cast<const BorrowedTensor*>(&opmux::detail::TensorAccess::impl(tensor));
     return borrowed != nullptr ? Ref::borrow(borrowed->array) : make_tensor_object(std::move(tensor));
   });

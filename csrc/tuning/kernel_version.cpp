@@ -1,6 +1,7 @@
-#include "kernel_version.h"
-
+// The version of a kernel is that of the machine code. Its sources would not do: they leave out headers, compiler
+// flags and the compiler itself, and a number that the author keeps is forgotten.
 #include <link.h>
+#include <opmux/detail/library.h>
 #include <opmux/error.h>
 #include <opmux/span.h>
 

@@ -1,11 +1,11 @@
 #include "site.h"
 
+#include <opmux/detail/library.h>
 #include <opmux/device_interface.h>
 
 #include "../heuristics/architecture.h"
 #include "cache_format.h"
 #include "host.h"
-#include "kernel_version.h"
 
 namespace opmux::detail {
 namespace {

@@ -18,9 +18,8 @@ def function(name: str) -> _core.Function:
     return _functions.get(name) or _functions.setdefault(name, _core.make_function(name))
 
 
-def as_one_overload(name: str) -> str:
-    """The name of the function that is this operator alone."""
-    return name if "." in name else f"{name}.default"
+def function_with_id(identity: int) -> _core.Function:
+    return next(each for each in _functions.copy().values() if id(each) == identity)
 
 
 def exposed_by(module: "ModuleType") -> list[str]:

@@ -10,12 +10,14 @@ from support.building import ROOT
 
 
 @pytest.fixture(scope="session")
-def registered(demo, llm, declared, aten_subset):
-    """The modules by their namespaces in torch.ops. Registering is for good, so `lab` is left to other processes."""
-    for module in (demo, llm, declared, opmux.stdops):
+def registered(demo, llm, declared, aten_subset, lab, spellings, edges):
+    """The modules by their namespaces in torch.ops."""
+    modules = {module.__name__: module for module in (demo, llm, declared, lab, spellings, edges)}
+    modules["stdops"] = opmux.stdops
+    for module in modules.values():
         opmux.torch.register(module)
     runpy.run_path(str(ROOT / "examples/aten_subset/with_torch.py"))
-    return {"demo": demo, "llm": llm, "declared": declared, "stdops": opmux.stdops, "aten_subset": aten_subset}
+    return modules | {"aten_subset": aten_subset}
 
 
 @pytest.fixture(autouse=True)

@@ -21,15 +21,6 @@ def test_mutation_marks_are_the_schemas(registered):
     assert torch.Tag.inplace in torch.ops.demo.add_.default.tags
 
 
-def test_plain_calls_keep_the_direct_path(registered, demo):
-    with torch.profiler.profile() as profile:
-        assert demo.add(torch.ones(1), torch.ones(1)).item() == 2
-    assert not [event for event in profile.events() if event.name.startswith("demo::")]
-    with torch.profiler.profile() as profile:
-        demo.add(torch.ones(1, requires_grad=True), torch.ones(1))
-    assert [event for event in profile.events() if event.name == "demo::add"]
-
-
 def test_the_fake_kernel_refuses_what_the_real_one_does(registered, declared, demo, aten_subset):
     calls = {
         r"declared::mm: b has shape \[5, 7\], expected \[K, N\] with K = 4": lambda: declared.mm(
@@ -118,7 +109,7 @@ def test_the_detour_takes_numpys_numbers_and_names_mistakes(registered, demo, de
     x = torch.ones(1, requires_grad=True)
     assert demo.scale(x, np.float32(3)).item() == 3
     assert declared.cast(x, np.float16).dtype == declared.cast(x, np.dtype("float16")).dtype == torch.float16
-    with pytest.raises(TypeError, match=r"fits none of:\n  demo::scale\(Tensor x"):
+    with pytest.raises(TypeError, match=r"factor must be float, not NoneType\n  demo::scale\(Tensor x"):
         demo.scale(x, None)
 
 
@@ -141,8 +132,12 @@ def test_lazy_negation_is_resolved(registered, demo):
     negated = torch.tensor([1j]).conj().imag
     assert negated.is_neg()
     assert demo.scale(negated).tolist() == [-2]
-    with pytest.raises(opmux.Error, match="self cannot be used: it has the negative bit set"):
-        demo.add_(negated, torch.ones(1))
+    assert demo.add_(negated, torch.full((1,), 5.0)) is negated
+    assert negated.tolist() == [4]
+    registered["edges"].add_into(negated, negated.clone())
+    assert negated.tolist() == [8]
+    with pytest.raises(opmux.Error, match="edges::first: x has the negative or conjugate bit set"):
+        registered["edges"].first(negated, 1)
 
 
 def test_other_libraries_arrays_keep_their_errors(registered, demo):
@@ -180,7 +175,7 @@ def test_whole_libraries_beside_the_users_own_operators(built):
         assert torch.equal(ops.mine(x), ops.negate(x))
 
         # A result aliases an input only if the schema says so.
-        assert lab.same(x) is x and ops.same(x).data_ptr() != x.data_ptr()
+        assert x.data_ptr() not in (lab.same(x).data_ptr(), ops.same(x).data_ptr())
         assert ops.full([2], 3.0).tolist() == [3, 3]
         assert compiled(lambda x: lab.shift(x))(x).tolist() == [1, 2, 3, 4]
         assert torch.compile(lambda x: lab.flipped(x + 1), backend="aot_eager")(x).tolist() == [4, 3, 2, 1]

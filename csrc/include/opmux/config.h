@@ -1,10 +1,10 @@
 // Version numbers and compiler attributes. The build reads both numbers from this file.
 #pragma once
 
-#define OPMUX_VERSION "0.1.0"
+#define OPMUX_VERSION "0.2.0"
 
 /// Part of libopmux's file name. It changes whenever compiled libraries would stop working with the runtime.
-#define OPMUX_ABI 1
+#define OPMUX_ABI 2
 
 #define OPMUX_API __attribute__((visibility("default")))
 #define OPMUX_DETAIL_COLD __attribute__((cold, noinline))

@@ -73,8 +73,8 @@ OPMUX_API DeviceInterface* find_device_interface(DeviceType type) noexcept;
 
 std::unique_ptr<Stopwatch> make_host_stopwatch();
 
-/// Who is calling GPU operators: a framework, or C++ code that has chosen a stream. It is in force on its thread from
-/// construction to destruction, for all libraries. For each GPU, the innermost that serves it decides.
+/// Who is calling operators: a framework, or C++ code that has chosen a stream. It is in force on its thread from
+/// construction to destruction, for all libraries. For each device, the innermost that serves it decides.
 class OPMUX_API Caller {
  public:
   Caller(const Caller&) = delete;
@@ -82,19 +82,19 @@ class OPMUX_API Caller {
 
   /// Null, which is the default stream, if no caller serves the GPU.
   static void* current_stream(int index);
-  /// A vector of bytes for use on the current stream. Undefined if the caller offers no allocator.
-  static Tensor allocate_current(int index, size_t bytes);
+  /// A tensor that has room for `layout`, for use on the current stream. Undefined if the caller offers no allocator.
+  static Tensor allocate_current(const TensorImpl& layout, Device device);
 
  protected:
   Caller() noexcept;
   virtual ~Caller();
 
  private:
-  static const Caller* find(int index);
+  static const Caller* find(Device device);
 
-  virtual bool serves(int index) const = 0;
-  virtual void* stream(int index) const = 0;
-  virtual Tensor allocate(int /*index*/, size_t /*bytes*/) const { return {}; }
+  virtual bool serves(Device device) const = 0;
+  virtual void* stream(int /*index*/) const { return nullptr; }
+  virtual Tensor allocate(const TensorImpl& /*layout*/, Device /*device*/) const { return {}; }
 
   const Caller* outer_;
 };

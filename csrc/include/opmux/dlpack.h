@@ -89,6 +89,7 @@ constexpr const char* vendor_name(int32_t device_type) { return device_type == d
 OPMUX_API dlpack::ManagedTensorVersioned* export_versioned(const Tensor& tensor);
 OPMUX_API dlpack::ManagedTensor* export_unversioned(const Tensor& tensor);
 OPMUX_API dlpack::Device export_device(Device device);
+OPMUX_API Device import_device(dlpack::Device device);
 /// Points `impl` at memory that someone else keeps alive.
 OPMUX_API void import_layout(TensorImpl& impl, const dlpack::Tensor& source, bool writable);
 }  // namespace detail

@@ -145,6 +145,8 @@ struct Schema {
   const detail::Declaration* declaration;
   /// For a form that `autogen` made, the name of the form that it calls.
   const char* derived_from;
+  /// Its `tags`, with those of the form whose kernel it runs, and a comma between them.
+  const char* tags;
 
   constexpr bool has(detail::Trait trait) const { return (traits | trait) == traits; }
 };

@@ -184,4 +184,16 @@ class OPMUX_API Value {
 
 OPMUX_API std::string_view to_string(Value::Kind kind);
 
+namespace detail {
+
+/// The tensor that `record` describes. It counts no reference.
+OPMUX_DETAIL_INLINE Value value_of(TensorImpl& record) {
+  Tensor handle = TensorAccess::adopt(&record);
+  Value value = Value::borrow(handle);
+  TensorAccess::detach(handle);
+  return value;
+}
+
+}  // namespace detail
+
 }  // namespace opmux

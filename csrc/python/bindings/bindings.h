@@ -14,6 +14,7 @@ inline py::object to_pybind(Ref object) { return py::reinterpret_steal<py::objec
 
 void bind_dispatcher(py::module_& module);
 void bind_heuristics(py::module_& core);
+void bind_torch(py::module_& core);
 void bind_tuning(py::module_& core);
 void bind_samples(py::module_& tuning);
 

@@ -7,7 +7,6 @@
 #include "../gil.h"
 #include "../python_kernel.h"
 #include "../tracing.h"
-#include "../writer.h"
 #include "bindings.h"
 
 namespace opmux::python {
@@ -46,26 +45,6 @@ py::list table_rows(py::handle op) {
   return rows;
 }
 
-py::dict describe(std::string_view name) {
-  using namespace py::literals;
-  const Schema& schema = find_operator(name).schema();
-  py::list arguments;
-  for (const Argument& each : schema.arguments) {
-    py::dict fields("name"_a = each.name, "type"_a = to_string(*each.type), "marked_type"_a = each.marked_type,
-                    "is_mutable"_a = each.is_mutable, "keyword_only"_a = each.keyword_only, "is_out"_a = each.is_out,
-                    "has_default"_a = each.has_default());
-    fields["default"] = to_pybind(argument_to_python(each.has_default() ? each.default_value() : Value(), *each.type));
-    arguments.append(fields);
-  }
-  py::list results;
-  for (const Result& each : schema.results) {
-    results.append(py::dict("name"_a = each.name, "type"_a = to_string(*each.type), "marked_type"_a = each.marked_type,
-                            "argument"_a = each.argument));
-  }
-  return py::dict("arguments"_a = arguments, "results"_a = results, "derived_from"_a = schema.derived_from,
-                  "has_shape_function"_a = schema.shape_function != nullptr);
-}
-
 }  // namespace
 
 void bind_dispatcher(py::module_& module) {
@@ -76,11 +55,9 @@ void bind_dispatcher(py::module_& module) {
   module.def("explain_unselected", opmux::detail::explain_unselected);
   module.def("dispatch_table", table_rows);
   module.def("add_kernel", add_kernel);
-  module.def("describe", describe);
   module.def("trace", [](std::string_view name, const py::tuple& arguments, py::handle tracer) {
     return to_pybind(trace_shapes(find_operator(name), arguments.ptr(), tracer.ptr()));
   });
-  module.def("set_detour", [](py::handle function, py::handle detour) { set_detour(function.ptr(), detour.ptr()); });
 
   const py::call_guard<Exclusive> alone;
   py::class_<KeptRegistration>(module, "Registration",

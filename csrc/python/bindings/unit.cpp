@@ -3,4 +3,5 @@
 #include "heuristics.cpp"
 #include "module.cpp"
 #include "samples.cpp"
+#include "torch.cpp"
 #include "tuning.cpp"

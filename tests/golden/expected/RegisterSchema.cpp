@@ -134,23 +134,23 @@ constexpr opmux::Argument kArguments5[] = {
 constexpr opmux::detail::Definition kDefinitions[] = {
     {{"golden::total.out", "(Tensor self, int dim=-1, *, Tensor(a!) out) -> Tensor(a!)", "",
       kArguments1, kResults1, opmux::detail::Trait::ReturnsArguments | opmux::detail::Trait::Structured,
-      &opmux::detail::kAdapters<::golden::detail::types::total_out>, kShapeFunction1, nullptr, nullptr},
+      &opmux::detail::kAdapters<::golden::detail::types::total_out>, kShapeFunction1, nullptr, nullptr, ""},
      &::golden::detail::ops::total_out},
     {{"golden::total", "(Tensor self, int dim=-1) -> Tensor", "The sums of a matrix along one dimension.",
       kArguments2, kResults2, opmux::detail::Trait::Structured,
-      &opmux::detail::kAdapters<::golden::detail::types::total>, kShapeFunction1, nullptr, nullptr},
+      &opmux::detail::kAdapters<::golden::detail::types::total>, kShapeFunction1, nullptr, nullptr, ""},
      &::golden::detail::ops::total},
     {{"golden::fill_", "(Tensor(a!) self, float value=1.5) -> Tensor(a!)", "",
       kArguments3, kResults3, opmux::detail::Trait::HasInPlaceForm | opmux::detail::Trait::ReturnsArguments,
-      &opmux::detail::kAdapters<::golden::detail::types::fill_>, nullptr, nullptr, nullptr},
+      &opmux::detail::kAdapters<::golden::detail::types::fill_>, nullptr, nullptr, nullptr, ""},
      &::golden::detail::ops::fill_},
     {{"golden::pairs", "(Tensor x) -> Tensor", "x: T, [..., 2*N], contiguous\nthe result: T, [..., N, 2], contiguous\nT is float32 or float64",
       kArguments4, kResults2, {},
-      &opmux::detail::kAdapters<::golden::detail::types::pairs>, nullptr, kDeclaration1, nullptr},
+      &opmux::detail::kAdapters<::golden::detail::types::pairs>, nullptr, kDeclaration1, nullptr, ""},
      &::golden::detail::ops::pairs},
     {{"golden::fill", "(Tensor self, float value=1.5) -> Tensor", "",
       kArguments5, kResults2, opmux::detail::Trait::HasInPlaceForm,
-      &opmux::detail::kAdapters<::golden::detail::types::fill>, nullptr, nullptr, "golden::fill_"},
+      &opmux::detail::kAdapters<::golden::detail::types::fill>, nullptr, nullptr, "golden::fill_", ""},
      &::golden::detail::ops::fill},
 };
 
@@ -173,7 +173,7 @@ constexpr const char* kUnselected[] = {
 };
 
 constexpr opmux::detail::Library kLibrary = {
-    OPMUX_ABI, "golden", "2c867dd83a2f0cb5", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
+    OPMUX_ABI, "golden", "35bf4fe20ede6a2e", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
 
 }  // namespace
 

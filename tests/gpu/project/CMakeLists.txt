@@ -6,10 +6,10 @@ add_subdirectory(../../.. opmux)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
-add_subdirectory(../../../csrc/stdops stdops)
+opmux_add_python_module(stdops_python LIBRARY opmux_stdops OUTPUT_NAME stdops)
 
 # The host's code is not optimised, which would only cost time. The runtime is, since ccache has it that way already.
-target_compile_options(stdops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
+target_compile_options(opmux_stdops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wall;-Wextra;-Wpedantic;-Werror>"
                     "$<$<COMPILE_LANGUAGE:HIP>:-Wall;-Wextra;-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
 add_subdirectory(../../../examples/quickstart quickstart)
@@ -34,11 +34,11 @@ add_library(on_device_cases OBJECT on_device_test.cpp llm_test.cpp)
 add_executable(on_device_test)
 add_executable(recorded_test recorded_test.cpp)
 foreach(target on_device_cases recorded_test)
-  target_link_libraries(${target} PRIVATE harness demo llm stdops)
+  target_link_libraries(${target} PRIVATE harness demo llm opmux::stdops)
 endforeach()
 target_include_directories(on_device_cases PRIVATE "$<TARGET_PROPERTY:probe,INTERFACE_INCLUDE_DIRECTORIES>")
 add_dependencies(on_device_cases probe_generate)
-target_link_libraries(on_device_test PRIVATE on_device_cases harness demo llm probe stdops)
+target_link_libraries(on_device_test PRIVATE on_device_cases harness demo llm probe opmux::stdops)
 target_link_libraries(recorded_test PRIVATE probe ${CMAKE_DL_LIBS})
 
 add_subdirectory(../../tuning/gpu tuning)

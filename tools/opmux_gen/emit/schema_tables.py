@@ -30,11 +30,12 @@ class SchemaTables:
         spelling = self._context.spellings[op.name]
         source = string_literal(str(op.derived_from)) if op.derived_from else "nullptr"
         out = _structured_out(op, self._context.library)
+        tags = string_literal(",".join(sorted(self._context.library.tags_of(op))))
         adapters = adapters_of(op, self._context)
         return (
             f"{{{{{spelling.literals}, {string_view_literal(op.docstring)},\n"
             f"      {self._arguments_and_results(op)}, {self._traits(op, is_structured=out is not None)},\n"
-            f"      &{adapters}, {self._shape_function(out)}, {self._declaration(op)}, {source}}},\n"
+            f"      &{adapters}, {self._shape_function(out)}, {self._declaration(op)}, {source}, {tags}}},\n"
             f"     &{spelling.handle}}}"
         )
 

@@ -78,6 +78,11 @@ class Library(NamedTuple):
             return self.operators[op.structured_delegate.name]
         return op if op.structured else None
 
+    def tags_of(self, op: Operator) -> frozenset[str]:
+        """What is said of a kernel, such as that it is random, holds for each form that runs it."""
+        source = op.structured_delegate.name if op.structured_delegate else op.derived_from
+        return op.tags | self.tags_of(self.operators[source]) if source else op.tags
+
     def shape_function_namesake(self, out: Operator) -> OperatorName:
         """The functional form, after which a shape function is named."""
         for member in self.groups[out.name].members:

@@ -20,11 +20,7 @@ class DeviceFinder {
   template <class T>
   OPMUX_DETAIL_INLINE bool see(const T& argument) {
     if constexpr (std::is_same_v<T, Tensor>) {
-      saw_tensor_ = true;
-      device_ = Device();
-      if (__builtin_expect(argument.device().is_cpu(), true)) return false;
-      device_ = argument.device();
-      return true;
+      return see_tensor_on(argument.device());
     } else if constexpr (std::is_same_v<T, Device>) {
       if (!found()) device_ = argument;
       saw_device_ = true;
@@ -34,6 +30,13 @@ class DeviceFinder {
       return see_each(argument);
     }
     return false;
+  }
+  OPMUX_DETAIL_INLINE bool see_tensor_on(Device device) {
+    saw_tensor_ = true;
+    device_ = Device();
+    if (__builtin_expect(device.is_cpu(), true)) return false;
+    device_ = device;
+    return true;
   }
   bool see_boxed(const Value& argument) {
     if (argument.is_tensor()) return see(argument.tensor());

@@ -17,6 +17,9 @@ namespace opmux::detail {
 
 OPMUX_API void check_devices_in_full(const Operator& op, Span<const Value> tensors);
 OPMUX_API void check_writes_in_full(const Operator& op, Span<const Value> tensors);
+/// Whether check_writes() would refuse these two, of which the first is mutable.
+OPMUX_API bool overlaps_illegally(const Schema& schema, const Argument& written_argument, const Tensor& written,
+                                  const Argument& other_argument, const Tensor& other);
 /// Names the operator, and the argument that the error is about.
 OPMUX_API void add_context(Error& error, const Operator& op, Span<const Value> tensors);
 /// `placed` are the arguments that hold tensors or devices.

@@ -97,6 +97,13 @@ OPMUX_API void register_library(const Library& library);
 /// For static initialisers, which must not throw. A failure is raised again at the library's first use.
 OPMUX_API bool register_at_load(void (*register_library)()) noexcept;
 
+/// The operators that a loaded library defines. Throws if none has that name.
+OPMUX_API std::vector<const Operator*> operators_of_library(std::string_view name);
+
+/// Identifies the contents of the executable or shared object that holds `address`: its GNU build ID, or, if the linker
+/// gave it none, a hash of its code and constants.
+OPMUX_API std::string version_of_binary_at(const void* address);
+
 [[noreturn]] OPMUX_API void fail_unselected(std::string_view op, std::string_view selection);
 
 /// One sentence for each overload of `name` that a selection left out of a loaded library.

@@ -80,7 +80,7 @@ struct OPMUX_API TensorImpl {
   /// Bytes before and from the first element that the strides reach.
   int64_t reach_below = 0;
   int64_t reach_above = 0;
-  /// For a view or a resized tensor, the record that owns the memory. Holds a reference.
+  /// For a view, a resized tensor or one from a caller's allocator, the record with the memory. Holds a reference.
   TensorImpl* base = nullptr;
   /// The sizes and then the strides.
   int64_t* sizes = inline_dims;

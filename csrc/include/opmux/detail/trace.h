@@ -34,6 +34,9 @@ struct TracedResult {
 /// is empty if the result is a mutable argument, or if nothing describes it.
 OPMUX_API std::vector<std::optional<TracedResult>> trace(const Operator& op, Span<const Traced> arguments);
 
+/// The device that the call would run on.
+OPMUX_API Device traced_device(Span<const Traced> arguments);
+
 template <class T>
 inline constexpr bool kIsSymbolic = std::is_same_v<T, TensorMeta> || std::is_same_v<T, Dim>;
 template <class T>

@@ -15,7 +15,7 @@ class StreamGuard final : private opmux::detail::Caller {
   }
 
  private:
-  bool serves(int index) const override { return index == index_; }
+  bool serves(Device device) const override { return device == Device(DeviceType::CUDA, index_); }
   void* stream(int /*index*/) const override { return stream_; }
 
   void* stream_;

@@ -25,4 +25,4 @@ opmux_add_library(static_probe STATIC NAMESPACE probe OPS ../probe/ops.yaml SOUR
 add_executable(emulated_test emulation.cpp ${kernels})
 target_include_directories(emulated_test PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/include" . "${root}/csrc/gpu" "${root}/csrc/stdops"
                            "${root}/examples/llm_kernels")
-target_link_libraries(emulated_test PRIVATE on_device_cases harness demo llm static_probe stdops)
+target_link_libraries(emulated_test PRIVATE on_device_cases harness demo llm static_probe opmux::stdops)

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
 
-from . import _core
-from ._torch_schema import Schema, tensors_in
+from .. import _core
+from ._schema import Schema
 
 
 def fake_kernel(schema: Schema) -> Callable[..., Any]:
@@ -35,7 +35,7 @@ def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
                 f"{schema.name} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make "
                 f'it structured, or write one with torch.library.register_fake("{schema.torch_name}").'
             )
-        results.append(_empty(*traced, _device(schema, values)) if traced else values[result.argument])
+        results.append(_empty(*traced) if traced else values[result.argument])
     return results
 
 
@@ -54,16 +54,9 @@ def _copy(value: Any) -> Any:
     return None if value is None else value.new_empty(value.shape)
 
 
-def _empty(sizes: list[Any], strides: list[Any], dtype: str, device: Any) -> Any:
+def _empty(sizes: list[Any], strides: list[Any], dtype: str, device: str) -> Any:
     options = {"dtype": getattr(torch, dtype), "device": device}
     return torch.empty_strided(sizes, strides, **options) if strides else torch.empty(sizes, **options)
-
-
-def _device(schema: Schema, values: Sequence[Any]) -> Any:
-    """As the dispatcher finds it."""
-    devices = [tensor.device for tensor in tensors_in(values)]
-    named = (value for value, a in zip(values, schema.arguments, strict=True) if a.type.startswith("Device") and value)
-    return next((device for device in devices if device.type != "cpu"), "cpu") if devices else next(named, "cpu")
 
 
 def _without_symbols(value: Any, fix: Callable[[Any], object]) -> Any:

@@ -1,0 +1,163 @@
+// opmux._core.torch: the adapter, as python/opmux/torch uses it.
+#include <opmux/detail/library.h>
+#include <opmux/torch.h>
+
+#include "../../torch/registration.h"
+#include "../../torch/words.h"
+#include "../errors.h"
+#include "../function_type.h"
+#include "../gil.h"
+#include "../reader.h"
+#include "../torch/calls.h"
+#include "../torch/kernels.h"
+#include "../torch/state.h"
+#include "../writer.h"
+#include "bindings.h"
+
+namespace opmux::python {
+namespace {
+
+using torch::Role;
+using torch::TorchSchema;
+
+constexpr Type kScalar = {Type::Kind::Scalar, 0, nullptr};
+
+/// Any exception, on its way through torch. torch's bindings let one of this class set the Python exception itself, so
+/// the caller sees what a direct call raises.
+class PassingError final : public py::builtin_exception {
+ public:
+  PassingError(const Operator& op, const char* message)
+      : py::builtin_exception(message), op_(&op), cause_(std::current_exception()) {}
+
+  void set_error() const override {
+    try {
+      std::rethrow_exception(cause_);
+    } catch (...) {
+      set_python_error(op_->name());
+    }
+  }
+
+ private:
+  const Operator* op_;
+  std::exception_ptr cause_;
+};
+
+void rethrow_for_python(const Operator& op) {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    throw PassingError(op, error.what());
+  } catch (...) {
+    throw PassingError(op, "a C++ exception of unknown type was thrown");
+  }
+}
+
+void dispatch_for_python(const Operator& op, const Value* arguments, Value* results) {
+  std::optional<GilAcquire> locked;
+  if (op.schema().has(opmux::detail::Trait::NeverReleaseGil)) locked.emplace();
+  opmux::detail::dispatch(op, arguments, results);
+}
+
+/// Gives whether torch's memory is read.
+bool attach() {
+  torch::shim();
+  const TorchState* state = TorchState::find();
+  OPMUX_CHECK(state != nullptr, "this release of torch does not show its dispatch keys as opmux expects");
+  prepare_for_torch_operators();
+  torch::Host& host = torch::host();
+  host.dispatch = dispatch_for_python;
+  host.rethrow = rethrow_for_python;
+  host.handles_autograd = true;
+  if (state->internals() != nullptr)
+    host.bump_version = [](torch::Handle tensor) { TorchState::find()->bump_version(tensor); };
+  return state->internals() != nullptr;
+}
+
+py::dict describe(const TorchSchema& schema) {
+  using namespace py::literals;
+  const Schema& own = schema.op().schema();
+  py::list arguments;
+  py::list hidden_defaults;
+  for (const Argument& each : own.arguments) {
+    if (torch::hides_default(each)) hidden_defaults.append(arguments.size());
+    arguments.append(
+        py::make_tuple(each.name, to_string(*each.type), each.marked_type, each.is_mutable, each.keyword_only));
+  }
+  py::list results;
+  for (const Result& each : own.results)
+    results.append(py::make_tuple(each.name, to_string(*each.type), each.argument));
+  const char* const form_tags[] = {nullptr, "inplace", "out"};
+  return py::dict("arguments"_a = arguments, "results"_a = results, "derived_from"_a = own.derived_from,
+                  "has_shape_function"_a = own.shape_function != nullptr, "tags"_a = own.tags,
+                  "binary_version"_a = opmux::detail::version_of_binary_at(own.name),
+                  "namespace"_a = schema.name_space(), "name"_a = schema.name(Role::Public),
+                  "signature"_a = schema.signature(Role::Public), "torch_results"_a = schema.results(Role::Public),
+                  "form_tag"_a = form_tags[static_cast<int>(schema.returns())], "hidden_defaults"_a = hidden_defaults,
+                  "has_alias_marks"_a = schema.has_alias_marks(), "can_be_compiled"_a = schema.can_be_compiled(),
+                  "twin_name"_a = schema.name(Role::Twin),
+                  "twin_signature"_a = schema.has_twin() ? std::optional(schema.signature(Role::Twin)) : std::nullopt);
+}
+
+py::object default_of(const TorchSchema& schema, size_t index) {
+  const Argument& argument = schema.op().schema().arguments[index];
+  return to_pybind(argument_for_torch(nullptr, argument.default_value(), *argument.type));
+}
+
+/// Gives the kernel that Python must register for the public operator, or None if the shim serves it.
+py::object add_kernels(const TorchSchema& schema) {
+  torch::Registrations registrations;
+  if (!schema.needs_packing()) registrations.add_kernel(schema, Role::Public);
+  if (schema.has_twin()) registrations.add_kernel(schema, Role::Twin);
+  if (schema.has_twin() && schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, Role::Twin);
+  registrations.keep();
+  return schema.needs_packing() ? to_pybind(make_backend_kernel(schema)) : py::none();
+}
+
+void set_registered(const TorchSchema& schema, py::handle call, const py::set& kernels,
+                    const std::vector<py::object>& keys) {
+  std::vector<Ref> references;
+  references.reserve(keys.size());
+  for (const py::object& key : keys) references.push_back(Ref::borrow(key.ptr()));
+  TorchOperator::of(schema.op()).set_registered(Ref::borrow(call.ptr()), Ref::borrow(kernels.ptr()), references);
+}
+
+py::object name_of_result(const TorchSchema& schema, size_t index, int32_t number) {
+  const Type& type = *schema.op().schema().results[index].type;
+  return to_pybind(
+      argument_to_python(type.leaf() == Type::Kind::DType ? Value(torch::dtype_from_torch(number)) : number, type));
+}
+
+}  // namespace
+
+void bind_torch(py::module_& core) {
+  py::module_ module = core.def_submodule("torch");
+  module.attr("OLDEST_RELEASE") = std::pair(torch::kOldestMajor, torch::kOldestMinor);
+  module.def("attach", attach);
+  module.def("resolve", [](py::handle function, const py::tuple& values, const py::tuple& keywords) {
+    return to_pybind(resolve_for_torch(function.ptr(), values.ptr(), keywords.ptr()));
+  });
+  module.def("pack_scalar", [](py::handle number) {
+    return torch::pack_scalar(read_value(number.ptr(), kScalar, "a Scalar").to<Scalar>());
+  });
+  module.def("unpack_scalar", [](const std::vector<int64_t>& packed) {
+    return to_pybind(argument_to_python(torch::unpack_scalar(packed), kScalar));
+  });
+  module.def("show_to_dynamo", [](py::handle call) { set_traced_call(call.ptr()); });
+
+  py::class_<TorchSchema>(module, "Operator")
+      .def(py::init([](std::string_view name, std::string_view name_space) {
+        return TorchSchema(find_operator(name), name_space);
+      }))
+      .def("describe", describe)
+      .def("default", default_of)
+      .def("is_overridden", [](const TorchSchema& schema) { return TorchOperator::of(schema.op()).is_overridden(); })
+      .def("add_kernels", add_kernels)
+      .def("autograd_kernel",
+           [](const TorchSchema& schema, py::handle otherwise) {
+             return to_pybind(make_autograd_kernel(schema, Ref::borrow(otherwise.ptr())));
+           })
+      .def("set_registered", set_registered)
+      .def("name_of_result", name_of_result);
+}
+
+}  // namespace opmux::python

@@ -1,0 +1,177 @@
+#include "calls.h"
+
+#include <opmux/detail/small_vector.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "../errors.h"
+#include "../gil.h"
+#include "../reader.h"
+#include "../writer.h"
+#include "state.h"
+
+namespace opmux::python {
+namespace {
+
+using opmux::detail::concat;
+
+/// What is looked up when the first operator is registered.
+struct Torch {
+  PyTypeObject* type(const char* name) const {
+    return reinterpret_cast<PyTypeObject*>(state.torch().attribute(name).release());
+  }
+
+  const TorchState& state = *TorchState::find();
+  Derivatives derivatives{state.torch()};
+  PyTypeObject* tensor = type("Tensor");
+  std::pair<PyTypeObject*, TorchSymbol> symbols[4] = {
+      {type("SymInt"), TorchSymbol::Int},
+      {type("SymFloat"), TorchSymbol::Float},
+      {type("SymBool"), TorchSymbol::Bool},
+      {reinterpret_cast<PyTypeObject*>(state.torch().attribute("fx").attribute("Proxy").release()), TorchSymbol::Proxy},
+  };
+  PyObject* function_hook = interned("__torch_function__");
+  /// That of a Parameter, and of any subclass that is treated as a plain tensor.
+  Ref no_function_hook = state.torch().attribute("_C").attribute("_disabled_torch_function_impl");
+};
+
+const Torch* loaded = nullptr;
+
+bool has_function_hook(PyObject* tensor) {
+  if (Py_IS_TYPE(tensor, loaded->tensor)) return false;
+  auto* type = reinterpret_cast<PyObject*>(Py_TYPE(tensor));
+  return Ref::steal(PyObject_GetAttr(type, loaded->function_hook)).get() != loaded->no_function_hook.get();
+}
+
+bool is_plain_tensor(PyObject* tensor) {
+  const Derivatives& derivatives = loaded->derivatives;
+  return loaded->state.has_plain_keys(tensor) &&
+         !(loaded->state.may_have_derivative(tensor) &&
+           (derivatives.needs_gradient(tensor) || derivatives.has_tangent(tensor)));
+}
+
+/// Whether there is a symbol among the objects and their items, or a tensor that `is_special`.
+template <class Test>
+bool has_special(Span<PyObject* const> objects, const Test& is_special) {
+  return std::any_of(objects.begin(), objects.end(), [&](PyObject* object) {
+    const TorchSymbol symbol = torch_symbol(object);
+    if (symbol != TorchSymbol::None) return symbol != TorchSymbol::Tensor || is_special(object);
+    if (!is_list_like(object)) return false;
+    const Ref items = Ref::steal(PySequence_Tuple(object));
+    // One level is enough for tensors, and a list that holds itself must not be followed.
+    PyObject* const* first = &PyTuple_GET_ITEM(items.get(), 0);
+    return std::any_of(first, first + PyTuple_GET_SIZE(items.get()), [&](PyObject* item) {
+      const TorchSymbol own = torch_symbol(item);
+      return own != TorchSymbol::None && (own != TorchSymbol::Tensor || is_special(item));
+    });
+  });
+}
+
+}  // namespace
+
+void prepare_for_torch_operators() {
+  if (loaded == nullptr) loaded = new Torch;
+}
+
+TorchOperator& TorchOperator::of(const Operator& op) {
+  static auto& all = *new std::unordered_map<const Operator*, TorchOperator>;
+  const Exclusive alone;
+  return all[&op];
+}
+
+void TorchOperator::set_registered(Ref call, Ref kernels, std::vector<Ref> keys) {
+  call_ = std::move(call);
+  kernels_ = std::move(kernels);
+  keys_ = std::move(keys);
+  is_registered_.store(true, std::memory_order_release);
+}
+
+bool TorchOperator::is_overridden() const {
+  return std::any_of(keys_.begin(), keys_.end(),
+                     [&](const Ref& key) { return PySet_Contains(kernels_.get(), key.get()) == 1; });
+}
+
+TorchSymbol torch_symbol(PyObject* object) {
+  if (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) == 0) return TorchSymbol::None;
+  if (PyObject_TypeCheck(object, loaded->tensor)) return TorchSymbol::Tensor;
+  for (const auto& [type, symbol] : loaded->symbols) {
+    if (PyObject_TypeCheck(object, type)) return symbol;
+  }
+  return TorchSymbol::None;
+}
+
+bool needs_dispatcher(Span<PyObject* const> arguments) {
+  bool is_first = true;
+  return has_special(arguments, [&](PyObject* tensor) {
+    // The thread comes first, since a mode would see the questions about a tensor.
+    if (std::exchange(is_first, false) && !loaded->state.is_plain()) return true;
+    return has_function_hook(tensor) || !is_plain_tensor(tensor);
+  });
+}
+
+bool needs_rest_of_dispatcher(Span<PyObject* const> arguments) {
+  return !loaded->state.has_plain_dispatch() ||
+         has_special(arguments, [](PyObject* tensor) { return !is_plain_tensor(tensor); });
+}
+
+TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, bool gives_torch_tensors) {
+  const TorchState* state = TorchState::find();
+  if (state == nullptr) return;
+  if (OPMUX_DETAIL_UNLIKELY(state->is_tracing())) {
+    throw UnusableArgument(concat(
+        op.name(), ": torch is tracing, and would not see this call; ",
+        in_torch.is_registered() ? "give it only torch's tensors and no generator" : "call opmux.torch.register()"));
+  }
+  if (in_torch.is_registered() && OPMUX_DETAIL_UNLIKELY(in_torch.is_overridden()))
+    throw UnusableArgument(concat(op.name(), ": torch has another kernel for it, which takes only torch's tensors"));
+  if (gives_torch_tensors && state->has_shim()) caller_.emplace();
+}
+
+Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments) {
+  const TorchState* state = TorchState::find();
+  if (state == nullptr || !state->has_shim()) return {};
+  opmux::detail::SmallVector<Value> candidates;
+  for (BorrowedTensor* argument : arguments) {
+    if (argument->kind != nullptr && argument->kind->is_torch) candidates.push_back(value_of(*argument));
+  }
+  const Tensor* viewed = torch::find_viewed(candidates, tensor);
+  if (viewed == nullptr) return {};
+  PyObject* owner = static_cast<const BorrowedTensor&>(opmux::detail::TensorAccess::impl(*viewed)).array;
+  torch::OwnedHandle view = torch::make_view(state->handle(owner).get, *viewed, tensor);
+  return view ? state->to_object(std::move(view)) : Ref();
+}
+
+Ref find_torch_argument(const Tensor& tensor) {
+  const auto* argument = dynamic_cast<const torch::TorchTensor*>(&opmux::detail::TensorAccess::impl(tensor));
+  if (argument == nullptr || loaded == nullptr) return {};
+  torch::Handle handle = nullptr;
+  torch::shim().check(torch::shim().copy_handle(argument->handle, &handle), "share a tensor");
+  return loaded->state.to_object(torch::OwnedHandle(handle));
+}
+
+Ref argument_for_torch(PyObject* object, const Value& value, const Type& type) {
+  if (!value.is_list()) {
+    const bool is_symbol = object != nullptr && torch_symbol(object) != TorchSymbol::None;
+    return is_symbol ? Ref::borrow(object) : to_torch_object(value, type);
+  }
+  const Ref items = object != nullptr && is_list_like(object) ? Ref::steal(PySequence_Tuple(object)) : Ref();
+  Ref list = Ref::steal(PyList_New(static_cast<Py_ssize_t>(value.list().size())));
+  Py_ssize_t index = 0;
+  for (const Value& each : value.list()) {
+    // A single value may have been repeated.
+    PyObject* item = items ? PyTuple_GetItem(items.get(), PyTuple_GET_SIZE(items.get()) == 1 ? 0 : index) : object;
+    PyList_SET_ITEM(list.get(), index++, argument_for_torch(item, each, type).release());
+  }
+  return list;
+}
+
+Ref to_torch_object(const Value& value, const Type& type) {
+  Ref object = argument_to_python(value, type);
+  if (!PyUnicode_Check(object.get()) || type.leaf() == Type::Kind::String) return object;
+  const Ref& torch = loaded->state.torch();
+  return type.leaf() == Type::Kind::Device ? torch.attribute("device")(object)
+                                           : Ref::steal(PyObject_GetAttr(torch.get(), object.get()));
+}
+
+}  // namespace opmux::python

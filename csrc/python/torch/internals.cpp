@@ -1,0 +1,121 @@
+#include "internals.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "../../torch/tensors.h"
+#include "../errors.h"
+
+namespace opmux::python {
+namespace {
+
+constexpr std::string_view kTestedReleases[] = {"2.11.", "2.12.", "2.13.", "2.14."};
+/// The keys are the last field of a TensorImpl, which has about this many words.
+constexpr size_t kWordsSearched = 24;
+
+/// "2.13.0+cpu" is a release, and "2.13.0a0+git1234" is not.
+bool is_tested(std::string_view version) {
+  version = version.substr(0, version.find('+'));
+  return std::any_of(std::begin(kTestedReleases), std::end(kTestedReleases), [&](std::string_view release) {
+    return version.substr(0, release.size()) == release &&
+           version.find_first_not_of("0123456789", release.size()) == std::string_view::npos;
+  });
+}
+
+torch::Address find_symbol(const char* library, const char* name) {
+  void* loaded = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+  return {loaded != nullptr ? dlsym(loaded, name) : nullptr};
+}
+
+/// For a thread-local variable, this gives the calling thread's.
+const void* find_local_keys() { return find_symbol("libc10.so", "_ZN3c104impl26raw_local_dispatch_key_setE").address; }
+
+uint64_t unsigned_of(const Ref& number) {
+  const uint64_t value = PyLong_AsUnsignedLongLong(number.get());
+  if (PyErr_Occurred() != nullptr) throw_python_error();
+  return value;
+}
+
+Ref make_bool(bool value) { return Ref::borrow(value ? Py_True : Py_False); }
+
+}  // namespace
+
+uint64_t bits_of(const Ref& key_set) { return unsigned_of(key_set.attribute("raw_repr")()); }
+
+uint64_t bits_of_key(const Ref& core, const char* name) {
+  return bits_of(core.attribute("DispatchKeySet")(core.attribute("_dispatch_key_parse")(make_str(name))));
+}
+
+std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
+  // The variable lets the tests take the way of an untested release.
+  if (!is_tested(text_of(torch.attribute("__version__").get())) || std::getenv("_OPMUX_ASK_TORCH") != nullptr)
+    return std::nullopt;
+  TorchInternals internals;
+  if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
+  // No mode or transform that is active sees this allocation.
+  const Ref probe = internals.to_object(
+      torch::to_torch(torch::allocate(opmux::detail::TensorAccess::impl(empty({1}, DType::Float32)), DeviceType::CPU))
+          .get());
+  const bool agrees = internals.find_fields(probe, torch.attribute("_C")) && internals.agrees_on_version(probe);
+  return agrees ? std::optional(internals) : std::nullopt;
+}
+
+const TorchInternals::LocalKeys& TorchInternals::local_keys() {
+  thread_local const void* own = nullptr;
+  if (OPMUX_DETAIL_UNLIKELY(own == nullptr)) own = find_local_keys();
+  return *static_cast<const LocalKeys*>(own);
+}
+
+bool TorchInternals::find_functions() {
+  wrap_ = find_symbol("libtorch_python.so", "_Z16THPVariable_WrapRKN2at10TensorBaseE");
+  bump_version_ = find_symbol("libtorch_cpu.so", "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE");
+  has_function_mode_ = find_symbol("libtorch_cpu.so", "_ZN2at4impl27torch_function_mode_enabledEv");
+  has_observer_ = find_symbol("libtorch_cpu.so", "_ZN2at12hasCallbacksEv");
+  return wrap_ != nullptr && bump_version_ != nullptr && has_function_mode_ != nullptr && has_observer_ != nullptr &&
+         find_local_keys() != nullptr;
+}
+
+/// Each field is found by its value. Autograd's is the one word that asking for a gradient sets.
+bool TorchInternals::find_fields(const Ref& probe, const Ref& core) {
+  const torch::Handle tensor = handle(probe.get());
+  if (reinterpret_cast<uintptr_t>(tensor_impl(tensor)) != unsigned_of(probe.attribute("_cdata"))) return false;
+  const auto asked_keys = [&] { return bits_of(core.attribute("_dispatch_keys")(probe)); };
+  std::array<uint64_t, kWordsSearched> before{};
+  for (const uint64_t wanted = asked_keys(); (before[keys_index_] = keys(tensor)) != wanted;) {
+    if (++keys_index_ == kWordsSearched) return false;
+  }
+  if (PyObject_SetAttrString(probe.get(), "requires_grad", Py_True) != 0) throw_python_error();
+  int changes = 0;
+  for (size_t index = 0; index < keys_index_; ++index) {
+    if (before[index] == 0 && word(tensor, index) != 0) autograd_index_ = index, ++changes;
+  }
+  core.attribute("_set_neg")(probe, make_bool(true));
+  return changes == 1 && keys(tensor) == asked_keys() && keys(tensor) != before[keys_index_];
+}
+
+bool TorchInternals::agrees_on_version(const Ref& probe) const {
+  if (probe.attribute("is_inference")().get() == Py_True) return true;  // it has no version
+  bump_version(handle(probe.get()));
+  return unsigned_of(probe.attribute("_version")) == 1;
+}
+
+/// Autocast is switched and then restored, so that the keys are seen to follow it.
+bool TorchInternals::agrees_on_thread(const Ref& torch) const {
+  const Ref core = torch.attribute("_C");
+  const Ref cpu = make_str("cpu");
+  const uint64_t included = bits_of(core.attribute("_dispatch_tls_local_include_set")());
+  const uint64_t by_default = bits_of_key(core, "BackendSelect") | bits_of_key(core, "ADInplaceOrView");
+  bool agrees = local_keys().included == (included ^ by_default) &&
+                has_function_mode() == (core.attribute("_is_torch_function_mode_enabled")().get() == Py_True);
+  const bool was_on = torch.attribute("is_autocast_enabled")(cpu).get() == Py_True;
+  for (const bool is_on : {!was_on, was_on}) {
+    torch.attribute("set_autocast_enabled")(cpu, make_bool(is_on));
+    agrees &= ((local_keys().excluded & bits_of_key(core, "AutocastCPU")) != 0) == is_on;
+  }
+  return agrees;
+}
+
+}  // namespace opmux::python

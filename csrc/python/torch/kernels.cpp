@@ -1,0 +1,133 @@
+#include "kernels.h"
+
+#include <opmux/detail/small_vector.h>
+
+#include "../errors.h"
+#include "../gil.h"
+#include "../reader.h"
+#include "calls.h"
+#include "state.h"
+
+namespace opmux::python {
+namespace {
+
+using opmux::detail::SmallVector;
+
+/// Like the operator in torch, it is never freed.
+struct ObjectKernel {
+  const Operator& op;
+  const TorchOperator& in_torch;
+  std::vector<size_t> results;
+  Ref otherwise;
+};
+
+class ObjectCall {
+ public:
+  explicit ObjectCall(const ObjectKernel& kernel) : kernel_(kernel), call_(kernel.op, torch::Role::Public) {}
+
+  Ref run(PyObject* const* given, size_t count, PyObject* keywords) {
+    const Schema& schema = kernel_.op.schema();
+    SmallVector<PyObject*, 12> objects;
+    for (const Argument& argument : schema.arguments) {
+      objects.push_back(objects.size() < count ? given[objects.size()]
+                                               : find_keyword(argument, given + count, keywords));
+      arguments_.push_back(read_argument(objects.back(), argument));
+    }
+    SmallVector<Value, 2> results(schema.results.size());
+    {
+      const GilRelease unlocked;
+      call_.run(arguments_, results);
+    }
+    const auto result = [&](size_t index) {
+      const int32_t argument = schema.results[index].argument;
+      return argument >= 0 ? Ref::borrow(objects[argument]) : write(results[index], *schema.results[index].type);
+    };
+    const std::vector<size_t>& kept = kernel_.results;
+    if (kept.size() <= 1) return kept.empty() ? Ref::none() : result(kept[0]);
+    Ref tuple = Ref::steal(PyTuple_New(static_cast<Py_ssize_t>(kept.size())));
+    for (size_t i = 0; i < kept.size(); ++i) PyTuple_SET_ITEM(tuple.get(), i, result(kept[i]).release());
+    return tuple;
+  }
+
+ private:
+  static PyObject* find_keyword(const Argument& argument, PyObject* const* values, PyObject* keywords) {
+    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+      if (view_str(PyTuple_GET_ITEM(keywords, i)) == argument.name) return values[i];
+    }
+    return nullptr;
+  }
+
+  /// torch leaves out an argument that equals its default.
+  Value read_argument(PyObject* object, const Argument& argument) try {
+    if (object == nullptr || (object == Py_None && torch::hides_default(argument))) return argument.default_value();
+    if (argument.type->leaf() != Type::Kind::Tensor) return read_value(object, *argument.type, argument.name);
+    return read_tensors(object, *argument.type, argument);
+  } catch (const Error&) {
+    torch::rethrow_unreadable(kernel_.op, argument);
+  }
+
+  Value read_tensors(PyObject* object, const Type& type, const Argument& argument) {
+    if (type.kind == Type::Kind::Optional)
+      return object == Py_None ? Value() : read_tensors(object, *type.element, argument);
+    if (type.kind == Type::Kind::List) {
+      // torch made this list for the call, so it keeps its items.
+      Value list = Value::list_of_size(static_cast<size_t>(PyList_Size(object)));
+      Py_ssize_t index = 0;
+      for (Value& item : list.mutable_list())
+        item = read_tensors(PyList_GET_ITEM(object, index++), *type.element, argument);
+      return list;
+    }
+    OPMUX_CHECK(object != Py_None, "it is None, or an undefined tensor");
+    handles_.push_back(state_.handle(object));
+    return call_.borrow(handles_.back().get, argument);
+  }
+
+  Ref write(Value& value, const Type& type) const {
+    if (value.is_tensor()) return state_.to_object(call_.give(std::move(value).take_tensor(), arguments_));
+    if (!value.is_list()) return to_torch_object(value, type);
+    Ref list = Ref::steal(PyList_New(static_cast<Py_ssize_t>(value.list().size())));
+    Py_ssize_t index = 0;
+    for (Value& item : value.mutable_list()) PyList_SET_ITEM(list.get(), index++, write(item, type).release());
+    return list;
+  }
+
+  const ObjectKernel& kernel_;
+  const TorchState& state_ = *TorchState::find();
+  // Each of these must outlive those after it.
+  SmallVector<TorchHandle, 8> handles_;
+  torch::Call call_;
+  SmallVector<Value, 12> arguments_;
+};
+
+PyObject* call_kernel(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* keywords) noexcept {
+  const auto& kernel = *static_cast<const ObjectKernel*>(PyCapsule_GetPointer(self, nullptr));
+  try {
+    if (kernel.otherwise) {
+      const Py_ssize_t total = count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
+      if (kernel.in_torch.is_overridden() || needs_rest_of_dispatcher({objects + 1, static_cast<size_t>(total - 1)}))
+        return PyObject_Vectorcall(kernel.otherwise.get(), objects, count, keywords);
+      ++objects, --count;
+    }
+    Ref result = ObjectCall(kernel).run(objects, count, keywords);
+    drop_queued_references();
+    return result.release();
+  } catch (...) {
+    set_python_error(kernel.op.name());
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+Ref make_backend_kernel(const torch::TorchSchema& schema) { return make_autograd_kernel(schema, {}); }
+
+Ref make_autograd_kernel(const torch::TorchSchema& schema, Ref otherwise) {
+  // By way of a function with no parameters, which is how the C API's other signatures are spelt.
+  static PyMethodDef definition = {"kernel", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_kernel)),
+                                   METH_FASTCALL | METH_KEYWORDS, nullptr};
+  auto* kernel = new ObjectKernel{schema.op(), TorchOperator::of(schema.op()), schema.results(torch::Role::Public),
+                                  std::move(otherwise)};
+  return Ref::steal(PyCFunction_New(&definition, Ref::steal(PyCapsule_New(kernel, nullptr, nullptr)).get()));
+}
+
+}  // namespace opmux::python

@@ -1,0 +1,115 @@
+#include "call.h"
+
+#include <opmux/detail/checks.h>
+#include <opmux/detail/declaration.h>
+
+#include <algorithm>
+
+#include "aten.h"
+
+namespace opmux::torch {
+namespace {
+
+bool is_misaligned(const Schema& schema, const Argument& argument, const TorchTensor& tensor) {
+  if (schema.declaration == nullptr) return false;
+  for (const detail::DeclaredTensor& declared : schema.declaration->arguments) {
+    if (&schema.arguments[declared.index] == &argument)
+      return reinterpret_cast<uintptr_t>(tensor.data) % declared.alignment != 0;
+  }
+  return false;
+}
+
+/// For an argument that a kernel keeps. It takes the storage and not the tensor, which may be given another.
+void keep_storage(TorchTensor& tensor) noexcept {
+  tensor.owns_handle =
+      shim().reinterpret(tensor.handle, tensor.ndim, tensor.sizes, tensor.strides(), 0, &tensor.handle) == 0;
+}
+
+}  // namespace
+
+Host& host() {
+  static Host without_python = {detail::dispatch, aten::bump_version, [](const Operator&) { throw; }, false};
+  return without_python;
+}
+
+Call::~Call() {
+  for (const Operand& operand : operands_) {
+    if (operand.tensor->is_shared() && !operand.tensor->owns_handle) keep_storage(*operand.tensor);
+    operand.tensor->release();
+  }
+}
+
+Value Call::borrow(Handle handle, const Argument& argument) {
+  auto* tensor = new TorchTensor;
+  tensor->handle = handle;
+  operands_.push_back({tensor, &argument, handle});
+  describe(handle, *tensor, argument.is_mutable);
+  return value_of(*tensor);
+}
+
+void Call::run(Span<const Value> arguments, Span<Value> results) {
+  if (role_ == Role::Twin) {
+    undo_dropped_copies();
+  } else {
+    if (!host().handles_autograd) refuse_derivatives();
+    // Beforehand, since a kernel may write and then throw.
+    for (const Operand& operand : operands_) {
+      if (operand.argument->is_mutable) host().bump_version(operand.given);
+    }
+  }
+  host().dispatch(op_, arguments.data(), results.data());
+  for (const auto [tensor, argument, given] : operands_) {
+    if (tensor->handle != given && argument->is_mutable) shim().check(shim().copy(given, tensor->handle, 0), "copy");
+  }
+  separate_results(op_.schema(), arguments, results, role_ == Role::Twin);
+}
+
+OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
+  OPMUX_CHECK(tensor.defined(), op_.name(), ": the kernel returned an undefined tensor, which torch cannot take");
+  if (const Tensor* viewed = find_viewed(arguments, tensor)) {
+    const auto& owner = static_cast<const TorchTensor&>(detail::TensorAccess::impl(*viewed));
+    if (OwnedHandle view = make_view(owner.handle, *viewed, tensor)) return view;
+  }
+  return to_torch(std::move(tensor));
+}
+
+void Call::refuse_derivatives() const {
+  if (!shim().is_grad_enabled()) return;
+  for (const Operand& operand : operands_) {
+    OPMUX_CHECK(!aten::has_derivative(operand.given), op_.name(), ": ", operand.argument->name,
+                " requires grad or has a tangent, and the operator has no derivative; use NoGradGuard or detach()");
+  }
+}
+
+/// Inductor drops a copy that changes no value. An argument that was apart from the others, or aligned, may then not
+/// be.
+void Call::undo_dropped_copies() {
+  for (const Operand& operand : operands_) {
+    if (OPMUX_DETAIL_UNLIKELY(needs_copy(operand))) {
+      TorchTensor& tensor = *operand.tensor;
+      shim().check(shim().clone_with_strides(operand.given, &tensor.handle), "copy an argument");
+      tensor.owns_handle = true;
+      describe(tensor.handle, tensor, true);
+    }
+  }
+}
+
+bool Call::needs_copy(const Operand& operand) const {
+  const auto is_clobbered_by = [&](const Operand& written) {
+    return written.argument->is_mutable && written.tensor->extent.meets(operand.tensor->extent) &&
+           detail::overlaps_illegally(op_.schema(), *written.argument, value_of(*written.tensor).tensor(),
+                                      *operand.argument, value_of(*operand.tensor).tensor());
+  };
+  return is_misaligned(op_.schema(), *operand.argument, *operand.tensor) ||
+         (!operand.argument->is_mutable && std::any_of(operands_.begin(), operands_.end(), is_clobbered_by));
+}
+
+void rethrow_unreadable(const Operator& op, const Argument& argument) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    detail::fail(op.name(), ": ", argument.name, " cannot be used: ", error.what());
+  }
+}
+
+}  // namespace opmux::torch

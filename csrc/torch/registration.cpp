@@ -1,0 +1,139 @@
+#include "registration.h"
+
+#include <opmux/detail/library.h>
+#include <opmux/torch.h>
+
+#include <map>
+#include <mutex>
+
+#include "trampolines.h"
+#include "words.h"
+
+namespace opmux::torch {
+namespace {
+
+/// What torch shows as the place of a registration.
+constexpr const char* kSource = "opmux";
+
+struct Kernel {
+  const Operator& op;
+  Role role;
+  std::vector<size_t> results;
+};
+
+/// A kernel owns its arguments. Its results go to the same stack, so they are taken off it first.
+class ArgumentWords {
+ public:
+  ArgumentWords(const Schema& schema, const Word* stack)
+      : arguments_(schema.arguments), words_(Span<const Word>(stack, arguments_.size())) {}
+  ArgumentWords(const ArgumentWords&) = delete;
+  ArgumentWords& operator=(const ArgumentWords&) = delete;
+  ~ArgumentWords() {
+    for (size_t i = 0; i < words_.size(); ++i) free_word(words_.data()[i], *arguments_.data()[i].type);
+  }
+
+  Word operator[](size_t index) const { return words_[index]; }
+
+ private:
+  Span<const Argument> arguments_;
+  detail::SmallVector<Word, 12> words_;
+};
+
+Value read_argument(const Kernel& kernel, const Argument& argument, Word word, Call& call) try {
+  if (argument.type->kind == Type::Kind::Tensor) return call.borrow(from_word<Handle>(word), argument);
+  return read_word(word, *argument.type, [&](Handle handle) { return call.borrow(handle, argument); });
+} catch (const Error&) {
+  rethrow_unreadable(kernel.op, argument);
+}
+
+void run_kernel(Word* stack, const void* context) {
+  const auto& kernel = *static_cast<const Kernel*>(context);
+  const Schema& schema = kernel.op.schema();
+  try {
+    const ArgumentWords words(schema, stack);
+    Call call(kernel.op, kernel.role);
+    detail::SmallVector<Value, 12> arguments;
+    for (const Argument& argument : schema.arguments)
+      arguments.push_back(read_argument(kernel, argument, words[arguments.size()], call));
+    detail::SmallVector<Value, 2> results(schema.results.size());
+    call.run(arguments, results);
+    for (const size_t index : kernel.results) {
+      const Result& result = schema.results[index];
+      Handle argument = nullptr;
+      if (result.argument >= 0) shim().copy_handle(from_word<Handle>(words[result.argument]), &argument);
+      const auto give = [&](Tensor tensor) { return call.give(std::move(tensor), arguments); };
+      *stack++ = argument != nullptr ? to_word(argument) : make_word(results[index], *result.type, give);
+    }
+  } catch (...) {
+    host().rethrow(kernel.op);
+  }
+}
+
+void refuse_lazy_tensor(Word* stack, const void* context) {
+  const Operator& op = static_cast<const Kernel*>(context)->op;
+  try {
+    const ArgumentWords words(op.schema(), stack);
+    detail::fail(op.name(), ": an argument has the negative or conjugate bit set; use resolve_neg() or resolve_conj()");
+  } catch (...) {
+    host().rethrow(op);
+  }
+}
+
+}  // namespace
+
+void Registrations::define(const TorchSchema& schema, Role role) {
+  LibraryHandle library = nullptr;
+  shim().check(shim().open_fragment(schema.name_space().c_str(), kSource, 0, &library), "open a namespace");
+  libraries_.emplace_back(library);
+  const std::string text = schema.name(role) + schema.signature(role, true);
+  if (shim().define(library, text.c_str()) != 0)
+    shim().fail(detail::concat("define ", schema.name_space(), "::", text));
+}
+
+void Registrations::add_kernel(const TorchSchema& schema, Role role) {
+  implement(schema, role, "CompositeExplicitAutograd", false);
+}
+
+void Registrations::refuse_lazy_tensors(const TorchSchema& schema, Role role) {
+  for (const char* key : {"Negative", "Conjugate"}) implement(schema, role, key, true);
+}
+
+void Registrations::implement(const TorchSchema& schema, Role role, const char* key, bool refuses) {
+  LibraryHandle library = nullptr;
+  shim().check(shim().open_kernels(schema.name_space().c_str(), key, kSource, 0, &library), "open a namespace");
+  libraries_.emplace_back(library);
+  const auto* kernel = new Kernel{schema.op(), role, schema.results(role)};  // as lasting as its trampoline
+  const StackKernel trampoline = make_trampoline(refuses ? refuse_lazy_tensor : run_kernel, kernel);
+  shim().check(shim().implement(library, schema.name(role).c_str(), trampoline, kOldestVersion), "take a kernel");
+}
+
+void Registrations::keep() {
+  for (auto& library : libraries_) static_cast<void>(library.release());
+}
+
+void register_library(std::string_view library, std::string_view torch_namespace) {
+  static std::mutex mutex;
+  static std::map<const Operator*, std::string> namespaces;
+  const std::lock_guard lock(mutex);
+  std::vector<TorchSchema> added;
+  Registrations registrations;
+  for (const Operator* op : detail::operators_of_library(library)) {
+    const TorchSchema schema(*op, torch_namespace);
+    if (const auto earlier = namespaces.find(op); earlier != namespaces.end()) {
+      OPMUX_CHECK(earlier->second == schema.name_space(), op->name(), " is already registered with torch, as ",
+                  earlier->second, "::", schema.name(Role::Public));
+      continue;
+    }
+    for (const Role role : {Role::Public, Role::Twin}) {
+      if (role == Role::Twin && !schema.has_twin()) continue;
+      registrations.define(schema, role);
+      registrations.add_kernel(schema, role);
+      if (schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, role);
+    }
+    added.push_back(schema);
+  }
+  registrations.keep();
+  for (const TorchSchema& schema : added) namespaces.emplace(&schema.op(), schema.name_space());
+}
+
+}  // namespace opmux::torch

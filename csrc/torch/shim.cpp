@@ -1,0 +1,74 @@
+#include "shim.h"
+
+#include <dlfcn.h>
+#include <opmux/dlpack.h>
+#include <opmux/error.h>
+
+#include <algorithm>
+
+namespace opmux::torch {
+namespace {
+
+constexpr int32_t kDLPackMetal = 8;
+constexpr int32_t kDLPackOneApi = 14;
+
+/// Python loads torch's libraries locally, so their symbols are found only through their own handles.
+void* find_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD); }
+
+void* find_libtorch() {
+  void* library = find_loaded("libtorch_cpu.so");
+  OPMUX_CHECK(library != nullptr, "libtorch_cpu.so is not loaded; link the program with libtorch, or load it first");
+  uint64_t (*const version)() = Address{dlsym(library, "aoti_torch_abi_version")};
+  OPMUX_CHECK(version != nullptr && version() >= kOldestVersion, "opmux needs torch ", kOldestMajor, ".", kOldestMinor,
+              " or later, and the loaded libtorch is older");
+  return library;
+}
+
+}  // namespace
+
+Shim::Shim(void* library)
+    : library_(library), cuda_library_(find_loaded("libtorch_cuda.so")), rocm_library_(find_loaded("libtorch_hip.so")) {
+  for (size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
+  const auto fill = [&](auto& codes, const char* family, std::initializer_list<const char*> names) {
+    std::transform(names.begin(), names.end(), codes.begin(), [&](const char* name) { return constant(family, name); });
+  };
+  fill(layouts, "layout",
+       {"strided", "sparse_coo", "sparse_csr", "_mkldnn", "sparse_csc", "sparse_bsr", "sparse_bsc", "jagged"});
+  fill(memory_formats, "memory_format", {"contiguous_format", "preserve_format", "channels_last", "channels_last_3d"});
+  device_kinds = {{{constant("device_type", "cuda"), is_rocm() ? dlpack::kRocm : dlpack::kCuda},
+                   {constant("device_type", "xpu"), kDLPackOneApi},
+                   {constant("device_type", "mps"), kDLPackMetal},
+                   {constant("device_type", "privateuse1"), dlpack::kExtension}}};
+}
+
+Address Shim::find(const char* name) const {
+  for (void* library : {library_, cuda_library_, rocm_library_}) {
+    if (void* address = library != nullptr ? dlsym(library, name) : nullptr) return {address};
+  }
+  return {nullptr};
+}
+
+Address Shim::require(const char* name) const {
+  const Address found = find(name);
+  OPMUX_CHECK(found.address != nullptr, "the loaded libtorch has no function ", name);
+  return found;
+}
+
+int32_t Shim::constant(std::string_view family, std::string_view name) const {
+  // Newer constants have only the shorter prefix.
+  const std::string function = detail::concat("torch_", family, "_", name);
+  int32_t (*get)() = find(function.c_str());
+  if (get == nullptr) get = require(("aoti_" + function).c_str());
+  return get();
+}
+
+void Shim::fail(std::string_view action) const {
+  detail::fail("torch could not ", action, ": ", last_error != nullptr ? last_error() : "it has logged the reason");
+}
+
+const Shim& shim() {
+  static const Shim& loaded = *new Shim(find_libtorch());  // never destroyed, since tensors may be freed at exit
+  return loaded;
+}
+
+}  // namespace opmux::torch

@@ -1,0 +1,67 @@
+// Tensors between torch and opmux: reading torch's, allocating from torch, and handing results over.
+#pragma once
+
+#include <opmux/device_interface.h>
+#include <opmux/schema.h>
+#include <opmux/value.h>
+
+#include "shim.h"
+
+namespace opmux::torch {
+
+/// A tensor that shows the memory of one of torch's.
+struct TorchTensor final : detail::TensorImpl {
+  ~TorchTensor() override;
+
+  Handle handle = nullptr;
+  /// An argument only borrows its handle, unless a kernel keeps it.
+  bool owns_handle = false;
+};
+
+/// Describes torch's tensor in `tensor`, without copying. Throws if that would misrepresent it.
+void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
+
+/// A tensor from torch's allocator, with that layout.
+Tensor allocate(const detail::TensorImpl& layout, Device device);
+void* current_stream(int gpu);
+
+/// While one exists, this thread's new tensors on the CPU come from torch.
+class HostCaller : protected detail::Caller {
+ protected:
+  bool serves(Device device) const override { return device.is_cpu(); }
+  Tensor allocate(const detail::TensorImpl& layout, Device device) const final {
+    return torch::allocate(layout, device);
+  }
+};
+
+/// So do those on GPUs, whose kernels run on torch's current stream.
+class DeviceCaller final : HostCaller {
+  bool serves(Device device) const override {
+    return device.is_cpu() || (device.type == DeviceType::CUDA && shim().has_gpus());
+  }
+  void* stream(int gpu) const override { return current_stream(gpu); }
+};
+
+template <class AnyValue, class Visit>
+void for_each_tensor(AnyValue& value, const Visit& visit) {
+  if (value.is_tensor()) visit(value);
+  if (!value.is_list()) return;
+  for (const Value& item : value.list()) for_each_tensor(const_cast<AnyValue&>(item), visit);
+}
+
+/// torch has neither negative strides nor read-only tensors.
+bool fits_torch(const Tensor& tensor);
+
+/// The tensor among `values` whose memory `tensor` shows, or null.
+const Tensor* find_viewed(Span<const Value> values, const Tensor& tensor);
+
+/// torch relies on a schema's marks. So a result that shares memory with an argument or with another result becomes a
+/// copy, unless it is marked as a view. With `must_own`, so does one in memory that anyone else can reach.
+void separate_results(const Schema& schema, Span<const Value> arguments, Span<Value> results, bool must_own);
+
+/// A real view of `owner`, which `viewed` describes. Null if torch cannot express it.
+OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view);
+/// An ordinary tensor, unless others can reach the memory: that is shared, where torch can express its layout.
+OwnedHandle to_torch(Tensor tensor);
+
+}  // namespace opmux::torch

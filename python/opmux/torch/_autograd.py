@@ -1,0 +1,83 @@
+"""The kernels for autograd's keys. A plain call never gets here: csrc/python/torch/kernels.h has run it already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from .. import _core
+from ._schema import Schema, tensors_in
+
+
+def general_kernel(schema: Schema) -> Callable[..., Any]:
+    """Stands before the formula, whether ours or the user's, since torch would let either drop a tangent."""
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def kernel(keyset: Any, /, *args: object, **kwargs: object) -> Any:
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors_in((*args, *kwargs.values())))):
+            raise _core.Error(f"{schema.name} was given a dual tensor, and would drop its tangent")
+        positional, keywords = schema.split(schema.in_order(args, kwargs)) if schema.hidden_defaults else (args, kwargs)
+        # Any key for which we have no kernel shows the one that is registered for all of autograd.
+        return torch.library.get_kernel(schema.op, "AutogradOther").call_boxed(keyset, *positional, **keywords)
+
+    return kernel  # type: ignore[no-any-return]
+
+
+def _has_tangent(tensor: Any) -> bool:
+    return not tensor.is_inference() and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, name: str, is_written: bool, tensor: Any, *sources: Any) -> Any:
+        context.operator_name = name
+        if is_written:
+            context.mark_dirty(tensor)
+        return tensor
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> Any:
+        raise RuntimeError(f"{context.operator_name} has no backward formula")
+
+
+def kernel_without_formula(schema: Schema) -> Callable[..., Any]:
+    """A view has the gradient of any view. Backward raises at all else that the operator made or wrote."""
+
+    def run(keyset: Any, args: Sequence[object], kwargs: dict[str, object]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return schema.op.redispatch(keyset & torch._C._after_autograd_keyset, *args, **kwargs)
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def kernel(keyset: Any, /, *args: object, **kwargs: object) -> Any:
+        values = schema.in_order(args, kwargs)
+        written = schema.written(values)
+        # The real kernel bumps the versions of the tensors that it gets, but never gets a subclass's wrapper.
+        torch.autograd.graph.increment_version([each for each in written if _is_subclass(each)])
+        sources = [tensor for tensor in tensors_in(values) if tensor.requires_grad]
+        if not (sources and torch.is_grad_enabled()):
+            return run(keyset, args, kwargs)
+        for tensor in written:  # first, since autograd refuses some writes, such as to a leaf
+            _NoBackward.apply(schema.name, True, tensor, *sources)
+        with torch.no_grad():
+            returned = run(keyset, args, kwargs)
+
+        def record(value: Any) -> Any:
+            if isinstance(value, (list, tuple)):
+                return type(value)(map(record, value))
+            if not isinstance(value, torch.Tensor) or any(value is each for each in written):
+                return value
+            owners = [each for each in tensors_in(values) if torch._C._is_alias_of(each, value)]
+            if len(owners) == 1 and owners[0].dtype == value.dtype:
+                return owners[0].as_strided(value.shape, value.stride(), value.storage_offset())
+            return _NoBackward.apply(schema.name, False, value, *sources)
+
+        return record(returned)
+
+    return kernel  # type: ignore[no-any-return]
+
+
+def _is_subclass(tensor: Any) -> bool:
+    return bool(torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python))

@@ -1,0 +1,103 @@
+"""An operator's schema, and what csrc/torch/schema.h makes of it for torch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import _core
+
+
+class Argument(NamedTuple):
+    name: str
+    type: str
+    marked_type: str
+    is_mutable: bool
+    keyword_only: bool
+
+
+class Result(NamedTuple):
+    name: str
+    type: str
+    argument: int
+    """The index of the mutable argument that it is, or -1."""
+
+
+class Schema:
+    def __init__(self, name: str, namespace: str | None = None) -> None:
+        self.name = name
+        self.native = _core.torch.Operator(name, namespace or "")
+        fields = self.native.describe()
+        self.arguments = [Argument(*argument) for argument in fields["arguments"]]
+        self.results = [Result(*result) for result in fields["results"]]
+        self.derived_from: str | None = fields["derived_from"]
+        self.has_shape_function: bool = fields["has_shape_function"]
+        self.tags: list[str] = fields["tags"].split(",")
+        self.binary_version: str = fields["binary_version"]
+
+        self.namespace: str = fields["namespace"]
+        self.torch_name = f"{self.namespace}::{fields['name']}"
+        self.signature: str = fields["signature"]
+        self.torch_results: list[int] = fields["torch_results"]
+        self.form_tag: str | None = fields["form_tag"]
+        self.hidden_defaults: list[int] = fields["hidden_defaults"]
+        self.has_alias_marks: bool = fields["has_alias_marks"]
+        self.can_be_compiled: bool = fields["can_be_compiled"]
+        self.twin_name = f"{self.namespace}::{fields['twin_name']}"
+        self.twin_signature: str | None = fields["twin_signature"]
+
+    @cached_property
+    def op(self) -> Any:
+        return find_in_torch(self.torch_name)
+
+    @cached_property
+    def twin(self) -> Any:
+        return find_in_torch(self.twin_name)
+
+    def in_order(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
+        """A value for each argument. torch leaves out those that equal their defaults."""
+        later = enumerate(self.arguments[len(args) :], len(args))
+        values = [*args, *(kwargs[each.name] if each.name in kwargs else self.native.default(i) for i, each in later)]
+        for index in self.hidden_defaults:
+            values[index] = self.native.default(index) if values[index] is None else values[index]
+        return values
+
+    def split(self, values: Sequence[object]) -> tuple[Sequence[object], dict[str, object]]:
+        """The positional and the keyword arguments."""
+        keywords = {each.name: value for each, value in zip(self.arguments, values, strict=True) if each.keyword_only}
+        return values[: len(values) - len(keywords)], keywords
+
+    def written(self, values: Sequence[object]) -> list[Any]:
+        return list(tensors_in([value for value, each in zip(values, self.arguments, strict=True) if each.is_mutable]))
+
+    def for_torch(self, results: Sequence[object]) -> Any:
+        """What a torch kernel returns, given a value for each result."""
+        return as_returned([results[index] for index in self.torch_results])
+
+
+def find_in_torch(qualified_name: str) -> Any:
+    namespace, _, name = qualified_name.partition("::")
+    base, _, overload = name.partition(".")
+    packet = getattr(getattr(torch.ops, namespace), base, None)
+    overload = overload or "default"
+    return getattr(packet, overload) if packet and overload in packet.overloads() else None
+
+
+def as_returned(results: Sequence[object]) -> Any:
+    return tuple(results) if len(results) > 1 else results[0] if results else None
+
+
+def as_list(returned: Any, count: int) -> list[Any]:
+    """The results of a call that has `count` of them. Indexing also works on a tracer's proxy."""
+    return [returned] if count == 1 else [returned[index] for index in range(count)]
+
+
+def tensors_in(value: object) -> Iterator[Any]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from tensors_in(item)
