@@ -17,12 +17,14 @@ from timing import read_timings, time_statements
 from torch._inductor.template_heuristics import registry as inductor
 
 import opmux.stdops as stdops
+import opmux.torch
 from opmux import heuristics
 
 GOALS = {
     "`stdops.add(a, b, out=c)`, NumPy": {"`np.add`": Goal(3, 5)},
     "`stdops.add(a, b)`, NumPy": {"`np.add`": Goal(2, 3)},
-    "`stdops.add(a, b, out=c)`, torch": {"`torch.add`": Goal(1.7, 2.5)},
+    "`stdops.add(a, b, out=c)`, torch": {"`torch.add`": Goal(1.8, 2.5)},
+    "`stdops.add(a, b)`, torch": {"`torch.add`": Goal(1.1, 1.7)},
     "`get_template_heuristic`, hit": {"Inductor": Goal(4, 6)},
     "C++ typed call, empty kernel": {"c10": Goal(3, 4)},
     "C++ boxed call, empty kernel": {"c10": Goal(3), "tvm-ffi": Goal(aim=1)},
@@ -74,6 +76,8 @@ def sums(settings: Settings) -> Timings:
         (np, "NumPy", "`np.add`", {"`torch.ops`"}),
         (torch, "torch", "`torch.add`", {"pybind11", "nanobind"}),
     ):
+        if library is torch:
+            opmux.torch.register(stdops)  # so that each call also asks whether it may skip torch's dispatcher
         for call, has_out in (("add(a, b, out=c)", True), ("add(a, b)", False)):
             adders = {"opmux": stdops.add, peer: library.add}
             general[f"`stdops.{call}`, {label}"] = time_sums(adders, library, has_out, settings.rounds)

@@ -30,6 +30,7 @@ class Part(NamedTuple):
 BINDINGS = ("opmux_calls", "pybind11_calls", "nanobind_calls", "tvm_ffi_calls", "torch_calls")
 PARTS = {
     "calls": Part("calls.py", (*BINDINGS, "time_calls")),
+    "torch": Part("torch_operators.py", ("opmux_calls", "torch_calls")),
     "generation": Part("generation.py"),
     "compilation": Part("compilation.py"),
     "imports": Part("imports.py"),

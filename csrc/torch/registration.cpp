@@ -18,30 +18,33 @@ constexpr const char* kSource = "opmux";
 struct Kernel {
   const Operator& op;
   Role role;
+  /// Those of the arguments, as torch was told them.
+  std::vector<Type> types;
   std::vector<size_t> results;
 };
 
 /// A kernel owns its arguments. Its results go to the same stack, so they are taken off it first.
 class ArgumentWords {
  public:
-  ArgumentWords(const Schema& schema, const Word* stack)
-      : arguments_(schema.arguments), words_(Span<const Word>(stack, arguments_.size())) {}
+  ArgumentWords(Span<const Type> types, const Word* stack)
+      : types_(types), words_(Span<const Word>(stack, types.size())) {}
   ArgumentWords(const ArgumentWords&) = delete;
   ArgumentWords& operator=(const ArgumentWords&) = delete;
   ~ArgumentWords() {
-    for (size_t i = 0; i < words_.size(); ++i) free_word(words_.data()[i], *arguments_.data()[i].type);
+    for (size_t i = 0; i < words_.size(); ++i) free_word(words_.data()[i], types_.data()[i]);
   }
 
   Word operator[](size_t index) const { return words_[index]; }
 
  private:
-  Span<const Argument> arguments_;
+  Span<const Type> types_;
   detail::SmallVector<Word, 12> words_;
 };
 
-Value read_argument(const Kernel& kernel, const Argument& argument, Word word, Call& call) try {
-  if (argument.type->kind == Type::Kind::Tensor) return call.borrow(from_word<Handle>(word), argument);
-  return read_word(word, *argument.type, [&](Handle handle) { return call.borrow(handle, argument); });
+Value read_argument(const Kernel& kernel, const Argument& argument, const Type& type, Word word, Call& call) try {
+  if (type.kind == Type::Kind::Tensor) return call.borrow(from_word<Handle>(word), argument);
+  if (type.kind != argument.type->kind && word == 0) return argument.default_value();
+  return read_word(word, type, [&](Handle handle) { return call.borrow(handle, argument); });
 } catch (const Error&) {
   rethrow_unreadable(kernel.op, argument);
 }
@@ -50,11 +53,11 @@ void run_kernel(Word* stack, const void* context) {
   const auto& kernel = *static_cast<const Kernel*>(context);
   const Schema& schema = kernel.op.schema();
   try {
-    const ArgumentWords words(schema, stack);
+    const ArgumentWords words(kernel.types, stack);
     Call call(kernel.op, kernel.role);
     detail::SmallVector<Value, 12> arguments;
-    for (const Argument& argument : schema.arguments)
-      arguments.push_back(read_argument(kernel, argument, words[arguments.size()], call));
+    for (size_t i = 0; i < kernel.types.size(); ++i)
+      arguments.push_back(read_argument(kernel, schema.arguments[i], kernel.types[i], words[i], call));
     detail::SmallVector<Value, 2> results(schema.results.size());
     call.run(arguments, results);
     for (const size_t index : kernel.results) {
@@ -70,9 +73,10 @@ void run_kernel(Word* stack, const void* context) {
 }
 
 void refuse_lazy_tensor(Word* stack, const void* context) {
-  const Operator& op = static_cast<const Kernel*>(context)->op;
+  const auto& kernel = *static_cast<const Kernel*>(context);
+  const Operator& op = kernel.op;
   try {
-    const ArgumentWords words(op.schema(), stack);
+    const ArgumentWords words(kernel.types, stack);
     detail::fail(op.name(), ": an argument has the negative or conjugate bit set; use resolve_neg() or resolve_conj()");
   } catch (...) {
     host().rethrow(op);
@@ -102,7 +106,7 @@ void Registrations::implement(const TorchSchema& schema, Role role, const char* 
   LibraryHandle library = nullptr;
   shim().check(shim().open_kernels(schema.name_space().c_str(), key, kSource, 0, &library), "open a namespace");
   libraries_.emplace_back(library);
-  const auto* kernel = new Kernel{schema.op(), role, schema.results(role)};  // as lasting as its trampoline
+  const auto* kernel = new Kernel{schema.op(), role, schema.stack_types(role), schema.results(role)};  // as lasting as its trampoline
   const StackKernel trampoline = make_trampoline(refuses ? refuse_lazy_tensor : run_kernel, kernel);
   shim().check(shim().implement(library, schema.name(role).c_str(), trampoline, kOldestVersion), "take a kernel");
 }

@@ -124,6 +124,16 @@ std::string TorchSchema::name(Role role) const {
   return concat(role == Role::Twin ? "_opmux_" : "", op_->name().substr(op_->name().find("::") + 2));
 }
 
+std::vector<Type> TorchSchema::stack_types(Role role) const {
+  const bool has_defaults = role == Role::Public && !needs_packing();
+  std::vector<Type> types;
+  for (const Argument& argument : op_->schema().arguments) {
+    const bool is_optional = has_defaults && hides_default(argument);
+    types.push_back(is_optional ? Type{Type::Kind::Optional, 0, argument.type} : *argument.type);
+  }
+  return types;
+}
+
 std::vector<size_t> TorchSchema::results(Role role) const {
   const bool has_all = role == Role::Public && returns_ != Returns::NoArgument;
   std::vector<size_t> indices;
@@ -166,7 +176,7 @@ std::string TorchSchema::public_arguments() const {
     if (argument.has_default() && !precedes_required)
       text = hides_default(argument) ? "None" : literal(argument.default_value(), *argument.type);
     precedes_required |= !argument.keyword_only && !text;
-    parts.push_back(concat(marked_type(argument), text && hides_default(argument) ? "? " : " ", argument.name,
+    parts.push_back(concat(marked_type(argument), hides_default(argument) ? "? " : " ", argument.name,
                            text ? "=" + *text : ""));
     if (argument.keyword_only && (i == 0 || !arguments[i - 1].keyword_only)) parts.emplace_back("*");
   }

@@ -28,6 +28,8 @@ class TorchSchema {
   std::string name(Role role) const;
   /// With `is_packed`, even the public operator has only types that the shim carries.
   std::string signature(Role role, bool is_packed = false) const;
+  /// The types of the arguments that a kernel on the shim gets.
+  std::vector<Type> stack_types(Role role) const;
   /// The indices of the results that torch sees.
   std::vector<size_t> results(Role role) const;
 

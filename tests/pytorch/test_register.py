@@ -186,15 +186,3 @@ def test_whole_libraries_beside_the_users_own_operators(built):
         assert torch.equal(count(x), lab.count([x, x], None, [4, 2]))
     """
     run_python(program, PYTHONPATH=built / "lib")
-
-
-@pytest.mark.slow
-def test_inductor_keeps_what_an_out_or_in_place_form_wrote(registered):
-    def write_twice(a, b):
-        p, q, r, s = torch.empty_like(a), torch.empty_like(a), a * 1.0, b * 1.0
-        opmux.stdops.add(a, a, out=p)
-        opmux.stdops.add(b, b, out=q)
-        return p, q, opmux.stdops.add_(r, a), opmux.stdops.add_(s, b)
-
-    results = torch.compile(write_twice, fullgraph=True)(torch.ones(4), torch.full((4,), 10.0))
-    assert [result.tolist() for result in results] == [[2] * 4, [20] * 4, [2] * 4, [20] * 4]

@@ -66,8 +66,8 @@ class Overload:
 
 OVERLOADS: dict[str, Overload] = {}
 
-# An outline is a value with each tensor and number replaced by its index among the leaves. It is a pair of a kind and its
-# content: that index, the outlines of the items of a "tuple", or a "constant".
+# An outline is a value with each tensor and number replaced by its index among the leaves. It is a pair of a kind and
+# its content: that index, the outlines of the items of a "tuple", or a "constant".
 _Outline = tuple[str, Any]
 _SYMBOLS = {"bool": torch.SymBool, "int": torch.SymInt, "float": torch.SymFloat}
 

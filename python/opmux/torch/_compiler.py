@@ -66,7 +66,7 @@ def _add_lowering(schema: Schema) -> None:
 
     if schema.op not in lowering.lowerings:
         lowering.add_needs_realized_inputs(schema.op)
-        lowering.register_lowering(schema.op, type_promotion_kind=None)(lower)
+        lowering.lowerings[schema.op] = lower  # register_lowering would refuse an argument named `out`
 
 
 def _call_twin(schema: Schema, twin: Callable[..., Any], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:

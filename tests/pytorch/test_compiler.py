@@ -1,0 +1,157 @@
+"""What torch's compiler is apt to get wrong with an operator that is not its own."""
+
+import math
+from pathlib import Path
+
+import pytest
+import torch
+import torch._inductor.config
+from torch._subclasses import FakeTensorMode
+
+import opmux
+from support.building import run_python
+
+slow = pytest.mark.slow
+SAVED = Path(__file__).parents[1] / "compatibility"
+
+
+def assert_compiled_alike(function, *inputs, **options):
+    """The results, and the inputs afterwards. Gives the results as lists."""
+    eager, compiled = ([each.clone() for each in inputs] for _ in range(2))
+    results = torch.compile(function, fullgraph=True, **options)(*compiled)
+    torch.testing.assert_close((results, compiled), (function(*eager), eager), rtol=0, atol=0)
+    return [each.tolist() for each in results]
+
+
+@slow
+def test_what_an_out_or_in_place_form_wrote_is_kept(registered):
+    def write_twice(a, b):
+        p, q, r, s = torch.empty_like(a), torch.empty_like(a), a * 1.0, b * 1.0
+        opmux.stdops.add(a, a, out=p)
+        opmux.stdops.add(b, b, out=q)
+        return p, q, opmux.stdops.add_(r, a), opmux.stdops.add_(s, b)
+
+    assert assert_compiled_alike(write_twice, torch.ones(1), torch.full((1,), 10.0)) == [[2], [20], [2], [20]]
+
+
+@slow
+def test_a_copy_that_inductor_drops_is_made_again(registered, edges):
+    def copies(x, y, z):
+        edges.add_into(x, x.clone())
+        edges.add_into(y[1:], y[:-1].clone())
+        edges.negate_aligned(shifted := (z + 1)[1:].clone())
+        return edges.aligned(z[1:].clone()), shifted
+
+    x = torch.arange(5.0)
+    assert assert_compiled_alike(copies, x, x, x) == [[1, 2, 3, 4], [-2, -3, -4, -5]]
+
+
+@slow
+def test_memory_that_a_kernel_keeps_is_never_reused(registered, edges):
+    compiled = torch.compile(lambda x: (edges.table(x) + x).sin().sum(), fullgraph=True)
+    compiled(torch.ones(4))
+    torch.compile(lambda x: edges.table(x) + x, fullgraph=True)(torch.ones(4))
+    assert edges.table(torch.ones(1)).tolist() == [1] * 4
+
+
+@slow
+def test_a_scalar_stays_exact(registered, edges):
+    numbers = [True, 2**63 - 1, -(2**53) - 1, -0.0, 0.1, -math.inf, 2 - 1j]
+
+    torch._dynamo.mark_dynamic(x := torch.ones(5), 0)
+
+    def show_each(x):
+        return [edges.show.Scalar(x, number) for number in (*numbers, x.shape[0])]
+
+    assert assert_compiled_alike(show_each, x)[1:3] == [[11, n, 0] for n in numbers[1:3]]
+
+
+def test_the_safe_tags_reach_every_form(registered):
+    for op in (torch.ops.edges.count.default, torch.ops.edges.count.out):
+        names = {tag.name for tag in op.tags}
+        assert {"nondeterministic_seeded", "cudagraph_unsafe"} <= names
+        assert not names & {"inplace_view", "out_variant"}
+    assert torch.Tag.pointwise in torch.ops.demo.add.default.tags
+
+
+@slow
+def test_a_random_operator_is_not_frozen(registered, edges):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(1))
+
+        def forward(self, x):
+            return edges.count(self.weight) + x
+
+    start, compiled = edges.count(torch.ones(1)).item(), torch.compile(Model().eval(), fullgraph=True)
+    with torch.no_grad(), torch._inductor.config.patch(freezing=True):
+        assert [compiled(torch.zeros(1)).item() - start for _ in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=slow)])
+def test_an_operator_that_only_has_an_effect_is_not_dropped(registered, edges, backend):
+    x = torch.ones(1)
+    start = edges.count(x).item()
+    torch.compile(lambda x: (edges.tick(x), edges.tick(x), x + 1)[-1], backend=backend, fullgraph=True)(x)
+    assert edges.count(x).item() == start + 3
+
+
+def test_graphs_keep_the_public_operator_for_a_users_passes(registered, edges):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            edges.add_into(y := opmux.stdops.add(x, 2), x)
+            return y
+
+    code = torch.export.export(Model(), (torch.ones(2),)).run_decompositions().graph_module.code
+    assert "stdops.add.Scalar" in code
+    assert "edges.add_into.default" in code
+
+
+@slow
+def test_a_rebuilt_library_misses_the_cache_and_an_unchanged_one_hits_it(built, tmp_path):
+    program = """
+        import opmux.torch, torch, torch._inductor.config, rebuilt_{0} as module
+        from torch._dynamo.utils import counters
+
+        torch._inductor.config.cpp.vec_isa_ok = torch._inductor.config.cpp_cache_precompile_headers = False
+        opmux.torch.register(module)
+        result = torch.compile(lambda x: module.three(x) + 1, fullgraph=True)(torch.ones(2))
+        print(result.tolist(), counters["inductor"]["fxgraph_cache_hit"])
+    """
+    printed = [
+        run_python(program.format(dtype), PYTHONPATH=built / "lib", TORCHINDUCTOR_CACHE_DIR=tmp_path).stdout.strip()
+        for dtype in ("float32", "int32", "int32")
+    ]
+    assert printed == ["[4.0, 4.0] 0", "[4, 4] 0", "[4, 4] 1"]
+
+
+def test_a_fake_call_checks_devices_as_a_real_one_does(registered, edges):
+    def on(*devices):
+        return [torch.empty(2, device=device) for device in devices]
+
+    def as_opmux(*devices):
+        return [opmux.empty(2, device=device) for device in devices]
+
+    for make, mode in ((as_opmux, torch.no_grad), (on, torch.no_grad), (on, FakeTensorMode)):
+        with mode():
+            assert str(edges.gather(*make("meta", "cpu")).device) == "meta"
+            with pytest.raises(opmux.Error, match="index is on meta, expected cpu"):
+                edges.gather(*make("cpu", "meta"))
+    with FakeTensorMode():
+        assert edges.gather(*on("cuda:0", "cpu")).device == torch.device("cuda:0")
+        assert edges.anywhere(*on("cuda:0", "cpu")).device == torch.device("cuda:0")
+        with pytest.raises(opmux.Error, match="index is on cuda:0, expected cpu"):
+            edges.gather(*on("cuda:0", "cuda:0"))
+
+
+@pytest.mark.parametrize("way", ["as saved", "decomposed", pytest.param("compiled", marks=slow)])
+@pytest.mark.parametrize("name", ["exported-1", "exported-1-decomposed"])
+def test_a_program_that_the_first_release_saved_runs(registered, name, way):
+    if not hasattr(torch.Tag, "out") and "decomposed" in name:
+        return  # torch 2.13 wrote nodes for `out` forms that its older releases lack
+    program = torch.export.load(SAVED / f"{name}.pt2")
+    module = (program.run_decompositions() if way == "decomposed" else program).module()
+    results = (torch.compile(module) if way == "compiled" else module)(torch.ones(4), torch.full((4,), 10.0))
+    expected = [[2.0] * 4, [30.0] * 4, [12.5] * 4, [100 * torch.tensor(10.0).sigmoid().item()] * 2, [[43.0] * 4]]
+    torch.testing.assert_close(list(results), [torch.tensor(each) for each in expected])
