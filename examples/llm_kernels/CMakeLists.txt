@@ -20,4 +20,6 @@ if(LLM_TORCH_DIR)
   target_include_directories(llm_logits SYSTEM PRIVATE "${LLM_TORCH_DIR}/include")
   target_link_libraries(llm_logits PRIVATE llm opmux::torch "${LLM_TORCH_DIR}/lib/libtorch_cpu.so"
                                            "${LLM_TORCH_DIR}/lib/libc10.so")
+  # The program calls nothing in libtorch.so, but a package needs it and has no search path of its own.
+  target_link_libraries(llm_logits PRIVATE -Wl,--push-state,--no-as-needed "${LLM_TORCH_DIR}/lib/libtorch.so" -Wl,--pop-state)
 endif()

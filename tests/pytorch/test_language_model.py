@@ -310,8 +310,8 @@ def test_a_program_without_python_gives_the_logits(program, name, original, prom
     monkeypatch.setattr(sys, "argv", ["export.py", str(package), "--model", name])
     import_example("export").main()
 
-    for tokens in (prompt, prompt[:1]):
-        done = run(program, package, *tokens, LD_DEBUG="files")
+    for tokens, variables in ((prompt, {}), (prompt[:1], {"LD_DEBUG": "files"})):
+        done = run(program, package, *tokens, **variables)
         assert_same_logits(torch.tensor(list(map(float, done.stdout.split()))), next_logits(original, tokens))
     loaded = set(re.findall(r"calling init: .*/(.+)", done.stderr))
     assert "libtorch_cpu.so" in loaded
