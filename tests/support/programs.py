@@ -35,7 +35,7 @@ def inputs(size, gradients):
     generator = torch.Generator().manual_seed(size)
     shapes = (size, 4), (4, size), (size,), (size,), (4, 4), (4, 4)
     x, y, u, v, p, q = (torch.randint(-3, 4, shape, generator=generator).float() for shape in shapes)
-    y = y.t().clone()
+    y, p = y.t().clone(), torch.cat([p, p])[4:].detach()  # other strides, and an offset in the storage
     return x, y.requires_grad_(gradients), u, v.requires_grad_(gradients), p, q.requires_grad_(gradients)
 """
 

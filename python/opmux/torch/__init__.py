@@ -2,7 +2,7 @@
 
 The kernels that torch calls are in C++, in csrc/torch. This package defines the operators (_define), and holds what
 only Python can tell torch: their shapes (_fakes), their gradients (_autograd), how the compiler is to treat them
-(_compiler), and how a direct call becomes one of torch.ops (_calls).
+(_compiler, _inductor), and how a direct call becomes one of torch.ops (_calls).
 """
 
 import re as _re

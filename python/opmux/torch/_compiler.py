@@ -5,13 +5,15 @@ Graphs keep the public operator for as long as they can, so that users' passes a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensorMode
-from torch.fx.experimental.symbolic_shapes import guard_scalar
+from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_scalar
+from torch.utils._pytree import tree_map
 
 from .. import _core
 from ._schema import Schema
@@ -25,27 +27,49 @@ def add_rules(schema: Schema, library: Any) -> None:
         # Every compilation starts with one, so a program that never compiles never imports Inductor.
         _add_to_cache_key(schema)
         if schema.twin is not None:
-            _add_lowering(schema)
+            from ._inductor import add_lowerings
+
+            add_lowerings(schema)
         return mode.__torch_dispatch__(op, types, args, kwargs)
 
-    def on_functionalize(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Inductor takes a returned argument for a new buffer, and recycles the one that was written.
-        if schema.native.is_overridden():
-            raise _core.Error(
-                f"{schema.name} returns an argument, so the kernel that torch was given cannot be compiled"
-            )
-        with mode:
-            return _call_twin(schema, schema.twin, args, kwargs)
-
     torch.library.register_torch_dispatch(schema.torch_name, FakeTensorMode, on_fake_call, lib=library)
-    if schema.twin is not None:
-        torch.library.register_fake(schema.twin_name, _twin_fake_kernel(schema), lib=library)
-    if schema.form_tag:
-        torch.library.register_torch_dispatch(schema.torch_name, FunctionalTensorMode, on_functionalize, lib=library)
-    if not schema.results and not any(argument.is_mutable for argument in schema.arguments):
+    if schema.twin is None:
+        return
+    torch.library.register_fake(schema.twin_name, _twin_fake_kernel(schema), lib=library)
+    torch.library.register_torch_dispatch(schema.twin_name, FakeTensorMode, on_fake_call, lib=library)
+    if any(argument.is_mutable for argument in schema.arguments):
+        rule = partial(_functionalize, schema)
+        torch.library.register_torch_dispatch(schema.torch_name, FunctionalTensorMode, rule, lib=library)
+    elif not schema.results:
         # It exists only for an effect that torch cannot see.
         torch.fx.node.has_side_effect(schema.op)
         torch.fx.node.has_side_effect(schema.twin)
+
+
+def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """For an operator that writes."""
+    values = schema.in_order(args, kwargs)
+    # torch finds a written view in its base by the offset in the storage, and so misplaces it unless the base's is 0.
+    if misplaced := {id(each): each for each in schema.written(values) if _has_shifted_base(each)}:
+        with mode:
+            copies = {key: each.clone() for key, each in misplaced.items()}
+            positional, keywords = schema.split(tree_map(lambda each: copies.get(id(each), each), values))
+            returned = op(*positional, **keywords)
+            for key, each in misplaced.items():
+                each.copy_(copies[key])
+        return schema.returned_arguments(values) if schema.form_tag else returned
+    if not schema.form_tag:
+        return mode.__torch_dispatch__(op, types, args, kwargs)
+    # Inductor takes a returned argument for a new buffer, and recycles the one that was written.
+    if schema.native.is_overridden():
+        raise _core.Error(f"{schema.name} returns an argument, so the kernel that torch was given cannot be compiled")
+    with mode:
+        return call_twin(schema, schema.twin, values)
+
+
+def _has_shifted_base(tensor: Any) -> bool:
+    base = tensor._inference_mode_base if torch.is_inference_mode_enabled() else tensor._base
+    return base is not None and not guard_or_false(base.storage_offset() == 0)
 
 
 def _add_to_cache_key(schema: Schema) -> None:
@@ -55,25 +79,11 @@ def _add_to_cache_key(schema: Schema) -> None:
         config.cache_key_tag += part
 
 
-def _add_lowering(schema: Schema) -> None:
-    """The twin skips autograd's keys, has a kernel without Python for any Scalar, and undoes a dropped copy."""
-    from torch._inductor import lowering
-
-    def lower(*args: object, **kwargs: object) -> Any:
-        if schema.native.is_overridden() or _has_symbolic_float(schema, schema.in_order(args, kwargs)):
-            return lowering.fallback_handler(schema.op)(*args, **kwargs)
-        return _call_twin(schema, lowering.fallback_handler(schema.twin), args, kwargs)
-
-    if schema.op not in lowering.lowerings:
-        lowering.add_needs_realized_inputs(schema.op)
-        lowering.lowerings[schema.op] = lower  # register_lowering would refuse an argument named `out`
-
-
-def _call_twin(schema: Schema, twin: Callable[..., Any], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+def call_twin(schema: Schema, twin: Callable[..., Any], values: Sequence[object]) -> Any:
     """Takes and gives what the public operator does."""
-    values = schema.in_order(args, kwargs)
-    returned = twin(*(_packed(v) if _is_scalar(a.type) else v for v, a in zip(values, schema.arguments, strict=True)))
-    return schema.for_torch([values[result.argument] for result in schema.results]) if schema.form_tag else returned
+    pairs = zip(values, schema.arguments, strict=True)
+    returned = twin(*(_packed(value) if argument.holds_scalars else value for value, argument in pairs))
+    return schema.returned_arguments(values) if schema.form_tag else returned
 
 
 def _twin_fake_kernel(schema: Schema) -> Callable[..., Any]:
@@ -81,27 +91,17 @@ def _twin_fake_kernel(schema: Schema) -> Callable[..., Any]:
 
     def kernel(*packed: object) -> Any:
         pairs = zip(packed, schema.arguments, strict=True)
-        positional, keywords = schema.split([_unpacked(v, a.type) if _is_scalar(a.type) else v for v, a in pairs])
+        positional, keywords = schema.split([_unpacked(v, a.type) if a.holds_scalars else v for v, a in pairs])
         returned = schema.op(*positional, **keywords)
         return None if schema.form_tag else returned
 
     return kernel
 
 
-def _is_scalar(type_: str) -> bool:
-    return type_.rstrip("?[]0123456789") == "Scalar"
-
-
-def _has_symbolic_float(schema: Schema, values: Sequence[Any]) -> bool:
-    """Inductor's symbols are SymPy's."""
-    pairs = zip(values, schema.arguments, strict=True)
-    return any(_is_scalar(a.type) and hasattr(v, "free_symbols") and not v.is_integer for v, a in pairs)
-
-
 def _packed(value: Any) -> Any:
     if value is None or isinstance(value, (list, tuple)):
         return value and [_packed(item) for item in value]
-    if isinstance(value, torch.SymInt) or hasattr(value, "free_symbols"):
+    if isinstance(value, torch.SymInt) or hasattr(value, "free_symbols"):  # Inductor's symbols are SymPy's
         return [_INTEGER, value]
     return _core.torch.pack_scalar(value if isinstance(value, complex) else guard_scalar(value))
 

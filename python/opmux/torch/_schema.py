@@ -18,6 +18,10 @@ class Argument(NamedTuple):
     is_mutable: bool
     keyword_only: bool
 
+    @property
+    def holds_scalars(self) -> bool:
+        return self.type.rstrip("?[]0123456789") == "Scalar"
+
 
 class Result(NamedTuple):
     name: str
@@ -72,6 +76,10 @@ class Schema:
 
     def written(self, values: Sequence[object]) -> list[Any]:
         return list(tensors_in([value for value, each in zip(values, self.arguments, strict=True) if each.is_mutable]))
+
+    def returned_arguments(self, values: Sequence[object]) -> Any:
+        """What an in-place or `out` form returns."""
+        return as_returned([values[result.argument] for result in self.results])
 
     def for_torch(self, results: Sequence[object]) -> Any:
         """What a torch kernel returns, given a value for each result."""
