@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from collections.abc import Callable
 from pathlib import Path
@@ -64,11 +65,26 @@ def quickstart(arguments: list[str]) -> None:
     run(PYTHON, "examples/quickstart/main.py", PYTHONPATH=str(folder))
 
 
+def python_with_torch(version: str) -> Path:
+    """That of an environment which has this release of torch, and takes all else from .venv."""
+    folder = BUILD / f"torch-{version}"
+    packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": ""}).lstrip("/"))
+    link = folder / packages / "dev.pth"
+    if not link.exists():
+        venv.create(folder, with_pip=True, symlinks=True)
+        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", f"torch=={version}")
+        link.write_text(f"{VENV / packages}\n")
+    return folder / "bin" / "python"
+
+
 def test(arguments: list[str]) -> None:
-    """run the tests; further arguments go to pytest, and --quick leaves out the slow ones"""
+    """run the tests; --quick leaves out the slow ones, --torch VERSION takes another torch, and pytest gets the rest"""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--torch")
+    options, arguments = parser.parse_known_args(arguments)
     prepare("test")
     install_opmux()
-    run(PYTHON, "-m", "pytest", *arguments)
+    run(python_with_torch(options.torch) if options.torch else PYTHON, "-m", "pytest", *arguments)
 
 
 def lint(arguments: list[str]) -> None:

@@ -104,9 +104,7 @@ Tensor empty(Span<const int64_t> sizes, DType dtype, Device device) {
   auto* impl = new HostTensor;
   Tensor tensor = TensorAccess::adopt(impl);
   impl->set_row_major_on_cpu(nullptr, sizes, dtype, width);
-  impl->data = impl->allocate(static_cast<size_t>(bytes));
-  const auto address = reinterpret_cast<uintptr_t>(impl->data);
-  impl->extent = {address, address + static_cast<uintptr_t>(bytes)};
+  impl->move_row_major_to(impl->allocate(static_cast<size_t>(bytes)));
   impl->writable = true;
   impl->allocated_here = true;
   return tensor;

@@ -5,6 +5,8 @@
 // On a free-threaded Python, "with the GIL" means attached to the interpreter, and excludes no other thread.
 #pragma once
 
+#include <opmux/schema.h>
+
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -85,5 +87,22 @@ SharedObject share(Ref object);
 /// may wait for another thread that calls it.
 SharedObject share_callback(Ref object);
 inline bool has_callbacks() { return detail::callback_count.load(std::memory_order_relaxed) != 0; }
+
+/// Which calls of an operator release the GIL.
+class GilPolicy {
+ public:
+  explicit GilPolicy(const Schema& schema) {
+    if (schema.has(opmux::detail::Trait::AlwaysReleaseGil)) threshold_ = 0;
+    if (schema.has(opmux::detail::Trait::NeverReleaseGil)) threshold_ = kNever;
+  }
+
+  bool releases(uint64_t elements) const { return elements >= threshold_ || (has_callbacks() && threshold_ != kNever); }
+
+ private:
+  static constexpr uint64_t kNever = UINT64_MAX;
+
+  /// Releasing the GIL costs about 50 ns, which from here on is about one percent of the cheapest kernel.
+  uint64_t threshold_ = 1U << 14U;
+};
 
 }  // namespace opmux::python

@@ -13,16 +13,6 @@ namespace opmux::python {
 namespace {
 
 using opmux::detail::concat;
-using opmux::detail::Trait;
-
-/// Releasing the GIL costs about 50 ns, which from here on is about one percent of the cheapest kernel.
-constexpr uint64_t kElementsWorthReleasing = 1U << 14U;
-constexpr uint64_t kNever = UINT64_MAX;
-
-uint64_t release_threshold(const Schema& schema) {
-  if (schema.has(Trait::NeverReleaseGil)) return kNever;
-  return schema.has(Trait::AlwaysReleaseGil) ? 0 : kElementsWorthReleasing;
-}
 
 bool takes_tensor(const Type& type) {
   return (type.kind == Type::Kind::Optional ? *type.element : type).kind == Type::Kind::Tensor;
@@ -91,7 +81,7 @@ Overload::Overload(const Operator& op)
     : op_(&op),
       in_torch_(&TorchOperator::of(op)),
       results_(op.schema().results),
-      release_threshold_(release_threshold(op.schema())),
+      gil_policy_(op.schema()),
       result_type_(named_tuple_type(op.schema())) {
   for (const Argument& argument : op.schema().arguments) {
     if (argument.is_out) outs_.push_back(parameters_.size());
@@ -216,7 +206,7 @@ OPMUX_DETAIL_INLINE void Overload::dispatch(const Attempt& attempt, Value* resul
   const Reader& reader = attempt.reader;
   const Value* values = attempt.values;
   reader.note_writes();  // beforehand, since a kernel may write and then throw
-  if (reader.element_count() >= release_threshold_ || (has_callbacks() && release_threshold_ != kNever)) {
+  if (gil_policy_.releases(reader.element_count())) {
     const GilRelease unlocked;
     opmux::detail::dispatch(*op_, values, results);
   } else if (reader.is_on_cpu()) {

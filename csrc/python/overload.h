@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "gil.h"
 #include "object.h"
 #include "reader.h"
 #include "torch/calls.h"
@@ -106,8 +107,7 @@ class Overload {
   /// `out=` counts once, whatever the number of outputs.
   size_t required_count_ = 0;
   Span<const Result> results_;
-  /// From how many elements a call releases the GIL.
-  uint64_t release_threshold_;
+  GilPolicy gil_policy_;
   bool takes_out_ = false;
   /// A named tuple, where there are several results and all have names.
   Ref result_type_;

@@ -4,6 +4,7 @@
 #include <opmux/detail/declaration.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "aten.h"
 
@@ -32,22 +33,54 @@ Host& host() {
   return without_python;
 }
 
+struct Call::Spares {
+  static constexpr size_t kMost = 16;
+  /// Null while some call has them.
+  static inline std::atomic<Spares*> idle{nullptr};
+
+  std::array<std::unique_ptr<TorchTensor>, kMost> records;
+};
+
+Call::Call(const Operator& op, Role role) : op_(op), role_(role), spares_(Spares::idle.exchange(nullptr)) {
+  if (OPMUX_DETAIL_UNLIKELY(spares_ == nullptr)) spares_ = std::make_unique<Spares>();
+}
+
 Call::~Call() {
+  size_t index = 0;
   for (const Operand& operand : operands_) {
-    if (operand.tensor->is_shared() && !operand.tensor->owns_handle) keep_storage(*operand.tensor);
-    operand.tensor->release();
+    TorchTensor& tensor = *operand.tensor;
+    const bool is_kept = tensor.is_shared();
+    if (!is_kept && !tensor.owns_handle && index < Spares::kMost) {
+      spares_->records[index].reset(&tensor);
+    } else {
+      if (is_kept && !tensor.owns_handle) keep_storage(tensor);
+      tensor.release();
+    }
+    ++index;
   }
+  spares_.reset(Spares::idle.exchange(spares_.release()));
 }
 
 Value Call::borrow(Handle handle, const Argument& argument) {
-  auto* tensor = new TorchTensor;
+  TorchTensor* tensor = operands_.size() < Spares::kMost ? spares_->records[operands_.size()].release() : nullptr;
+  if (OPMUX_DETAIL_UNLIKELY(tensor == nullptr)) tensor = new TorchTensor;
   tensor->handle = handle;
   operands_.push_back({tensor, &argument, handle});
   describe(handle, *tensor, argument.is_mutable);
   return value_of(*tensor);
 }
 
+uint64_t Call::element_count() const {
+  uint64_t count = 0;
+  for (const Operand& operand : operands_) count += static_cast<uint64_t>(operand.tensor->numel);
+  return count;
+}
+
 void Call::run(Span<const Value> arguments, Span<Value> results) {
+  const bool only_writes = op_.schema().has(detail::Trait::ReturnsArguments);
+  const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
+  if (!only_writes || operands_.empty() || !std::all_of(operands_.begin(), operands_.end(), is_on_cpu))
+    caller_.emplace();
   if (role_ == Role::Twin) {
     undo_dropped_copies();
   } else {
@@ -61,10 +94,11 @@ void Call::run(Span<const Value> arguments, Span<Value> results) {
   for (const auto [tensor, argument, given] : operands_) {
     if (tensor->handle != given && argument->is_mutable) shim().check(shim().copy(given, tensor->handle, 0), "copy");
   }
-  separate_results(op_.schema(), arguments, results, role_ == Role::Twin);
+  if (!only_writes) separate_results(op_.schema(), arguments, results, role_ == Role::Twin);
 }
 
 OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
+  if (OwnedHandle made = take_allocation(tensor)) return made;
   OPMUX_CHECK(tensor.defined(), op_.name(), ": the kernel returned an undefined tensor, which torch cannot take");
   if (const Tensor* viewed = find_viewed(arguments, tensor)) {
     const auto& owner = static_cast<const TorchTensor&>(detail::TensorAccess::impl(*viewed));

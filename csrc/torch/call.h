@@ -33,7 +33,7 @@ enum class Role : uint8_t {
 
 class Call {
  public:
-  Call(const Operator& op, Role role) : op_(op), role_(role) {}
+  Call(const Operator& op, Role role);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -41,6 +41,8 @@ class Call {
   /// For a tensor in `argument`. The handle must outlive the call, and the call the value.
   Value borrow(Handle handle, const Argument& argument);
   void run(Span<const Value> arguments, Span<Value> results);
+  /// Of all tensors that were borrowed.
+  uint64_t element_count() const;
   /// For a tensor among the results of run(), or among the arguments that it returns.
   OwnedHandle give(Tensor tensor, Span<const Value> arguments) const;
 
@@ -52,14 +54,18 @@ class Call {
     Handle given;
   };
 
+  /// Records that earlier calls are done with. Allocating each anew would cost a tenth of a call.
+  struct Spares;
+
   void refuse_derivatives() const;
   void undo_dropped_copies();
   bool needs_copy(const Operand& operand) const;
 
   const Operator& op_;
   Role role_;
+  std::unique_ptr<Spares> spares_;
   detail::SmallVector<Operand, 8> operands_;
-  DeviceCaller caller_;
+  std::optional<DeviceCaller> caller_;
 };
 
 /// In a handler: throws the error again, with the name of the argument that could not be read.

@@ -31,10 +31,20 @@ class ArgumentWords {
   ArgumentWords(const ArgumentWords&) = delete;
   ArgumentWords& operator=(const ArgumentWords&) = delete;
   ~ArgumentWords() {
-    for (size_t i = 0; i < words_.size(); ++i) free_word(words_.data()[i], types_.data()[i]);
+    const Type* type = types_.data();
+    for (const Word word : words_) {
+      if (type->kind != Type::Kind::Tensor) {
+        free_word(word, *type);
+      } else if (word != 0) {
+        shim().delete_handle(from_word<Handle>(word));
+      }
+      ++type;
+    }
   }
 
   Word operator[](size_t index) const { return words_[index]; }
+  /// For a tensor that is returned. It stays valid until the kernel ends.
+  Word take(size_t index) { return std::exchange(words_[index], 0); }
 
  private:
   Span<const Type> types_;
@@ -53,19 +63,24 @@ void run_kernel(Word* stack, const void* context) {
   const auto& kernel = *static_cast<const Kernel*>(context);
   const Schema& schema = kernel.op.schema();
   try {
-    const ArgumentWords words(kernel.types, stack);
+    ArgumentWords words(kernel.types, stack);
     Call call(kernel.op, kernel.role);
     detail::SmallVector<Value, 12> arguments;
     for (size_t i = 0; i < kernel.types.size(); ++i)
-      arguments.push_back(read_argument(kernel, schema.arguments[i], kernel.types[i], words[i], call));
+      arguments.emplace_made(
+          [&] { return read_argument(kernel, schema.arguments[i], kernel.types[i], words[i], call); });
     detail::SmallVector<Value, 2> results(schema.results.size());
     call.run(arguments, results);
     for (const size_t index : kernel.results) {
       const Result& result = schema.results[index];
-      Handle argument = nullptr;
-      if (result.argument >= 0) shim().copy_handle(from_word<Handle>(words[result.argument]), &argument);
       const auto give = [&](Tensor tensor) { return call.give(std::move(tensor), arguments); };
-      *stack++ = argument != nullptr ? to_word(argument) : make_word(results[index], *result.type, give);
+      if (result.argument >= 0) {
+        *stack++ = words.take(result.argument);
+      } else if (result.type->kind == Type::Kind::Tensor) {
+        *stack++ = to_word(give(std::move(results[index]).take_tensor()).release());
+      } else {
+        *stack++ = make_word(results[index], *result.type, give);
+      }
     }
   } catch (...) {
     host().rethrow(kernel.op);
@@ -106,7 +121,8 @@ void Registrations::implement(const TorchSchema& schema, Role role, const char* 
   LibraryHandle library = nullptr;
   shim().check(shim().open_kernels(schema.name_space().c_str(), key, kSource, 0, &library), "open a namespace");
   libraries_.emplace_back(library);
-  const auto* kernel = new Kernel{schema.op(), role, schema.stack_types(role), schema.results(role)};  // as lasting as its trampoline
+  const auto* kernel =
+      new Kernel{schema.op(), role, schema.stack_types(role), schema.results(role)};  // as lasting as its trampoline
   const StackKernel trampoline = make_trampoline(refuses ? refuse_lazy_tensor : run_kernel, kernel);
   shim().check(shim().implement(library, schema.name(role).c_str(), trampoline, kOldestVersion), "take a kernel");
 }

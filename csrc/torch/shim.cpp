@@ -26,9 +26,14 @@ void* find_libtorch() {
 
 }  // namespace
 
-Shim::Shim(void* library)
-    : library_(library), cuda_library_(find_loaded("libtorch_cuda.so")), rocm_library_(find_loaded("libtorch_hip.so")) {
-  for (size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
+Shim::Shim()
+    : library_(find_libtorch()),
+      cuda_library_(find_loaded("libtorch_cuda.so")),
+      rocm_library_(find_loaded("libtorch_hip.so")) {
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
+    dtypes_by_code.at(dtypes[i]) = static_cast<DType>(i);
+  }
   const auto fill = [&](auto& codes, const char* family, std::initializer_list<const char*> names) {
     std::transform(names.begin(), names.end(), codes.begin(), [&](const char* name) { return constant(family, name); });
   };
@@ -64,11 +69,6 @@ int32_t Shim::constant(std::string_view family, std::string_view name) const {
 
 void Shim::fail(std::string_view action) const {
   detail::fail("torch could not ", action, ": ", last_error != nullptr ? last_error() : "it has logged the reason");
-}
-
-const Shim& shim() {
-  static const Shim& loaded = *new Shim(find_libtorch());  // never destroyed, since tensors may be freed at exit
-  return loaded;
 }
 
 }  // namespace opmux::torch

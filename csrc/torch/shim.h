@@ -52,7 +52,7 @@ class Shim {
   /// Zero for success.
   using Status = int32_t;
 
-  explicit Shim(void* library);
+  Shim();
 
   /// Throws for a failure, with torch's reason where it gives one. `action` follows "torch could not".
   void check(Status status, const char* action) const {
@@ -127,6 +127,8 @@ class Shim {
   std::array<int32_t, detail::kDTypeCount> dtypes{};
   std::array<int32_t, 8> layouts{};
   std::array<int32_t, 4> memory_formats{};
+  /// torch numbers its dtypes with one byte.
+  std::array<std::optional<DType>, 128> dtypes_by_code{};
 
   int32_t cpu = constant("device_type", "cpu");
   int32_t meta = constant("device_type", "meta");
@@ -139,20 +141,14 @@ class Shim {
 };
 
 /// Throws, with the cause, if the process has loaded no libtorch, or one that is too old.
-const Shim& shim();
+inline const Shim& shim() {
+  static const Shim& loaded = *new Shim;  // never destroyed, since tensors may be freed at exit
+  return loaded;
+}
 
 struct DeleteHandle {
   void operator()(Handle handle) const noexcept { shim().delete_handle(handle); }
 };
 using OwnedHandle = std::unique_ptr<OpaqueTensor, DeleteHandle>;
-
-/// The place of `code` in one of the Shim's tables.
-template <class Enum, size_t Count>
-std::optional<Enum> find_enumerator(const std::array<int32_t, Count>& codes, int32_t code) {
-  for (size_t i = 0; i < Count; ++i) {
-    if (codes[i] == code) return static_cast<Enum>(i);
-  }
-  return std::nullopt;
-}
 
 }  // namespace opmux::torch

@@ -4,6 +4,8 @@
 #include <opmux/detail/small_vector.h>
 
 #include <algorithm>
+#include <atomic>
+#include <typeinfo>
 
 #include "aten.h"
 #include "words.h"
@@ -13,6 +15,8 @@ namespace {
 
 using detail::TensorAccess;
 using detail::TensorImpl;
+
+std::atomic<void*> spare_block{nullptr};
 
 TensorImpl& owner_of(const Tensor& tensor) {
   TensorImpl* owner = &TensorAccess::impl(tensor);
@@ -50,18 +54,6 @@ OwnedHandle new_tensor(const TensorImpl& layout, Device device) {
   return OwnedHandle(handle);
 }
 
-/// For a tensor that has the memory of `owner` to itself.
-OwnedHandle take_over(TorchTensor& owner, const Tensor& tensor) {
-  const TensorImpl& impl = TensorAccess::impl(tensor);
-  const bool is_whole = impl.data == owner.data && impl.ndim == owner.ndim &&
-                        std::equal(impl.sizes, impl.sizes + size_t{2} * impl.ndim, owner.sizes);
-  if (is_whole) return owner.owns_handle = false, OwnedHandle(owner.handle);
-  const int64_t offset = (static_cast<char*>(impl.data) - static_cast<char*>(owner.data)) / element_size(impl.dtype);
-  Handle part = nullptr;
-  shim().check(shim().reinterpret(owner.handle, impl.ndim, impl.sizes, impl.strides(), offset, &part), "make a view");
-  return OwnedHandle(part);
-}
-
 OwnedHandle share(Tensor tensor) {
   const Shim& api = shim();
   const TensorImpl& impl = TensorAccess::impl(tensor);
@@ -75,23 +67,46 @@ OwnedHandle share(Tensor tensor) {
   return OwnedHandle(handle);
 }
 
-/// Resizing a storage leaves its tensors as they were, so they may reach past its end.
-void check_storage(const Shim& api, Handle handle, const TensorImpl& tensor) {
-  int64_t offset = 0;
-  int64_t bytes = 0;
-  api.check(api.get_storage_offset(handle, &offset) | api.get_storage_size(handle, &bytes), "show its storage");
-  const int64_t needed = offset * element_size(tensor.dtype) + tensor.reach_above;
-  OPMUX_CHECK(needed <= bytes, "there is no data behind its ", tensor.numel, " elements: its storage has ", bytes,
-              " bytes, and it needs ", needed);
+/// Whether TensorImpl's unchecked way can describe it, as it can most tensors.
+bool is_small_and_row_major(Span<const int64_t> sizes, const int64_t* strides) {
+  int64_t dense = 1;
+  for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes.data()[dim]) {
+    if (strides[dim] != dense) return false;
+  }
+  return dense != 0 && sizes.size() <= TensorImpl::kInlineRank;
+}
+
+OPMUX_DETAIL_INLINE void* find_data(Handle handle, const TensorFields& fields, const TensorImpl& tensor,
+                                    bool may_be_written) {
+  // Resizing a storage leaves its tensors as they were, so they may reach past its end.
+  const int64_t start = fields.offset * element_size(tensor.dtype);
+  OPMUX_CHECK(start + tensor.reach_above <= fields.storage_bytes, "there is no data behind its ", tensor.numel,
+              " elements: its storage has ", fields.storage_bytes, " bytes, and it needs ", start + tensor.reach_above);
+  if (fields.storage != nullptr && !may_be_written) return fields.storage + start;
+  const Shim& api = shim();
+  void* data = nullptr;
+  api.check(may_be_written ? api.get_mutable_data(handle, &data)
+                           : api.get_const_data(handle, const_cast<const void**>(&data)),
+            "show its data");
+  return data;
 }
 
 }  // namespace
+
+void* TorchTensor::operator new(size_t size) {
+  void* block = spare_block.exchange(nullptr);
+  return block != nullptr ? block : ::operator new(size);
+}
+
+void TorchTensor::operator delete(void* block) noexcept {
+  if (void* earlier = spare_block.exchange(block)) ::operator delete(earlier);
+}
 
 TorchTensor::~TorchTensor() {
   if (owns_handle) shim().delete_handle(handle);
 }
 
-void describe(Handle handle, TensorImpl& tensor, bool may_be_written) {
+TensorFields ask_fields(Handle handle) {
   const Shim& api = shim();
   bool is_defined = false;
   int32_t layout = 0;
@@ -100,26 +115,34 @@ void describe(Handle handle, TensorImpl& tensor, bool may_be_written) {
   api.check(api.get_layout(handle, &layout), "show its layout");
   OPMUX_CHECK(layout == api.layouts[0], "it is not a strided tensor");
 
+  TensorFields fields{};
   int64_t ndim = 0;
   int64_t* sizes = nullptr;
   int64_t* strides = nullptr;
-  int32_t dtype = 0;
-  TorchDevice device{};
   api.check(api.get_dim(handle, &ndim) | api.get_sizes(handle, &sizes) | api.get_strides(handle, &strides) |
-                api.get_dtype(handle, &dtype) | api.get_device_type(handle, &device.type),
-            "show its shape");
-  if (device.type != api.cpu) api.get_device_index(handle, &device.index);
-  tensor.set_layout({sizes, static_cast<size_t>(ndim)}, strides, dtype_from_torch(dtype));
+                api.get_dtype(handle, &fields.dtype) | api.get_device_type(handle, &fields.device.type) |
+                api.get_device_index(handle, &fields.device.index) | api.get_storage_offset(handle, &fields.offset) |
+                api.get_storage_size(handle, &fields.storage_bytes),
+            "show its shape and storage");
+  fields.sizes = {sizes, static_cast<size_t>(ndim)};
+  fields.strides = strides;
+  return fields;
+}
 
-  void* data = nullptr;
-  if (device.type != api.meta && tensor.numel != 0) {
-    check_storage(api, handle, tensor);
-    api.check(may_be_written ? api.get_mutable_data(handle, &data)
-                             : api.get_const_data(handle, const_cast<const void**>(&data)),
-              "show its data");
-  }
-  tensor.set_data(data, device_from_torch(device));
+void describe(Handle handle, TensorImpl& tensor, bool may_be_written) {
+  TensorFields fields;
+  if (read_fields == nullptr || !read_fields(handle, fields)) fields = ask_fields(handle);
+  const DType dtype = dtype_from_torch(fields.dtype);
   tensor.writable = true;
+  if (fields.device.type == shim().cpu && tensor.sizes == tensor.inline_dims &&
+      is_small_and_row_major(fields.sizes, fields.strides)) {
+    tensor.set_row_major_on_cpu(nullptr, fields.sizes, dtype, element_size(dtype));
+    if (void* data = find_data(handle, fields, tensor, may_be_written)) return tensor.move_row_major_to(data);
+  }
+  const Device device = device_from_torch(fields.device);
+  tensor.set_layout(fields.sizes, fields.strides, dtype);
+  const bool has_data = !device.is_meta() && tensor.numel != 0;
+  tensor.set_data(has_data ? find_data(handle, fields, tensor, may_be_written) : nullptr, device);
 }
 
 Tensor allocate(const TensorImpl& layout, Device device) {
@@ -129,14 +152,15 @@ Tensor allocate(const TensorImpl& layout, Device device) {
   record->owns_handle = true;
   void* data = nullptr;
   shim().check(shim().get_mutable_data(record->handle, &data), "show a new tensor's data");
-  record->set_layout({layout.sizes, layout.ndim}, layout.strides(), layout.dtype);
-  record->set_data(data, device);
+  // It is only ever a base, so its own shape need say no more than where its memory ends.
+  record->set_row_major_on_cpu(data, {layout.reach_above}, DType::UInt8, 1);
+  record->device = device;
   record->writable = true;
-  record->allocated_here = true;
   return tensor;
 }
 
 void* current_stream(int gpu) {
+  OPMUX_CHECK(shim().has_gpus(), "the loaded libtorch has no GPU library, so it has no stream for cuda:", gpu);
   void* stream = nullptr;
   shim().check(shim().get_current_stream(gpu, &stream), "show its current stream");
   return stream;
@@ -194,17 +218,29 @@ OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view) {
                           bytes / element_size(to.dtype));
 }
 
+OwnedHandle take_allocation(const Tensor& tensor) {
+  const TensorImpl& impl = TensorAccess::impl(tensor);
+  if (!is_exclusive(tensor) || typeid(owner_of(tensor)) != typeid(TorchTensor)) return nullptr;
+  auto& owner = static_cast<TorchTensor&>(owner_of(tensor));
+  if (impl.base == &owner && impl.allocated_here) return owner.owns_handle = false, OwnedHandle(owner.handle);
+  if (!fits_torch(tensor)) return nullptr;
+  // The kernel returned a view of what it allocated.
+  const int64_t offset = (static_cast<char*>(impl.data) - static_cast<char*>(owner.data)) / element_size(impl.dtype);
+  Handle part = nullptr;
+  shim().check(shim().reinterpret(owner.handle, impl.ndim, impl.sizes, impl.strides(), offset, &part), "make a view");
+  return OwnedHandle(part);
+}
+
 OwnedHandle to_torch(Tensor tensor) {
-  if (!fits_torch(tensor)) tensor = tensor.clone();
-  if (tensor.numel() == 0 || tensor.device().is_meta()) return new_tensor(TensorAccess::impl(tensor), tensor.device());
-  if (!is_exclusive(tensor)) return share(std::move(tensor));
-  auto* owner = dynamic_cast<TorchTensor*>(&owner_of(tensor));
-  // A kernel may have allocated it on a thread or a stream of its own.
-  if (owner == nullptr) {
-    tensor = copy_of(tensor);
-    owner = dynamic_cast<TorchTensor*>(&owner_of(tensor));
+  if (OwnedHandle made = take_allocation(tensor)) return made;
+  if (tensor.numel() == 0 || tensor.device().is_meta()) {
+    const Tensor layout = fits_torch(tensor) ? tensor : tensor.clone();
+    return new_tensor(TensorAccess::impl(layout), tensor.device());
   }
-  return owner != nullptr ? take_over(*owner, tensor) : share(std::move(tensor));
+  // A kernel may have allocated it on a thread or a stream of its own.
+  if (is_exclusive(tensor) || !fits_torch(tensor)) tensor = copy_of(tensor);
+  OwnedHandle made = take_allocation(tensor);
+  return made ? std::move(made) : share(std::move(tensor));
 }
 
 }  // namespace opmux::torch

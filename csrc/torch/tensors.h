@@ -6,11 +6,16 @@
 #include <opmux/value.h>
 
 #include "shim.h"
+#include "words.h"
 
 namespace opmux::torch {
 
 /// A tensor that shows the memory of one of torch's.
 struct TorchTensor final : detail::TensorImpl {
+  /// Each result has one for a moment, so the last one's memory is kept for the next.
+  static void* operator new(size_t size);
+  static void operator delete(void* block) noexcept;
+
   ~TorchTensor() override;
 
   Handle handle = nullptr;
@@ -18,10 +23,28 @@ struct TorchTensor final : detail::TensorImpl {
   bool owns_handle = false;
 };
 
+/// What there is to know of a strided tensor.
+struct TensorFields {
+  Span<const int64_t> sizes;
+  const int64_t* strides;
+  int32_t dtype;
+  TorchDevice device;
+  /// In elements.
+  int64_t offset;
+  int64_t storage_bytes;
+  /// Null unless it is known without asking.
+  char* storage;
+};
+
+/// Through the shim. Throws for a tensor that is not strided.
+TensorFields ask_fields(Handle handle);
+/// A quicker way for some tensors, which opmux._core may set. It gives whether it filled in `fields`.
+inline bool (*read_fields)(Handle handle, TensorFields& fields) = nullptr;
+
 /// Describes torch's tensor in `tensor`, without copying. Throws if that would misrepresent it.
 void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 
-/// A tensor from torch's allocator, with that layout.
+/// The bytes of a tensor from torch's allocator, which has that layout.
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
@@ -36,9 +59,7 @@ class HostCaller : protected detail::Caller {
 
 /// So do those on GPUs, whose kernels run on torch's current stream.
 class DeviceCaller final : HostCaller {
-  bool serves(Device device) const override {
-    return device.is_cpu() || (device.type == DeviceType::CUDA && shim().has_gpus());
-  }
+  bool serves(Device device) const override { return device.is_cpu() || device.type == DeviceType::CUDA; }
   void* stream(int gpu) const override { return current_stream(gpu); }
 };
 
@@ -61,6 +82,8 @@ void separate_results(const Schema& schema, Span<const Value> arguments, Span<Va
 
 /// A real view of `owner`, which `viewed` describes. Null if torch cannot express it.
 OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view);
+/// torch's tensor, for one that allocate() made and that nobody else can reach. Else null.
+OwnedHandle take_allocation(const Tensor& tensor);
 /// An ordinary tensor, unless others can reach the memory: that is shared, where torch can express its layout.
 OwnedHandle to_torch(Tensor tensor);
 

@@ -40,9 +40,9 @@ Word make_list(Items items, const Type& type, Encode encode) {
 
 template <class Enum, size_t Count>
 Enum enumerator_from_torch(const std::array<int32_t, Count>& codes, Word word, const char* what) {
-  const std::optional<Enum> found = find_enumerator<Enum>(codes, from_word<int32_t>(word));
-  OPMUX_CHECK(found, "opmux has no ", what, " for torch's number ", from_word<int32_t>(word));
-  return *found;
+  const auto found = std::find(codes.begin(), codes.end(), from_word<int32_t>(word));
+  OPMUX_CHECK(found != codes.end(), "opmux has no ", what, " for torch's number ", from_word<int32_t>(word));
+  return static_cast<Enum>(found - codes.begin());
 }
 
 std::string_view text_in(Word word) {
@@ -137,6 +137,7 @@ Word make_word(Value& value, const Type& type, const std::function<OwnedHandle(T
 }
 
 void free_word(Word word, const Type& type) noexcept {
+  if (word == 0) return;
   const Shim& api = shim();
   switch (type.kind) {
     case Kind::Tensor: api.delete_handle(from_word<Handle>(word)); break;
@@ -146,12 +147,12 @@ void free_word(Word word, const Type& type) noexcept {
       for_each_item(word, [&](Word item) { free_word(item, *type.element); });
       api.delete_list(from_word<ListHandle>(word));
       break;
-    case Kind::Optional:
-      if (auto* present = from_word<Word*>(word)) {
-        free_word(*present, *type.element);
-        api.delete_word != nullptr ? static_cast<void>(api.delete_word(present)) : delete present;
-      }
+    case Kind::Optional: {
+      auto* present = from_word<Word*>(word);
+      free_word(*present, *type.element);
+      api.delete_word != nullptr ? static_cast<void>(api.delete_word(present)) : delete present;
       break;
+    }
     case Kind::Generator:
       if (api.delete_generator != nullptr) api.delete_generator(from_word<void*>(word));
       break;
@@ -169,7 +170,12 @@ Word optional_word(Word present) {
   return to_word(word);
 }
 
-DType dtype_from_torch(int32_t code) { return enumerator_from_torch<DType>(shim().dtypes, to_word(code), "dtype"); }
+DType dtype_from_torch(int32_t code) {
+  const auto& by_code = shim().dtypes_by_code;
+  const std::optional<DType> dtype = static_cast<size_t>(code) < by_code.size() ? by_code[code] : std::nullopt;
+  OPMUX_CHECK(dtype, "opmux has no dtype for torch's number ", code);
+  return *dtype;
+}
 
 Device device_from_torch(TorchDevice device) {
   const Shim& api = shim();

@@ -57,7 +57,7 @@ SAMPLES = {
     **forms("demo", "add", lambda n: (rand(n), rand(n)), lambda n: [n]),
     "llm::silu_and_mul": positional(lambda n: (rand(n, 3), rand(n, 6))),
     "llm::fused_add_rms_norm": positional(lambda n: (rand(2, n), rand(2, n), rand(n))),
-    "llm::rotary_embedding": positional(lambda n: (torch.arange(n), *query_and_key(n))),
+    "llm::rotary_embedding": positional(lambda n: (torch.arange(n), *query_and_key(n), 500.0, rand(2))),
     **forms("aten_subset", "add", lambda n: (rand(n, 3), rand(3)), lambda n: [n, 3], "Tensor", alpha=2),
     **forms("aten_subset", "add", lambda n: (rand(n), 0.5), lambda n: [n], "Scalar", "Scalar_out"),
     **forms("aten_subset", "mm", lambda n: (rand(n, 3), rand(3, 4)), lambda n: [n, 4], in_place=False),

@@ -15,6 +15,14 @@ namespace {
 constexpr std::string_view kTestedReleases[] = {"2.11.", "2.12.", "2.13.", "2.14."};
 /// The keys are the last field of a TensorImpl, which has about this many words.
 constexpr size_t kWordsSearched = 24;
+// How many words before the keys these fields are. The rank is followed by room for five sizes, and then five strides.
+constexpr size_t kDTypeBeforeKeys = 1;
+constexpr size_t kOffsetBeforeKeys = 3;
+constexpr size_t kRankBeforeKeys = 14;
+constexpr size_t kInlineRank = 5;
+// The words of a StorageImpl.
+constexpr size_t kStorageData = 2;
+constexpr size_t kStorageBytes = 6;
 
 /// "2.13.0+cpu" is a release, and "2.13.0a0+git1234" is not.
 bool is_tested(std::string_view version) {
@@ -56,10 +64,10 @@ std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
   TorchInternals internals;
   if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
   // No mode or transform that is active sees this allocation.
-  const Ref probe = internals.to_object(
-      torch::to_torch(torch::allocate(opmux::detail::TensorAccess::impl(empty({1}, DType::Float32)), DeviceType::CPU))
-          .get());
-  const bool agrees = internals.find_fields(probe, torch.attribute("_C")) && internals.agrees_on_version(probe);
+  const torch::HostCaller caller;
+  const Ref probe = internals.to_object(torch::to_torch(empty({1}, DType::Float32)).get());
+  const bool agrees = internals.find_fields(probe, torch.attribute("_C")) && internals.agrees_on_version(probe) &&
+                      internals.agrees_on_fields();
   return agrees ? std::optional(internals) : std::nullopt;
 }
 
@@ -92,8 +100,42 @@ bool TorchInternals::find_fields(const Ref& probe, const Ref& core) {
   for (size_t index = 0; index < keys_index_; ++index) {
     if (before[index] == 0 && word(tensor, index) != 0) autograd_index_ = index, ++changes;
   }
+  dense_cpu_keys_ = bits_of_key(core, "CPU");
+  plain_cpu_keys_ = dense_cpu_keys_;
+  for (const char* key : {"AutogradCPU", "AutocastCPU", "ADInplaceOrView"}) plain_cpu_keys_ |= bits_of_key(core, key);
   core.attribute("_set_neg")(probe, make_bool(true));
   return changes == 1 && keys(tensor) == asked_keys() && keys(tensor) != before[keys_index_];
+}
+
+bool TorchInternals::read_fields(torch::Handle tensor, torch::TensorFields& fields) const {
+  const uint64_t own_keys = keys(tensor);
+  const auto* shape = reinterpret_cast<const int64_t*>(tensor_impl(tensor)) + keys_index_ - kRankBeforeKeys;
+  const auto rank = static_cast<size_t>(shape[0]);
+  // The storage is the field before autograd's.
+  const auto* storage = torch::from_word<const int64_t*>(word(tensor, autograd_index_ - 1));
+  if ((own_keys & dense_cpu_keys_) != dense_cpu_keys_ || (own_keys & ~plain_cpu_keys_) != 0) return false;
+  if (rank > kInlineRank || storage == nullptr) return false;
+  fields = {{shape + 1, rank},
+            shape + 1 + kInlineRank,
+            static_cast<uint16_t>(word(tensor, keys_index_ - kDTypeBeforeKeys)),
+            {torch::shim().cpu, -1},
+            static_cast<int64_t>(word(tensor, keys_index_ - kOffsetBeforeKeys)),
+            storage[kStorageBytes],
+            torch::from_word<char*>(storage[kStorageData])};
+  return true;
+}
+
+/// On a view whose numbers all differ.
+bool TorchInternals::agrees_on_fields() const {
+  Tensor view = empty({1000}, DType::Float64).as_strided({2, 3, 4, 5, 6}, {101, 53, 23, 11, 9}, 13);
+  const void* data = view.raw_data();
+  const torch::OwnedHandle tensor = torch::to_torch(std::move(view));
+  const torch::TensorFields asked = torch::ask_fields(tensor.get());
+  torch::TensorFields read{};
+  return keys_index_ >= kRankBeforeKeys && read_fields(tensor.get(), read) && read.sizes == asked.sizes &&
+         std::equal(read.strides, read.strides + read.sizes.size(), asked.strides) && read.dtype == asked.dtype &&
+         read.offset == asked.offset && read.storage_bytes == asked.storage_bytes &&
+         read.storage + read.offset * element_size(DType::Float64) == data;
 }
 
 bool TorchInternals::agrees_on_version(const Ref& probe) const {

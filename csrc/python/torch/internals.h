@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "../../torch/shim.h"
+#include "../../torch/tensors.h"
 #include "../object.h"
 
 namespace opmux::python {
@@ -25,6 +25,8 @@ class TorchInternals {
   uint64_t keys(torch::Handle tensor) const { return word(tensor, keys_index_); }
   /// If not, the tensor neither requires grad nor has a tangent.
   bool has_autograd_meta(torch::Handle tensor) const { return word(tensor, autograd_index_) != 0; }
+  /// Only for a dense tensor on the CPU, whose sizes are in the TensorImpl itself.
+  bool read_fields(torch::Handle tensor, torch::TensorFields& fields) const;
   void bump_version(torch::Handle tensor) const { bump_version_(tensor); }
 
   /// The dispatch keys in which this thread's included and excluded sets differ from their defaults.
@@ -47,12 +49,15 @@ class TorchInternals {
 
   bool find_functions();
   bool find_fields(const Ref& probe, const Ref& core);
+  bool agrees_on_fields() const;
   bool agrees_on_thread(const Ref& torch) const;
   bool agrees_on_version(const Ref& probe) const;
 
   // Each is the index of a word in the c10::TensorImpl.
   size_t keys_index_ = 0;
   size_t autograd_index_ = 0;
+  uint64_t plain_cpu_keys_ = 0;
+  uint64_t dense_cpu_keys_ = 0;
   PyObject* (*wrap_)(torch::Handle) = nullptr;
   void (*bump_version_)(torch::Handle) = nullptr;
   bool (*has_function_mode_)() = nullptr;

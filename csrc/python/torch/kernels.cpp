@@ -35,7 +35,8 @@ class ObjectCall {
     }
     SmallVector<Value, 2> results(schema.results.size());
     {
-      const GilRelease unlocked;
+      std::optional<GilRelease> unlocked;
+      if (GilPolicy(schema).releases(call_.element_count())) unlocked.emplace();
       call_.run(arguments_, results);
     }
     const auto result = [&](size_t index) {
@@ -104,9 +105,8 @@ PyObject* call_kernel(PyObject* self, PyObject* const* objects, Py_ssize_t count
   try {
     if (kernel.otherwise) {
       const Py_ssize_t total = count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
-      if (kernel.in_torch.is_overridden() || needs_rest_of_dispatcher({objects + 1, static_cast<size_t>(total - 1)}))
+      if (kernel.in_torch.is_overridden() || needs_rest_of_dispatcher({objects, static_cast<size_t>(total)}))
         return PyObject_Vectorcall(kernel.otherwise.get(), objects, count, keywords);
-      ++objects, --count;
     }
     Ref result = ObjectCall(kernel).run(objects, count, keywords);
     drop_queued_references();

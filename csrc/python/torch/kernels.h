@@ -10,8 +10,8 @@ namespace opmux::python {
 /// For a public operator with a type that the shim does not carry.
 Ref make_backend_kernel(const torch::TorchSchema& schema);
 
-/// For autograd's keys, where the shim would fix symbolic sizes. It takes the dispatch keys first. It runs a plain call
-/// at once, and hands any other to `otherwise`.
+/// For autograd's keys, where the shim would fix symbolic sizes. It runs a plain call at once, and hands any other
+/// to `otherwise`.
 Ref make_autograd_kernel(const torch::TorchSchema& schema, Ref otherwise);
 
 }  // namespace opmux::python

@@ -25,6 +25,11 @@ const TorchState* TorchState::create() try {
   // Threads may race here, since asking torch can release the GIL. Each state is as good as another, and stays.
   const auto* state = new TorchState(Ref::loaded_module("torch"));
   instance.store(state, std::memory_order_release);
+  if (state->internals() != nullptr) {
+    torch::read_fields = [](torch::Handle tensor, torch::TensorFields& fields) {
+      return find()->internals()->read_fields(tensor, fields);
+    };
+  }
   return state;
 } catch (const PythonError& error) {
   if (!error.matches(PyExc_AttributeError)) throw;

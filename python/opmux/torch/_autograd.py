@@ -16,12 +16,13 @@ def general_kernel(schema: Schema) -> Callable[..., Any]:
     """Stands before the formula, whether ours or the user's, since torch would let either drop a tangent."""
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def kernel(keyset: Any, /, *args: object, **kwargs: object) -> Any:
+    def kernel(*args: object, **kwargs: object) -> Any:
         if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors_in((*args, *kwargs.values())))):
             raise _core.Error(f"{schema.name} was given a dual tensor, and would drop its tangent")
         positional, keywords = schema.split(schema.in_order(args, kwargs)) if schema.hidden_defaults else (args, kwargs)
         # Any key for which we have no kernel shows the one that is registered for all of autograd.
-        return torch.library.get_kernel(schema.op, "AutogradOther").call_boxed(keyset, *positional, **keywords)
+        with torch._C.DisableTorchFunction():  # it has had its turn
+            return schema.op._op_dk(torch._C.DispatchKey.AutogradOther, *positional, **keywords)
 
     return kernel  # type: ignore[no-any-return]
 

@@ -43,7 +43,7 @@ def define(schema: Schema) -> None:
     if tensors:
         autograd_kernel = schema.native.autograd_kernel(_autograd.general_kernel(schema))
         for key in ("AutogradCPU", "AutogradCUDA"):
-            _add_kernel(library, schema, key, autograd_kernel, with_keyset=True)
+            _add_kernel(library, schema, key, autograd_kernel)
     if schema.has_alias_marks:
         for key in ("Negative", "Conjugate"):
             _add_kernel(library, schema, key, _lazy_tensor_kernel(schema))

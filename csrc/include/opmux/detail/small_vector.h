@@ -54,6 +54,13 @@ class SmallVector {
     if (OPMUX_DETAIL_UNLIKELY(size_ == capacity_)) grow(2 * capacity_);
     construct_last(std::move(item));
   }
+  /// Appends what `make` returns, without moving it.
+  template <class Make>
+  void emplace_made(Make make) {
+    if (OPMUX_DETAIL_UNLIKELY(size_ == capacity_)) grow(2 * capacity_);
+    new (data_ + size_) T(make());
+    ++size_;
+  }
   void reserve(size_t capacity) {
     if (OPMUX_DETAIL_UNLIKELY(capacity > capacity_)) grow(capacity);
   }

@@ -58,6 +58,12 @@ struct OPMUX_API TensorImpl {
     reach_above = count * width;
   }
 
+  /// After set_row_major_on_cpu(), for a tensor with elements whose address was not known then.
+  void move_row_major_to(void* first) {
+    data = first;
+    extent = {reinterpret_cast<uintptr_t>(first), reinterpret_cast<uintptr_t>(first) + reach_above};
+  }
+
   const int64_t* strides() const { return sizes + ndim; }
 
   void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
