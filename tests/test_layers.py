@@ -61,6 +61,13 @@ def test_only_the_bindings_know_python_and_nothing_knows_torch(folder):
     assert not [name for name in includes(folder) if re.search("python|pybind|torch|aten|c10", name, re.IGNORECASE)]
 
 
+def test_the_adapter_includes_nothing_of_torchs_or_pythons():
+    foreign = {
+        name for name in includes("torch") if not (name.startswith("opmux/") or (ROOT / "csrc/torch" / name).exists())
+    }
+    assert not [name for name in foreign if ("/" in name and not name.startswith("sys/")) or "Python" in name]
+
+
 def test_the_bundled_library_sees_only_public_headers():
     assert not [name for name in includes("stdops") if "detail/" in name or name.startswith("../")]
 

@@ -8,9 +8,10 @@ import logging
 import random
 
 import pytest
-from torch._inductor.template_heuristics import registry as original
 
 from opmux import heuristics
+from support import inductor
+from support.inductor import registry as original
 
 TEMPLATES, DEVICES, OPS = ("mm", "conv"), ("cpu", "cuda"), ("mm", "addmm")
 CLASS_COUNT = 4
@@ -23,11 +24,10 @@ class Abandoned(Exception):
 class Subject(logging.Handler):
     """Tells what a registry did in terms that do not depend on which registry it is."""
 
-    def __init__(self, registry, logger):
+    def __init__(self, registry, base, logger):
         super().__init__()
         self.registry = registry
         self.logger = logging.getLogger(logger)
-        base = registry.TemplateConfigHeuristics
         self.classes = [base, *(type(f"Class{number}", (base,), {}) for number in range(1, CLASS_COUNT))]
         self.instances = []
         self.blocks = []
@@ -80,7 +80,7 @@ class Subject(logging.Handler):
 
 class Inductor(Subject):
     def __init__(self, mends_cache=True, mends_pairs=True):
-        super().__init__(original, original.__name__)
+        super().__init__(original, inductor.TemplateConfigHeuristics, original.__name__)
         self.mends_cache, self.mends_pairs = mends_cache, mends_pairs
 
     def register(self, *arguments):
@@ -96,7 +96,7 @@ class Inductor(Subject):
 
 @pytest.fixture(autouse=True)
 def _own_tables_for_torch(monkeypatch):
-    monkeypatch.setattr(original, "_TEMPLATE_HEURISTIC_REGISTRY", {})
+    monkeypatch.setattr(original, inductor.STORE, {})
     monkeypatch.setattr(original, "_HEURISTIC_CACHE", {})
 
 
@@ -116,7 +116,7 @@ def random_steps(seed, count=300):
 
 
 def run_on_opmux(steps):
-    return Subject(heuristics, "opmux.heuristics").run(steps)
+    return Subject(heuristics, heuristics.TemplateConfigHeuristics, "opmux.heuristics").run(steps)
 
 
 @pytest.mark.parametrize("first_seed", range(0, 200, 50))

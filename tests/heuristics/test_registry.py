@@ -47,18 +47,20 @@ def test_importing_opmux_registers_nothing_and_loads_no_logging():
 
 
 def test_the_signatures_are_inductors():
-    from torch._inductor.template_heuristics import registry as original
+    from support import inductor
+    from support.inductor import registry as original
 
     def parameters(owner, name):
         return list(inspect.signature(getattr(owner, name)).parameters)
 
     functions = [name for name, value in vars(original).items() if inspect.isfunction(value)]
-    methods = [name for name, value in vars(original.TemplateConfigHeuristics).items() if inspect.isfunction(value)]
+    functions = [name for name in functions if not name.startswith("_") and "codegen" not in name]
+    methods = [name for name, value in vars(inductor.TemplateConfigHeuristics).items() if inspect.isfunction(value)]
     assert len(functions) == len(methods) == 5
     for name in functions:
         assert parameters(opmux.heuristics, name) == parameters(original, name)
     for name in methods:
-        assert parameters(TemplateConfigHeuristics, name) == parameters(original.TemplateConfigHeuristics, name)
+        assert parameters(TemplateConfigHeuristics, name) == parameters(inductor.TemplateConfigHeuristics, name)
 
 
 def test_decorators_stack_and_are_listed():

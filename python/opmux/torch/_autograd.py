@@ -20,9 +20,9 @@ def general_kernel(schema: Schema) -> Callable[..., Any]:
         if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors_in((*args, *kwargs.values())))):
             raise _core.Error(f"{schema.name} was given a dual tensor, and would drop its tangent")
         positional, keywords = schema.split(schema.in_order(args, kwargs)) if schema.hidden_defaults else (args, kwargs)
-        # Any key for which we have no kernel shows the one that is registered for all of autograd.
+        # The formula is registered for all devices at once, and this kernel hides it only for the CPU and GPUs.
         with torch._C.DisableTorchFunction():  # it has had its turn
-            return schema.op._op_dk(torch._C.DispatchKey.AutogradOther, *positional, **keywords)
+            return schema.op._op_dk(torch._C.DispatchKey.Autograd, *positional, **keywords)
 
     return kernel  # type: ignore[no-any-return]
 
