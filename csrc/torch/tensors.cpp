@@ -156,6 +156,7 @@ Tensor allocate(const TensorImpl& layout, Device device) {
   record->set_row_major_on_cpu(data, {layout.reach_above}, DType::UInt8, 1);
   record->device = device;
   record->writable = true;
+  record->allocated_here = true;
   return tensor;
 }
 

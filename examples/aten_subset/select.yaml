@@ -5,6 +5,6 @@ operators:
   aten::mm: {include_all_overloads: false}
   aten::addmm: {include_all_overloads: false}
   aten::addmm_:
-  aten::cumsum:
-  aten::cumsum_:
+  aten::cumsum: {include_all_overloads: false}  # older releases of torch also have ones for named tensors
+  aten::cumsum_: {include_all_overloads: false}
   aten::max.dim:

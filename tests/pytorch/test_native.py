@@ -133,13 +133,18 @@ def test_a_view_has_the_gradient_of_a_slice(registered):
     assert gradient(registered["edges"].first) == gradient(lambda y, n: y[:n]) == [50, 100, 6, 8]
 
 
+def fail_after_writing(call, x):
+    with pytest.raises(opmux.Error, match="it failed"):
+        call("edges::write_then_fail", x)
+
+
 @pytest.mark.parametrize("write", [
     lambda call, x: call("edges::add_into", x, torch.ones(4)),
     lambda call, x: call("demo::add", torch.ones(4), torch.ones(4), out=x),
     lambda call, x: call("stdops::add_", x[1:], 1),
     lambda call, x: call("lab::fill", None, [torch.ones(1), x], []),
     lambda call, x: torch.no_grad()(call("edges::first", x, 2).mul_)(5),
-    lambda call, x: pytest.raises(opmux.Error, call, "edges::write_then_fail", x),
+    fail_after_writing,
 ])  # fmt: skip
 def test_autograd_notices_each_write(call, write):
     x = torch.ones(4)

@@ -214,7 +214,7 @@ def test_other_libraries_arrays_work_where_nothing_is_traced(modules):
         return modules.demo.add(x, np.ones(4, np.float32))
 
     assert CONTEXTS["autocast"](mixed, torch.ones(4)).tolist() == [2] * 4
-    with pytest.raises(opmux.Error, match="demo::add: torch is tracing, .* only torch's tensors"):
+    with pytest.raises(opmux.Error, match=r"demo::add: torch is tracing, .* only torch's tensors"):
         CONTEXTS["make_fx"](mixed, torch.ones(4))
 
 
@@ -232,6 +232,7 @@ KEYWORDS = ["dtype", "device", "number", "sizes", "more", "as_scalar", "name", "
 def random_calls(count):
     chooser = random.Random(0)
     yield from (((value,), {}) for value in VALUES)
+    yield from (((value,), {"as_scalar": True}) for value in VALUES[:10])
     for _ in range(count):
         keywords = chooser.sample(KEYWORDS, chooser.choice([1, 1, 2]))
         yield chooser.sample(VALUES, chooser.randint(0, 1)), {key: chooser.choice(VALUES) for key in keywords}
@@ -256,7 +257,7 @@ def test_every_way_resolves_a_call_alike(modules):
             got = outcome(way, call)
             assert got == expected if is_accepted else type(got) is TypeError, (args, kwargs, got, expected)
         accepted.add(expected[0][1][0] if is_accepted else None)
-    assert accepted >= {None, 0, 1, 2, 3, 10, 11, 13}
+    assert accepted >= {None, 0, 1, 2, 3, 10, 11, 12, 13}
 
 
 def test_negative_zero_is_not_taken_for_the_default(modules):
@@ -272,7 +273,8 @@ def test_without_register_only_what_would_be_wrong_is_refused():
         from opmux import stdops
 
         contexts = runpy.run_path({__file__!r})["CONTEXTS"]
-        harmless = ["plain", "no_grad", "inference mode", "autocast", "default device", "parameter", "function subclass"]
+        harmless = ["plain", "no_grad", "inference mode", "autocast", "default device", "parameter"]
+        harmless.append("function subclass")
         watching = ["function mode", "dispatch mode", "profiler"]
         for name, context in contexts.items():
             run = lambda: context(lambda x: stdops.add(x[1:], x[1:]), torch.ones(3))

@@ -17,8 +17,8 @@ def compiled(function, **options):
 def test_mutation_marks_are_the_schemas(registered):
     schema = torch.ops.llm.fused_add_rms_norm.default._schema
     assert [argument.name for argument in schema.arguments if argument.is_write] == ["x", "residual"]
-    assert torch.Tag.out in torch.ops.demo.add.out.tags
-    assert torch.Tag.inplace in torch.ops.demo.add_.default.tags
+    for tag, op in (("out", torch.ops.demo.add.out), ("inplace", torch.ops.demo.add_.default)):
+        assert not hasattr(torch.Tag, tag) or getattr(torch.Tag, tag) in op.tags  # older releases lack them
 
 
 def test_the_fake_kernel_refuses_what_the_real_one_does(registered, declared, demo, aten_subset):

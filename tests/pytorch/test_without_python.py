@@ -1,5 +1,6 @@
 """opmux::torch::register_library, in programs that have no Python."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import torch
 from opmux import stdops
 from support.building import UNOPTIMISED, build, configure, run
 
+SOURCES = Path(__file__).with_name("without_python")
 pytestmark = pytest.mark.slow
 
 
@@ -17,7 +19,7 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("without_python")
     opmux_folder = run(sys.executable, "-m", "opmux", "--cmake-dir").stdout.strip()
     definitions = f"-Dopmux_DIR={opmux_folder}", f"-DTORCH_DIR={Path(torch.__file__).parent}", UNOPTIMISED
-    configure(Path(__file__).with_name("without_python"), folder, *definitions)
+    configure(SOURCES, folder, *definitions)
     build(folder)
     return folder
 
@@ -32,7 +34,9 @@ def test_a_libtorch_program(programs, registered, edges, tmp_path):
 
     program = torch.export.export(Model(), (torch.ones(3),))
     package = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
-    done = run(programs / "libtorch_test", PACKAGE=package, LD_DEBUG="files")
+    # Registering is for good, so each case gets a process.
+    for case in re.findall(r"^TEST\((\w+)\)", (SOURCES / "libtorch_test.cpp").read_text(), re.MULTILINE):
+        done = run(programs / "libtorch_test", case, PACKAGE=package, LD_DEBUG="files" if "package" in case else "")
     assert "libtorch_cpu.so" in done.stderr
     assert "libpython" not in done.stderr
 
