@@ -55,7 +55,7 @@ bool is_registered_with_torch(const Overloads& overloads) {
                                          const CallArguments& call) {
   const auto [overload, arguments] = Overload::resolve_for_torch(overloads, call);
   if (overload == nullptr) fail_to_match(*function.name, overloads, call);
-  return arguments ? overload->in_torch().call(arguments) : Ref();
+  return arguments ? overload->in_torch().call(overloads.size() == 1, arguments) : Ref();
 }
 
 /// Empty if no overload fits.

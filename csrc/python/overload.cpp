@@ -297,7 +297,7 @@ std::string Overload::why_not(const CallArguments& call) const {
 }
 
 [[gnu::noinline]] Ref Overload::call_with_torch_tensors(Attempt& attempt) const {
-  const TorchCall torch_call(*op_, *in_torch_, attempt.reader.gives_torch_tensors());
+  const TorchCall torch_call(*op_, *in_torch_, attempt.reader);
   return attempt.reader.has_device_tensor() ? call_with_devices(attempt) : call_for_any_results(attempt);
 }
 

@@ -67,6 +67,8 @@ Value Call::borrow(Handle handle, const Argument& argument) {
   tensor->handle = handle;
   operands_.push_back({tensor, &argument, handle});
   describe(handle, *tensor, argument.is_mutable);
+  OPMUX_CHECK(tensor->device.type != DeviceType::CUDA || shim().has_gpus(),
+              "it is on a GPU, but the loaded libtorch shows no stream for it");
   return value_of(*tensor);
 }
 
@@ -99,7 +101,11 @@ void Call::run(Span<const Value> arguments, Span<Value> results) {
 
 OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
   if (OwnedHandle made = take_allocation(tensor)) return made;
-  OPMUX_CHECK(tensor.defined(), op_.name(), ": the kernel returned an undefined tensor, which torch cannot take");
+  if (!tensor.defined()) {  // as a gradient that was not asked for may be
+    Handle undefined = nullptr;
+    shim().check(shim().new_undefined(&undefined), "make an undefined tensor");
+    return OwnedHandle(undefined);
+  }
   if (const Tensor* viewed = find_viewed(arguments, tensor)) {
     const auto& owner = static_cast<const TorchTensor&>(detail::TensorAccess::impl(*viewed));
     if (OwnedHandle view = make_view(owner.handle, *viewed, tensor)) return view;
@@ -141,6 +147,8 @@ bool Call::needs_copy(const Operand& operand) const {
 void rethrow_unreadable(const Operator& op, const Argument& argument) {
   try {
     throw;
+  } catch (const TypeError& error) {
+    detail::fail<TypeError>(op.name(), ": ", error.what());
   } catch (const Error& error) {
     detail::fail(op.name(), ": ", argument.name, " cannot be used: ", error.what());
   }

@@ -24,10 +24,11 @@ struct Host {
 
 Host& host();
 
-/// The two operators that torch gets for one of ours.
+/// The operators that torch gets for one of ours. schema.h describes them.
 enum class Role : uint8_t {
   Public,
-  /// Only compiled graphs call it. They do autograd's bookkeeping themselves, and may reuse any result's memory.
+  Void,
+  /// Only Inductor's code calls it. That does autograd's bookkeeping itself, and may reuse any result's memory.
   Twin,
 };
 
@@ -65,7 +66,7 @@ class Call {
   Role role_;
   std::unique_ptr<Spares> spares_;
   detail::SmallVector<Operand, 8> operands_;
-  std::optional<DeviceCaller> caller_;
+  std::optional<TorchCaller> caller_;
 };
 
 /// In a handler: throws the error again, with the name of the argument that could not be read.

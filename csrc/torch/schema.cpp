@@ -33,14 +33,21 @@ std::string marked_type(const Item& item) {
   return is_tensor(*item.type) ? item.marked_type : to_string(*item.type);
 }
 
+/// torch.jit.trace fails on a `Tensor!`, whose alias set has no name.
+std::string with_named_mark(std::string type, size_t index) {
+  if (const size_t mark = type.find('!'); mark != std::string::npos && type.find('(') == std::string::npos)
+    type.replace(mark, 1, concat("(written", index, "!)"));
+  return type;
+}
+
 /// `mark` goes on a tensor.
-std::string packed_type(const Type& type, std::string_view mark = {}) {
+std::string type_text(const Type& type, bool is_packed, std::string_view mark = {}) {
   switch (type.kind) {
-    case Type::Kind::Optional: return packed_type(*type.element, mark) + "?";
-    case Type::Kind::List: return packed_type(*type.element, mark) + "[]";
+    case Type::Kind::Optional: return type_text(*type.element, is_packed, mark) + "?";
+    case Type::Kind::List: return type_text(*type.element, is_packed, mark) + "[]";
     case Type::Kind::Tensor: return concat("Tensor", mark);
-    case Type::Kind::Scalar: return "SymInt[]";
-    case Type::Kind::QScheme: return "int";
+    case Type::Kind::Scalar: return is_packed ? "SymInt[]" : "Scalar";
+    case Type::Kind::QScheme: return is_packed ? "int" : "QScheme";
     default: return to_string(type);
   }
 }
@@ -121,7 +128,8 @@ TorchSchema::TorchSchema(const Operator& op, std::string_view name_space)
       returns_(find_returns(op.schema())) {}
 
 std::string TorchSchema::name(Role role) const {
-  return concat(role == Role::Twin ? "_opmux_" : "", op_->name().substr(op_->name().find("::") + 2));
+  constexpr const char* kPrefixes[] = {"", "_opmux_void_", "_opmux_twin_"};
+  return concat(kPrefixes[static_cast<int>(role)], op_->name().substr(op_->name().find("::") + 2));
 }
 
 std::vector<Type> TorchSchema::stack_types(Role role) const {
@@ -146,21 +154,28 @@ std::vector<size_t> TorchSchema::results(Role role) const {
 std::string TorchSchema::signature(Role role, bool is_packed) const {
   const Schema& schema = op_->schema();
   is_packed = role == Role::Twin || (is_packed && needs_packing());
-  std::vector<std::string> arguments;
-  for (const Argument& argument : is_packed ? schema.arguments : Span<const Argument>()) {
-    const std::string mark = argument.is_mutable ? concat("(a", arguments.size(), "!)") : "";
-    const bool keeps_marks = role == Role::Public && is_tensor(*argument.type);
-    // A graph passes the twin's arguments by name, so none may be `self` or a keyword of Python's.
-    arguments.push_back(concat(keeps_marks ? argument.marked_type : packed_type(*argument.type, mark),
-                               role == Role::Twin ? " arg_" : " ", argument.name));
-  }
   std::vector<std::string> returned;
   for (const size_t index : results(role)) {
     const Result& result = schema.results[index];
-    const std::string type = is_packed && !is_tensor(*result.type) ? packed_type(*result.type) : marked_type(result);
+    const std::string type =
+        is_tensor(*result.type) || !is_packed ? marked_type(result) : type_text(*result.type, true);
     returned.push_back(concat(type, *result.name != '\0' ? " " : "", result.name));
   }
-  return concat("(", is_packed ? joined(arguments) : public_arguments(), ") -> (", joined(returned), ")");
+  const bool is_positional = role != Role::Public || is_packed;
+  return concat("(", is_positional ? positional_arguments(role, is_packed) : public_arguments(), ") -> (",
+                joined(returned), ")");
+}
+
+std::string TorchSchema::positional_arguments(Role role, bool is_packed) const {
+  std::vector<std::string> parts;
+  for (const Argument& argument : op_->schema().arguments) {
+    const std::string mark = argument.is_mutable ? concat("(a", parts.size(), "!)") : "";
+    const bool keeps_marks = role == Role::Public && is_tensor(*argument.type);
+    // A graph passes a hidden operator's arguments by name, so none may be `self` or a keyword of Python's.
+    parts.push_back(concat(keeps_marks ? argument.marked_type : type_text(*argument.type, is_packed, mark),
+                           role == Role::Public ? " " : " arg_", argument.name));
+  }
+  return joined(parts);
 }
 
 std::string TorchSchema::public_arguments() const {
@@ -176,8 +191,8 @@ std::string TorchSchema::public_arguments() const {
     if (argument.has_default() && !precedes_required)
       text = hides_default(argument) ? "None" : literal(argument.default_value(), *argument.type);
     precedes_required |= !argument.keyword_only && !text;
-    parts.push_back(concat(marked_type(argument), hides_default(argument) ? "? " : " ", argument.name,
-                           text ? "=" + *text : ""));
+    parts.push_back(concat(with_named_mark(marked_type(argument), i), hides_default(argument) ? "? " : " ",
+                           argument.name, text ? "=" + *text : ""));
     if (argument.keyword_only && (i == 0 || !arguments[i - 1].keyword_only)) parts.emplace_back("*");
   }
   std::reverse(parts.begin(), parts.end());

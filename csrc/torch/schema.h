@@ -1,8 +1,9 @@
 // What torch is told of an operator.
 //
-// torch gets two. The public one has the operator's own name and, as far as torch can read it, its schema. Its twin is
-// what a compiled graph calls: it returns no argument, takes all by position, and has only types that the shim carries.
-// Exported programs and compiled packages name the twin, so its name and schema cannot change.
+// The public operator has our own name and, as far as torch can read it, our schema. Two hidden ones take all by
+// position and return no argument. The void one stands for an in-place or `out` form in a functionalized graph. The
+// twin is what Inductor's code calls, and has only types that the shim carries. Exported programs and compiled packages
+// name these two, so their names and schemas cannot change.
 #pragma once
 
 #include <opmux/operator.h>
@@ -43,6 +44,7 @@ class TorchSchema {
 
  private:
   std::string public_arguments() const;
+  std::string positional_arguments(Role role, bool is_packed) const;
 
   const Operator* op_;
   std::string name_space_;

@@ -78,6 +78,7 @@ class Shim {
   Status (*get_mutable_data)(Handle, void**) = require("torch_get_mutable_data_ptr");
 
   Status (*copy_handle)(Handle, Handle*) = require("aoti_torch_new_tensor_handle");
+  Status (*new_undefined)(Handle*) = require("aoti_torch_new_uninitialized_tensor");
   Status (*delete_handle)(Handle) = require("aoti_torch_delete_tensor_object");
   Status (*empty_strided)(int64_t ndim, const int64_t* sizes, const int64_t* strides, int32_t dtype,
                           int32_t device_type, int32_t device_index, Handle*) = require("aoti_torch_empty_strided");

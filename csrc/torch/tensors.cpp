@@ -24,15 +24,7 @@ TensorImpl& owner_of(const Tensor& tensor) {
   return *owner;
 }
 
-/// Whether opmux allocated the memory, and this handle is the only way to it.
-bool is_exclusive(const Tensor& tensor) {
-  bool is_allocated = false;
-  for (const TensorImpl* impl = &TensorAccess::impl(tensor); impl != nullptr; impl = impl->base) {
-    if (impl->is_shared()) return false;
-    is_allocated |= impl->allocated_here;
-  }
-  return is_allocated;
-}
+bool is_exclusive(const Tensor& tensor) { return TensorAccess::impl(tensor).is_exclusive(); }
 
 /// It keeps the order of the strides, which a shape rule may have promised.
 Tensor copy_of(const Tensor& tensor) {
@@ -161,7 +153,6 @@ Tensor allocate(const TensorImpl& layout, Device device) {
 }
 
 void* current_stream(int gpu) {
-  OPMUX_CHECK(shim().has_gpus(), "the loaded libtorch has no GPU library, so it has no stream for cuda:", gpu);
   void* stream = nullptr;
   shim().check(shim().get_current_stream(gpu, &stream), "show its current stream");
   return stream;
@@ -223,7 +214,10 @@ OwnedHandle take_allocation(const Tensor& tensor) {
   const TensorImpl& impl = TensorAccess::impl(tensor);
   if (!is_exclusive(tensor) || typeid(owner_of(tensor)) != typeid(TorchTensor)) return nullptr;
   auto& owner = static_cast<TorchTensor&>(owner_of(tensor));
-  if (impl.base == &owner && impl.allocated_here) return owner.owns_handle = false, OwnedHandle(owner.handle);
+  if (impl.base == &owner && impl.allocated_here) {
+    owner.owns_handle = false;
+    return OwnedHandle(owner.handle);
+  }
   if (!fits_torch(tensor)) return nullptr;
   // The kernel returned a view of what it allocated.
   const int64_t offset = (static_cast<char*>(impl.data) - static_cast<char*>(owner.data)) / element_size(impl.dtype);

@@ -48,19 +48,21 @@ void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
-/// While one exists, this thread's new tensors on the CPU come from torch.
-class HostCaller : protected detail::Caller {
- protected:
-  bool serves(Device device) const override { return device.is_cpu(); }
-  Tensor allocate(const detail::TensorImpl& layout, Device device) const final {
+/// While one exists, this thread's new tensors come from torch's allocator, and GPU kernels run on torch's stream.
+class TorchCaller final : detail::Caller {
+ public:
+  explicit TorchCaller(bool serves_gpus = true) : serves_gpus_(serves_gpus) {}
+
+ private:
+  bool serves(Device device) const override {
+    return device.is_cpu() || (device.type == DeviceType::CUDA && serves_gpus_ && shim().has_gpus());
+  }
+  void* stream(int gpu) const override { return current_stream(gpu); }
+  Tensor allocate(const detail::TensorImpl& layout, Device device) const override {
     return torch::allocate(layout, device);
   }
-};
 
-/// So do those on GPUs, whose kernels run on torch's current stream.
-class DeviceCaller final : HostCaller {
-  bool serves(Device device) const override { return device.is_cpu() || device.type == DeviceType::CUDA; }
-  void* stream(int gpu) const override { return current_stream(gpu); }
+  bool serves_gpus_;
 };
 
 template <class AnyValue, class Visit>

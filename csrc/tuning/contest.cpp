@@ -41,8 +41,7 @@ std::unique_ptr<Stopwatch> stopwatch_for(Device device) {
 void scramble_if_unshared(const Value& result) {
   if (result.is_list()) std::for_each(result.list().begin(), result.list().end(), scramble_if_unshared);
   if (!result.is_tensor()) return;
-  const TensorImpl& impl = TensorAccess::impl(result.tensor());
-  if (impl.allocated_here && impl.base == nullptr && !impl.is_shared()) scramble(result.tensor());
+  if (TensorAccess::impl(result.tensor()).is_exclusive()) scramble(result.tensor());
 }
 
 class Contest {

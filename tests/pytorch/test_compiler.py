@@ -47,6 +47,77 @@ def test_a_copy_that_inductor_drops_is_made_again(registered, edges):
 
 
 @slow
+@pytest.mark.parametrize("offset", [0, 2])
+def test_a_write_lands_where_and_when_it_should(registered, lab, offset):
+    def writes(x, y, z):
+        w = x + 1
+        read_before = w * 1
+        lab.shift(read_before, out=w)
+        copy = lab.thrice_(x[1:].clone())
+        lab.thrice_(y[-1])
+        lab.thrice_(z[1:3])
+        return w, read_before * 2, copy
+
+    eager, compiled = ([torch.arange(8.0)[offset:].detach() for _ in range(3)] for _ in range(2))
+    torch._dynamo.mark_dynamic(compiled[1], 0)
+    torch.testing.assert_close((torch.compile(writes, fullgraph=True)(*compiled), compiled), (writes(*eager), eager))
+
+
+@slow
+def test_a_written_copy_of_a_written_input_stays_apart_from_it(registered, lab):
+    def writes(x):
+        copy = x.clone()
+        lab.thrice_(view := x.view(-1, 1))
+        lab.negate(view + 1, out=view)
+        return [lab.negate_(copy), view * 2]
+
+    assert_compiled_alike(writes, torch.arange(4.0), dynamic=True)
+
+
+@slow
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_large_input_is_written_in_place(registered, lab, mode):
+    addresses = []
+
+    def step(cache, weight):
+        lab.thrice_(cache[0])
+        lab.thrice_(cache[1, 2:])
+        return weight * 2
+
+    cache, weight = torch.ones(2, 4), torch.ones(1, requires_grad=True)
+    with mode(), opmux.override_kernel(lab.thrice_, "CPU", lambda given: addresses.append(given.data_ptr())):
+        torch.compile(step, fullgraph=True)(cache, weight)
+    assert addresses == [cache[0].data_ptr(), cache[1, 2:].data_ptr()]
+
+
+def test_a_decomposed_program_drops_no_derivative(registered):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return opmux.stdops.add_(x * 1, x, alpha=9)
+
+    module = torch.export.export(Model(), (torch.ones(2),)).run_decompositions().module()
+    result = module(torch.ones(2, requires_grad=True))
+    assert result.tolist() == [10, 10]
+    with pytest.raises(RuntimeError, match="no backward formula"):
+        result.sum().backward()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(opmux.Error, match="dual tensor"):
+        module(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+
+
+@slow
+def test_a_kernel_that_torch_is_given_is_compiled_in_and_out_again(registered, edges):
+    def compiled():
+        torch.compiler.reset()
+        return torch.compile(lambda x: edges.aligned(x), fullgraph=True)(torch.ones(1)).item()
+
+    assert compiled() == 1
+    with torch.library._scoped_library("edges", "FRAGMENT") as library:
+        library.impl("aligned", lambda x: x * 100, "CPU")
+        assert compiled() == 100
+    assert compiled() == 1
+
+
+@slow
 def test_memory_that_a_kernel_keeps_is_never_reused(registered, edges):
     compiled = torch.compile(lambda x: (edges.table(x) + x).sin().sum(), fullgraph=True)
     compiled(torch.ones(4))

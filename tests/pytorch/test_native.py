@@ -103,7 +103,7 @@ def test_an_argument_that_a_kernel_keeps_outlives_its_tensor(call):
     torch.zeros(1000)
     assert torch.from_dlpack(call("lab::kept")).tolist() == list(range(1000))
     call("lab::drop", True)
-    call("lab::drop")
+    assert call("lab::kept") is None  # an undefined tensor
     gc.collect()
     assert gone() is None
 
@@ -208,6 +208,11 @@ def test_errors_keep_their_types(call):
         call("edges::add_into", x := torch.ones(2), x)
     with opmux.override_kernel("demo::scale", "CPU", fail), pytest.raises(Mine):
         call("demo::scale", torch.ones(1))
+
+
+def test_a_number_that_does_not_fit_is_a_type_error(call):
+    with pytest.raises(TypeError, match="an int beyond 64 bits"):
+        call("stdops::add", torch.ones(1), 2**63 + 5)
 
 
 def test_a_python_kernel_gets_the_callers_tensors(call):

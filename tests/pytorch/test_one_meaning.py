@@ -29,7 +29,7 @@ CALLS = {
     "list": lambda ops, x: ops.declared.first([x, x + 1]),
     "view": lambda ops, x: ops.edges.first(x + 1, 2),
     "unmarked alias": lambda ops, x: (ops.lab.same(y := x * 1).add_(1), y),
-    "autocast rule": lambda ops, x: ops.lab.duplicate(x),
+    "autocast rule": lambda ops, x: ops.stdops.bmm(x[None, None], x[None, :, None]),
     "refused": lambda ops, x: ops.demo.add(x, x[1:]),
 }
 
@@ -118,6 +118,7 @@ CONTEXTS = {
     "export": exported(strict=False),
     "export, strict": exported(strict=True),
     "compile": lambda call, x: torch.compile(call, backend="aot_eager", fullgraph=True)(x),
+    "compile, autocast": lambda call, x: CONTEXTS["autocast"](torch.compile(call, backend="aot_eager"), x),
     "fake": faked,
     "meta": lambda call, x: [(each.device, each.shape) for each in tree_leaves(call(x.to("meta")))],
     "vmap": lambda call, x: torch.vmap(call)(torch.stack([x, 2 * x])),
@@ -130,8 +131,18 @@ CONTEXTS = {
     "dispatch subclass": lambda call, x: [(each.a, each.b) for each in tree_leaves(call(TwoTensor(x, 2 * x)))],
     "negative bit": lambda call, x: call(torch._neg_view(x)),
 }
-# In all other contexts, a call that torch can follow must give a result.
-MAY_REFUSE = {"jvp", "dual tensor", "gradient"}
+ON_SHAPES = {"make_fx, symbolic", "export", "export, strict", "compile", "compile, autocast", "fake", "meta"}
+WRITES = {"out", "in place", "write"}
+
+
+def may_refuse(context, call):
+    """Other tests give some of these a formula or a fake kernel. Everywhere else, a call must give a result."""
+    return (
+        (context in ON_SHAPES and call in ("view", "unmarked alias"))  # they have no shape rule
+        or (context == "gradient" and call != "view")
+        or (context == "vmap" and call in {"list", "view", *WRITES})
+        or (context == "functionalize" and call in {"view", *WRITES})
+    )
 
 
 def outcome(context, call):
@@ -151,7 +162,7 @@ def outcome(context, call):
 
 @pytest.fixture(scope="module")
 def modules(registered):
-    torch.library.register_autocast("lab::duplicate", "cpu", torch.bfloat16)
+    torch.library.register_autocast("stdops::bmm", "cpu", torch.bfloat16)
     return type("Modules", (), registered)
 
 
@@ -163,18 +174,19 @@ def test_a_direct_call_is_the_call_through_torch_ops(modules, context, call):
     direct = outcome(CONTEXTS[context], lambda x: function(modules, x))
     if isinstance(through_ops, Exception):
         assert isinstance(direct, Exception)
-        assert type(direct) is type(through_ops) or context in ("compile", "export, strict")  # or a graph break
+        assert type(direct) is type(through_ops) or context.startswith(("compile", "export, s"))  # or a graph break
     else:
         assert direct == through_ops
-    if call in ("functional", "Scalar") and context not in MAY_REFUSE:
-        assert not isinstance(direct, Exception), direct
     if call == "refused" or context in ("jvp", "dual tensor"):
         assert isinstance(direct, Exception)
+    elif not may_refuse(context, call):
+        assert not isinstance(direct, Exception), direct
 
 
 def test_what_the_contexts_must_show(modules):
     x = torch.arange(2.0, 6.0)
-    assert CONTEXTS["autocast"](modules.lab.duplicate, x).dtype == torch.bfloat16
+    for name in ("autocast", "compile, autocast"):
+        assert CONTEXTS[name](lambda x: CALLS["autocast rule"](modules, x), x).dtype == torch.bfloat16
     assert type(CONTEXTS["function subclass"](modules.demo.scale, x)) is Tagged
     for name in ("function mode", "dispatch mode", "profiler"):
         assert CONTEXTS[name](modules.demo.scale, x)[1] == ["demo.scale"]
@@ -207,6 +219,16 @@ def test_a_kernel_that_torch_is_given_replaces_ours_everywhere(modules):
             for ops in (modules, torch.ops):
                 assert CONTEXTS[context](lambda x, ops=ops: ops.demo.scale(x), x).tolist() == [-1, -1]
     assert modules.demo.scale(x).tolist() == [2, 2]
+
+
+def test_a_proxy_keeps_the_overload_that_was_named(modules):
+    traced = torch.fx.symbolic_trace(lambda x, number: modules.edges.show.float(x, number))
+    assert torch.equal(traced(torch.ones(1), 3), modules.edges.show.float(torch.ones(1), 3))
+
+
+def test_meta_tensors_reach_a_kernel_that_has_no_shape_rule(modules):
+    for ops in (modules, torch.ops):
+        assert ops.lab.duplicate(torch.empty(2, 3, device="meta")).shape == (2, 3)
 
 
 def test_other_libraries_arrays_work_where_nothing_is_traced(modules):
@@ -280,9 +302,14 @@ def test_without_register_only_what_would_be_wrong_is_refused():
             run = lambda: context(lambda x: stdops.add(x[1:], x[1:]), torch.ones(3))
             if name in harmless or name in watching:
                 assert (run()[0] if name in watching else run()).tolist() == [2, 2], name
-            elif name != "meta":
+            elif name not in ("meta", "compile, autocast"):
                 causes = {{"negative bit": "resolve_neg", "dual tensor": "tangent"}}
                 with pytest.raises(Exception, match=causes.get(name, "opmux.torch.register")):
                     run()
+
+        class Doubling(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: stdops.add(x, x))
+
+        assert contexts["jit.trace"](lambda x: Doubling.apply(x), torch.full((1,), 5.0)).item() == 10
     """
     run_python(program, PYTHONPATH=ROOT / "tests")

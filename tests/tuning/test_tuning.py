@@ -166,6 +166,15 @@ def test_a_config_that_writes_nothing_is_not_covered_by_an_earlier_result(tunabl
     assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
 
 
+def test_nor_is_it_covered_by_one_from_torchs_allocator(tunable, autotune):
+    """Only at some sizes does the allocator hand the same memory out again."""
+    tunable.behave(["slow", "idle", "idle", "idle"])
+    for size in range(11, 400, 14):
+        with autotune() as tuner:
+            tunable.twice(torch.arange(1.0, size))
+        assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
+
+
 def tensor(values, dtype=torch.float32):
     return torch.tensor(values).to(dtype)
 

@@ -73,58 +73,71 @@ bool attach() {
   return state->internals() != nullptr;
 }
 
-py::dict describe(const TorchSchema& schema) {
+/// The public operator or the void one, which Python defines in the same way.
+struct Definition {
+  py::dict describe() const;
+  py::object add_kernels() const;
+
+  const Schema& own() const { return schema.op().schema(); }
+  TorchOperator& in_torch() const { return TorchOperator::of(schema.op()); }
+  py::object backend_kernel() const { return to_pybind(make_backend_kernel(schema, role)); }
+  py::object autograd_kernel(py::handle otherwise) const {
+    return to_pybind(make_autograd_kernel(schema, role, Ref::borrow(otherwise.ptr())));
+  }
+  py::object default_of(size_t index) const {
+    const Argument& argument = own().arguments[index];
+    return to_pybind(argument_for_torch(nullptr, argument.default_value(), *argument.type));
+  }
+  py::object name_of_result(size_t index, int32_t number) const {
+    const Type& type = *own().results[index].type;
+    const Value value = type.leaf() == Type::Kind::DType ? Value(torch::dtype_from_torch(number)) : number;
+    return to_pybind(argument_to_python(value, type));
+  }
+  void set_registered(py::handle call, const py::set& kernels, const py::list& keys) const {
+    std::vector<Ref> references;
+    for (const py::handle key : keys) references.push_back(Ref::borrow(key.ptr()));
+    in_torch().set_registered(Ref::borrow(call.ptr()), Ref::borrow(kernels.ptr()), references);
+  }
+
+  TorchSchema schema;
+  Role role;
+};
+
+py::dict Definition::describe() const {
   using namespace py::literals;
-  const Schema& own = schema.op().schema();
+  const bool is_public = role == Role::Public;
   py::list arguments;
   py::list hidden_defaults;
-  for (const Argument& each : own.arguments) {
-    if (torch::hides_default(each)) hidden_defaults.append(arguments.size());
-    arguments.append(
-        py::make_tuple(each.name, to_string(*each.type), each.marked_type, each.is_mutable, each.keyword_only));
+  for (const Argument& each : own().arguments) {
+    if (is_public && torch::hides_default(each)) hidden_defaults.append(arguments.size());
+    arguments.append(py::make_tuple(each.name, to_string(*each.type), each.marked_type, each.is_mutable,
+                                    is_public && each.keyword_only));
   }
   py::list results;
-  for (const Result& each : own.results)
+  for (const Result& each : own().results)
     results.append(py::make_tuple(each.name, to_string(*each.type), each.argument));
   const char* const form_tags[] = {nullptr, "inplace", "out"};
-  return py::dict("arguments"_a = arguments, "results"_a = results, "derived_from"_a = own.derived_from,
-                  "has_shape_function"_a = own.shape_function != nullptr, "tags"_a = own.tags,
-                  "binary_version"_a = opmux::detail::version_of_binary_at(own.name),
-                  "namespace"_a = schema.name_space(), "name"_a = schema.name(Role::Public),
-                  "signature"_a = schema.signature(Role::Public), "torch_results"_a = schema.results(Role::Public),
-                  "form_tag"_a = form_tags[static_cast<int>(schema.returns())], "hidden_defaults"_a = hidden_defaults,
-                  "has_alias_marks"_a = schema.has_alias_marks(), "can_be_compiled"_a = schema.can_be_compiled(),
-                  "twin_name"_a = schema.name(Role::Twin),
+  return py::dict("arguments"_a = arguments, "results"_a = results, "derived_from"_a = own().derived_from,
+                  "has_shape_function"_a = own().shape_function != nullptr, "tags"_a = own().tags,
+                  "binary_version"_a = opmux::detail::version_of_binary_at(own().name),
+                  "namespace"_a = schema.name_space(), "name"_a = schema.name(role),
+                  "signature"_a = schema.signature(role), "torch_results"_a = schema.results(role),
+                  "form_tag"_a = is_public ? form_tags[static_cast<int>(schema.returns())] : nullptr,
+                  "hidden_defaults"_a = hidden_defaults, "has_alias_marks"_a = schema.has_alias_marks(),
+                  "can_be_compiled"_a = schema.can_be_compiled(), "twin_name"_a = schema.name(Role::Twin),
                   "twin_signature"_a = schema.has_twin() ? std::optional(schema.signature(Role::Twin)) : std::nullopt);
 }
 
-py::object default_of(const TorchSchema& schema, size_t index) {
-  const Argument& argument = schema.op().schema().arguments[index];
-  return to_pybind(argument_for_torch(nullptr, argument.default_value(), *argument.type));
-}
-
-/// Gives the kernel that Python must register for the public operator, or None if the shim serves it.
-py::object add_kernels(const TorchSchema& schema) {
+/// Gives the kernel that Python must register, or None if the shim serves. The twin goes with the public operator.
+py::object Definition::add_kernels() const {
   torch::Registrations registrations;
-  if (!schema.needs_packing()) registrations.add_kernel(schema, Role::Public);
-  if (schema.has_twin()) registrations.add_kernel(schema, Role::Twin);
-  if (schema.has_twin() && schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, Role::Twin);
+  if (!schema.needs_packing()) registrations.add_kernel(schema, role);
+  if (role == Role::Public && schema.has_twin()) {
+    registrations.add_kernel(schema, Role::Twin);
+    if (schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, Role::Twin);
+  }
   registrations.keep();
-  return schema.needs_packing() ? to_pybind(make_backend_kernel(schema)) : py::none();
-}
-
-void set_registered(const TorchSchema& schema, py::handle call, const py::set& kernels,
-                    const std::vector<py::object>& keys) {
-  std::vector<Ref> references;
-  references.reserve(keys.size());
-  for (const py::object& key : keys) references.push_back(Ref::borrow(key.ptr()));
-  TorchOperator::of(schema.op()).set_registered(Ref::borrow(call.ptr()), Ref::borrow(kernels.ptr()), references);
-}
-
-py::object name_of_result(const TorchSchema& schema, size_t index, int32_t number) {
-  const Type& type = *schema.op().schema().results[index].type;
-  return to_pybind(
-      argument_to_python(type.leaf() == Type::Kind::DType ? Value(torch::dtype_from_torch(number)) : number, type));
+  return schema.needs_packing() ? backend_kernel() : py::none();
 }
 
 }  // namespace
@@ -144,20 +157,18 @@ void bind_torch(py::module_& core) {
   });
   module.def("show_to_dynamo", [](py::handle call) { set_traced_call(call.ptr()); });
 
-  py::class_<TorchSchema>(module, "Operator")
-      .def(py::init([](std::string_view name, std::string_view name_space) {
-        return TorchSchema(find_operator(name), name_space);
+  py::class_<Definition>(module, "Operator")
+      .def(py::init([](std::string_view name, std::string_view name_space, bool is_void) {
+        return Definition{TorchSchema(find_operator(name), name_space), is_void ? Role::Void : Role::Public};
       }))
-      .def("describe", describe)
-      .def("default", default_of)
-      .def("is_overridden", [](const TorchSchema& schema) { return TorchOperator::of(schema.op()).is_overridden(); })
-      .def("add_kernels", add_kernels)
-      .def("autograd_kernel",
-           [](const TorchSchema& schema, py::handle otherwise) {
-             return to_pybind(make_autograd_kernel(schema, Ref::borrow(otherwise.ptr())));
-           })
-      .def("set_registered", set_registered)
-      .def("name_of_result", name_of_result);
+      .def("describe", &Definition::describe)
+      .def("default", &Definition::default_of)
+      .def("name_of_result", &Definition::name_of_result)
+      .def("add_kernels", &Definition::add_kernels)
+      .def("backend_kernel", &Definition::backend_kernel)
+      .def("autograd_kernel", &Definition::autograd_kernel)
+      .def("set_registered", &Definition::set_registered)
+      .def("is_overridden", [](const Definition& self) { return self.in_torch().is_overridden(); });
 }
 
 }  // namespace opmux::python

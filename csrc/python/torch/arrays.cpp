@@ -73,9 +73,10 @@ class TorchTensors final : public DLPackArrays {
   Ref wrap(Tensor tensor) const override {
     const Device device = tensor.device();
     if (has_shim_ && device.type <= DeviceType::CUDA) {
-      // Another library may have led the call.
+      torch::OwnedHandle result = torch::to_torch(std::move(tensor));
+      // Another library may have led the call, and so any copy that was just made.
       if (device.type == DeviceType::CUDA) hand_over(device, gpu_library()->current_stream(device));
-      return state_->to_object(torch::to_torch(std::move(tensor)));
+      return state_->to_object(std::move(result));
     }
     if (device.is_meta()) return wrap_meta(tensor);
     return DLPackArrays::wrap(torch::fits_torch(tensor) ? std::move(tensor) : tensor.clone());

@@ -115,7 +115,7 @@ bool needs_rest_of_dispatcher(Span<PyObject* const> arguments) {
          has_special(arguments, [](PyObject* tensor) { return !is_plain_tensor(tensor); });
 }
 
-TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, bool gives_torch_tensors) {
+TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Reader& arguments) {
   const TorchState* state = TorchState::find();
   if (state == nullptr) return;
   if (OPMUX_DETAIL_UNLIKELY(state->is_tracing())) {
@@ -125,7 +125,8 @@ TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, bool giv
   }
   if (in_torch.is_registered() && OPMUX_DETAIL_UNLIKELY(in_torch.is_overridden()))
     throw UnusableArgument(concat(op.name(), ": torch has another kernel for it, which takes only torch's tensors"));
-  if (gives_torch_tensors && state->has_shim()) caller_.emplace();
+  // With arrays on a GPU, a GpuCall chooses among their libraries' streams.
+  if (arguments.gives_torch_tensors() && state->has_shim()) caller_.emplace(!arguments.has_device_tensor());
 }
 
 Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments) {

@@ -10,6 +10,7 @@
 #include "../../torch/tensors.h"
 #include "../arrays.h"
 #include "../object.h"
+#include "../reader.h"
 
 namespace opmux::python {
 
@@ -21,12 +22,15 @@ class TorchOperator {
  public:
   static TorchOperator& of(const Operator& op);
 
-  /// `call` takes a value for each argument, and calls torch.ops. `kernels` is the set in which torch notes each kernel
-  /// that Python registers, and `keys` would be there if one took the place of ours.
+  /// `call` takes whether the overload is certain and a tuple with each argument, and calls torch.ops. `kernels` is the
+  /// set in which torch notes each kernel that Python registers, and `keys` would be there if one took the place of
+  /// ours.
   void set_registered(Ref call, Ref kernels, std::vector<Ref> keys);
   bool is_registered() const { return is_registered_.load(std::memory_order_acquire); }
   bool is_overridden() const;
-  Ref call(const Ref& arguments) const { return Ref::steal(PyObject_Call(call_.get(), arguments.get(), nullptr)); }
+  Ref call(bool is_certain, const Ref& arguments) const {
+    return call_(Ref::borrow(is_certain ? Py_True : Py_False), arguments);
+  }
 
  private:
   std::atomic<bool> is_registered_{false};
@@ -45,10 +49,10 @@ bool needs_rest_of_dispatcher(Span<PyObject* const> arguments);
 class TorchCall {
  public:
   /// Throws UnusableArgument if the call must go through torch's dispatcher.
-  TorchCall(const Operator& op, const TorchOperator& in_torch, bool gives_torch_tensors);
+  TorchCall(const Operator& op, const TorchOperator& in_torch, const Reader& arguments);
 
  private:
-  std::optional<torch::HostCaller> caller_;
+  std::optional<torch::TorchCaller> caller_;
 };
 
 /// A real view, if `tensor` shows the memory of a torch tensor among `arguments`. Else empty.

@@ -64,7 +64,7 @@ std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
   TorchInternals internals;
   if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
   // No mode or transform that is active sees this allocation.
-  const torch::HostCaller caller;
+  const torch::TorchCaller caller;
   const Ref probe = internals.to_object(torch::to_torch(empty({1}, DType::Float32)).get());
   const bool agrees = internals.find_fields(probe, torch.attribute("_C")) && internals.agrees_on_version(probe) &&
                       internals.agrees_on_fields();
@@ -92,13 +92,17 @@ bool TorchInternals::find_fields(const Ref& probe, const Ref& core) {
   if (reinterpret_cast<uintptr_t>(tensor_impl(tensor)) != unsigned_of(probe.attribute("_cdata"))) return false;
   const auto asked_keys = [&] { return bits_of(core.attribute("_dispatch_keys")(probe)); };
   std::array<uint64_t, kWordsSearched> before{};
-  for (const uint64_t wanted = asked_keys(); (before[keys_index_] = keys(tensor)) != wanted;) {
-    if (++keys_index_ == kWordsSearched) return false;
+  for (const uint64_t wanted = asked_keys();; ++keys_index_) {
+    if (keys_index_ == kWordsSearched) return false;
+    before[keys_index_] = keys(tensor);
+    if (before[keys_index_] == wanted) break;
   }
   if (PyObject_SetAttrString(probe.get(), "requires_grad", Py_True) != 0) throw_python_error();
   int changes = 0;
   for (size_t index = 0; index < keys_index_; ++index) {
-    if (before[index] == 0 && word(tensor, index) != 0) autograd_index_ = index, ++changes;
+    if (before[index] != 0 || word(tensor, index) == 0) continue;
+    autograd_index_ = index;
+    ++changes;
   }
   dense_cpu_keys_ = bits_of_key(core, "CPU");
   plain_cpu_keys_ = dense_cpu_keys_;

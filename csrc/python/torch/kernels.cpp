@@ -119,14 +119,16 @@ PyObject* call_kernel(PyObject* self, PyObject* const* objects, Py_ssize_t count
 
 }  // namespace
 
-Ref make_backend_kernel(const torch::TorchSchema& schema) { return make_autograd_kernel(schema, {}); }
+Ref make_backend_kernel(const torch::TorchSchema& schema, torch::Role role) {
+  return make_autograd_kernel(schema, role, {});
+}
 
-Ref make_autograd_kernel(const torch::TorchSchema& schema, Ref otherwise) {
+Ref make_autograd_kernel(const torch::TorchSchema& schema, torch::Role role, Ref otherwise) {
   // By way of a function with no parameters, which is how the C API's other signatures are spelt.
   static PyMethodDef definition = {"kernel", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_kernel)),
                                    METH_FASTCALL | METH_KEYWORDS, nullptr};
-  auto* kernel = new ObjectKernel{schema.op(), TorchOperator::of(schema.op()), schema.results(torch::Role::Public),
-                                  std::move(otherwise)};
+  auto* kernel =
+      new ObjectKernel{schema.op(), TorchOperator::of(schema.op()), schema.results(role), std::move(otherwise)};
   return Ref::steal(PyCFunction_New(&definition, Ref::steal(PyCapsule_New(kernel, nullptr, nullptr)).get()));
 }
 

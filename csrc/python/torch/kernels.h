@@ -7,11 +7,11 @@
 
 namespace opmux::python {
 
-/// For a public operator with a type that the shim does not carry.
-Ref make_backend_kernel(const torch::TorchSchema& schema);
+/// For an operator with a type that the shim does not carry, and for meta tensors.
+Ref make_backend_kernel(const torch::TorchSchema& schema, torch::Role role);
 
 /// For autograd's keys, where the shim would fix symbolic sizes. It runs a plain call at once, and hands any other
 /// to `otherwise`.
-Ref make_autograd_kernel(const torch::TorchSchema& schema, Ref otherwise);
+Ref make_autograd_kernel(const torch::TorchSchema& schema, torch::Role role, Ref otherwise);
 
 }  // namespace opmux::python

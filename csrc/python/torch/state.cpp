@@ -14,6 +14,13 @@ bool can_load_shim() try {
   return false;  // register() says why, and direct calls need none
 }
 
+/// torch.jit.trace records the call of a torch.autograd.Function, and so need not see what its forward does. Only
+/// there, and in inference mode, does torch turn forward-mode differentiation off.
+bool is_in_autograd_function(const Ref& torch) {
+  return torch.attribute("_C").attribute("_is_fwd_grad_enabled")().get() == Py_False &&
+         torch.attribute("is_inference_mode_enabled")().get() == Py_False;
+}
+
 }  // namespace
 
 TorchState::TorchState(Ref torch)
@@ -70,7 +77,8 @@ bool TorchState::is_plain() const {
 bool TorchState::is_tracing() const {
   if (has_plain_dispatch()) return false;
   const uint64_t active = bits_of(included_keys_()) & ~bits_of(core_.attribute("_dispatch_tls_local_exclude_set")());
-  if ((active & bits({"Tracer", "PreDispatch"})) != 0) return true;
+  if ((active & bits({"PreDispatch"})) != 0) return true;
+  if ((active & bits({"Tracer"})) != 0 && !is_in_autograd_function(torch_)) return true;
   const auto modes = {"PROXY", "FAKE", "FUNCTIONAL"};
   return std::any_of(modes.begin(), modes.end(), [&](const char* mode) {
     const Ref key = core_.attribute("_TorchDispatchModeKey").attribute(mode);

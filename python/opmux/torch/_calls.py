@@ -50,10 +50,10 @@ class Overload:
             results[index] = self._name_of(index, results[index])
         return as_returned(results) if self._result_type is None else self._result_type(*results)
 
-    def _call_eagerly(self, *values: object) -> Any:
+    def _call_eagerly(self, is_certain: bool, values: Sequence[object]) -> Any:
         # A proxy may stand for anything, so its graph must choose among the overloads when it runs.
-        has_proxy = any(isinstance(value, torch.fx.Proxy) for value in values)
-        return self.call(self._op.overloadpacket if has_proxy else self._op, values)
+        is_open = not is_certain and any(isinstance(value, torch.fx.Proxy) for value in values)
+        return self.call(self._op.overloadpacket if is_open else self._op, values)
 
     def _name_of(self, index: int, value: Any) -> Any:
         """torch.ops gives a dtype and its like as a number, and a direct call as a name."""

@@ -1,4 +1,4 @@
-"""How torch's compiler treats an operator: where it calls the twin instead, and what its caches depend on.
+"""How torch's compiler treats an operator: which hidden form it calls instead, and what its caches depend on.
 
 Graphs keep the public operator for as long as they can, so that users' passes and exported programs find it.
 """
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensorMode
-from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_scalar
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils._pytree import tree_map
 
 from .. import _core
@@ -27,16 +27,16 @@ def add_rules(schema: Schema, library: Any) -> None:
         # Every compilation starts with one, so a program that never compiles never imports Inductor.
         _add_to_cache_key(schema)
         if schema.twin is not None:
-            from ._inductor import add_lowerings
+            from ._inductor import add_lowering
 
-            add_lowerings(schema)
+            add_lowering(schema)
         return mode.__torch_dispatch__(op, types, args, kwargs)
 
     torch.library.register_torch_dispatch(schema.torch_name, FakeTensorMode, on_fake_call, lib=library)
     if schema.twin is None:
         return
-    torch.library.register_fake(schema.twin_name, _twin_fake_kernel(schema), lib=library)
-    torch.library.register_torch_dispatch(schema.twin_name, FakeTensorMode, on_fake_call, lib=library)
+    if not schema.is_void:
+        torch.library.register_fake(schema.twin_name, _twin_fake_kernel(schema), lib=library)
     if any(argument.is_mutable for argument in schema.arguments):
         rule = partial(_functionalize, schema)
         torch.library.register_torch_dispatch(schema.torch_name, FunctionalTensorMode, rule, lib=library)
@@ -58,13 +58,14 @@ def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kw
             for key, each in misplaced.items():
                 each.copy_(copies[key])
         return schema.returned_arguments(values) if schema.form_tag else returned
-    if not schema.form_tag:
+    if schema.void is None:
         return mode.__torch_dispatch__(op, types, args, kwargs)
     # Inductor takes a returned argument for a new buffer, and recycles the one that was written.
     if schema.native.is_overridden():
         raise _core.Error(f"{schema.name} returns an argument, so the kernel that torch was given cannot be compiled")
     with mode:
-        return call_twin(schema, schema.twin, values)
+        schema.void.op(*values)
+    return schema.returned_arguments(values)
 
 
 def _has_shifted_base(tensor: Any) -> bool:
@@ -73,17 +74,18 @@ def _has_shifted_base(tensor: Any) -> bool:
 
 
 def _add_to_cache_key(schema: Schema) -> None:
-    """Inductor's key holds neither a schema nor a shape rule. The setting belongs to the thread that compiles."""
-    config, part = torch.compiler.config, f" opmux {_core.VERSION} {schema.binary_version}"
-    if part not in config.cache_key_tag:
-        config.cache_key_tag += part
+    """Inductor's key holds no schema, shape rule or kernel. The setting belongs to the thread that compiles."""
+    tag, build = torch.compiler.config.cache_key_tag, f"[opmux {_core.VERSION} {schema.binary_version}]"
+    override = f"[{schema.name} is overridden]"
+    wanted = tag.replace(override, "") + build * (build not in tag) + override * schema.native.is_overridden()
+    if wanted != tag:
+        torch.compiler.config.cache_key_tag = wanted
 
 
-def call_twin(schema: Schema, twin: Callable[..., Any], values: Sequence[object]) -> Any:
-    """Takes and gives what the public operator does."""
-    pairs = zip(values, schema.arguments, strict=True)
-    returned = twin(*(_packed(value) if argument.holds_scalars else value for value, argument in pairs))
-    return schema.returned_arguments(values) if schema.form_tag else returned
+def twin_arguments(schema: Schema, values: Sequence[object]) -> list[object]:
+    return [
+        _packed(value) if each.holds_scalars else value for value, each in zip(values, schema.arguments, strict=True)
+    ]
 
 
 def _twin_fake_kernel(schema: Schema) -> Callable[..., Any]:
@@ -101,9 +103,9 @@ def _twin_fake_kernel(schema: Schema) -> Callable[..., Any]:
 def _packed(value: Any) -> Any:
     if value is None or isinstance(value, (list, tuple)):
         return value and [_packed(item) for item in value]
-    if isinstance(value, torch.SymInt) or hasattr(value, "free_symbols"):  # Inductor's symbols are SymPy's
+    if hasattr(value, "free_symbols"):  # Inductor's symbols are SymPy's
         return [_INTEGER, value]
-    return _core.torch.pack_scalar(value if isinstance(value, complex) else guard_scalar(value))
+    return _core.torch.pack_scalar(value)
 
 
 def _unpacked(value: Any, type_: str) -> Any:

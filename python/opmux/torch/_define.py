@@ -1,4 +1,4 @@
-"""Defines an operator and its twin in torch, and gives each dispatch key its kernel."""
+"""Defines an operator and its hidden forms in torch, and gives each dispatch key its kernel."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def define(schema: Schema) -> None:
         _define_custom_op(schema, tags)
     else:
         _define_without_formula(schema, tags, library)
-    if schema.twin_signature:
+    if schema.twin_signature and not schema.is_void:
         library.define(
             schema.twin_name.partition("::")[2] + schema.twin_signature, tags=[*tags, torch.Tag.pt2_compliant_tag]
         )
@@ -48,6 +48,8 @@ def define(schema: Schema) -> None:
         for key in ("Negative", "Conjugate"):
             _add_kernel(library, schema, key, _lazy_tensor_kernel(schema))
     _compiler.add_rules(schema, library)
+    if schema.void:
+        define(schema.void)
 
 
 def _tags(schema: Schema) -> list[Any]:

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
 
 from .. import _core
-from ._schema import Schema
+from ._schema import Schema, tensors_in
 
 
 def fake_kernel(schema: Schema) -> Callable[..., Any]:
+    own_kernel = schema.native.backend_kernel()
+
     def kernel(*args: object, **kwargs: object) -> Any:
+        tensors = list(tensors_in((*args, *kwargs.values())))
+        if tensors and not any(map(is_fake, tensors)):
+            # Real tensors on the meta device may have a Meta or composite kernel, where there is no shape rule.
+            with contextlib.suppress(NotImplementedError):
+                return own_kernel(*args, **kwargs)
         return schema.for_torch(_fake_results(schema, schema.in_order(args, kwargs)))
 
     return kernel

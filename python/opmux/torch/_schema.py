@@ -31,9 +31,12 @@ class Result(NamedTuple):
 
 
 class Schema:
-    def __init__(self, name: str, namespace: str | None = None) -> None:
+    """That of the public operator, or of the void one."""
+
+    def __init__(self, name: str, namespace: str | None = None, is_void: bool = False) -> None:
         self.name = name
-        self.native = _core.torch.Operator(name, namespace or "")
+        self.is_void = is_void
+        self.native = _core.torch.Operator(name, namespace or "", is_void)
         fields = self.native.describe()
         self.arguments = [Argument(*argument) for argument in fields["arguments"]]
         self.results = [Result(*result) for result in fields["results"]]
@@ -52,6 +55,7 @@ class Schema:
         self.can_be_compiled: bool = fields["can_be_compiled"]
         self.twin_name = f"{self.namespace}::{fields['twin_name']}"
         self.twin_signature: str | None = fields["twin_signature"]
+        self.void = Schema(name, namespace, is_void=True) if self.form_tag else None
 
     @cached_property
     def op(self) -> Any:

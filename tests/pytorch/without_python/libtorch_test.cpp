@@ -33,7 +33,7 @@ bool has(const c10::IValue& tensor, at::ArrayRef<float> values) { return tensor.
 TEST(mistakes_are_named_and_add_nothing) {
   CHECK_THROWS(opmux::Error, "no library named `absent` is linked or loaded; there is", register_library("absent"));
   CHECK_THROWS(opmux::Error, "torch could not define aten::", register_library("stdops", "aten"));
-  CHECK(!c10::Dispatcher::singleton().findSchema({"aten::_opmux_add", ""}));
+  CHECK(!c10::Dispatcher::singleton().findSchema({"aten::_opmux_twin_add", ""}));
   register_library("edges");
   CHECK_THROWS(opmux::Error, "already registered with torch, as edges::", register_library("edges", "other"));
 }
