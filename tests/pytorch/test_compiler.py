@@ -108,7 +108,7 @@ def test_a_decomposed_program_drops_no_derivative(registered):
 def test_a_kernel_that_torch_is_given_is_compiled_in_and_out_again(registered, edges):
     def compiled():
         torch.compiler.reset()
-        return torch.compile(lambda x: edges.aligned(x), fullgraph=True)(torch.ones(1)).item()
+        return torch.compile(lambda x: edges.aligned(x + 0), fullgraph=True)(torch.ones(1)).item()
 
     assert compiled() == 1
     with torch.library._scoped_library("edges", "FRAGMENT") as library:

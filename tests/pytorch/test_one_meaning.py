@@ -222,7 +222,7 @@ def test_a_kernel_that_torch_is_given_replaces_ours_everywhere(modules):
 
 
 def test_a_proxy_keeps_the_overload_that_was_named(modules):
-    traced = torch.fx.symbolic_trace(lambda x, number: modules.edges.show.float(x, number))
+    traced = torch.fx.symbolic_trace(lambda x, number: modules.edges.show.float(x, number=number))
     assert torch.equal(traced(torch.ones(1), 3), modules.edges.show.float(torch.ones(1), 3))
 
 

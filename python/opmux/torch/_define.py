@@ -68,6 +68,9 @@ def _define_custom_op(schema: Schema, tags: list[Any]) -> None:
     )
     op.register_fake(fake)
     _definitions.append(op)
+    # From 2.14, torch would call our kernel past its dispatcher, unseen by the profiler and with unconverted arguments.
+    if hasattr(schema.op, "_enable_pyobj_dispatch"):
+        schema.op._enable_pyobj_dispatch(False)
 
 
 def _define_without_formula(schema: Schema, tags: list[Any], library: Any) -> None:
