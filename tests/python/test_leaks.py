@@ -103,7 +103,10 @@ CALLS = [
     ("stdops.addmm(x, matrix, matrix)", None),
     ("np.from_dlpack(opmux.from_dlpack(x).to('cpu'))", None),
     ("(own.__dlpack__(), own.shape, own.dtype, repr(own), np.asarray(own))", None),
-    ("detoured(needs_grad)", None),
+    ("(edges.aligned(needs_grad), edges.first(torch_x, 1), edges.twins(torch_x))", None),
+    ("(in_torch.first(torch_x, 1), in_torch.table(torch_x), in_torch.show.Scalar(torch_x, half))", None),
+    ("(infer(in_torch.show.sizes, torch_x, [1, 2]), infer(in_torch.show.float, torch_x, half))", None),
+    ("infer(in_torch.write_then_fail, torch_x)", opmux.Error),
     ("lab.twice()", TypeError),
     ("lab.twice(x, unknown=y)", TypeError),
     ("lab.pick(word)", TypeError),
@@ -176,13 +179,14 @@ def configs(inputs):
 
 
 @pytest.fixture(scope="module")
-def names(lab, declared):
+def names(lab, declared, edges):
     """What the expressions can use."""
-    detoured = opmux._core.make_function("lab::twice")
-    opmux._core.set_detour(detoured, lambda x: x.detach())
+    opmux.torch.register(edges)
     made = {
         "tiles": importlib.import_module("tiles"),
-        "detoured": detoured,
+        "edges": edges,
+        "in_torch": torch.ops.edges,
+        "infer": torch.inference_mode()(lambda op, *args: op(*args)),
         "inputs": heuristics.KernelInputs([floats(2)], {"M": 1}),
         "own": opmux.from_dlpack(floats(2)),
         "deep": floats(*[1] * 12),

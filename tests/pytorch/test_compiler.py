@@ -220,7 +220,7 @@ def test_a_fake_call_checks_devices_as_a_real_one_does(registered, edges):
 @pytest.mark.parametrize("name", ["exported-1", "exported-1-decomposed"])
 def test_a_program_that_the_first_release_saved_runs(registered, name, way):
     if not hasattr(torch.Tag, "out") and "decomposed" in name:
-        return  # torch 2.13 wrote nodes for `out` forms that its older releases lack
+        pytest.skip("torch 2.13 wrote nodes for `out` forms that its older releases lack")
     program = torch.export.load(SAVED / f"{name}.pt2")
     module = (program.run_decompositions() if way == "decomposed" else program).module()
     results = (torch.compile(module) if way == "compiled" else module)(torch.ones(4), torch.full((4,), 10.0))

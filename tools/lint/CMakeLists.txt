@@ -4,6 +4,7 @@ project(opmux_lint LANGUAGES CXX)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_subdirectory(../../tests tests)
+set_target_properties(opmux_stdops PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 add_subdirectory(../../benchmarks/native benchmarks) # not the peers' side, whose headers would take minutes
 
 # The host's side of the GPU layer, as CUDA. clang-tidy cannot read nvcc's command lines, so .cu files are left out.

@@ -72,6 +72,7 @@ class ObjectCall {
       return object == Py_None ? Value() : read_tensors(object, *type.element, argument);
     if (type.kind == Type::Kind::List) {
       // torch made this list for the call, so it keeps its items.
+      OPMUX_CHECK(PyList_CheckExact(object), "torch passed a ", type_name(object), " for a list");
       Value list = Value::list_of_size(static_cast<size_t>(PyList_Size(object)));
       Py_ssize_t index = 0;
       for (Value& item : list.mutable_list())
@@ -79,6 +80,7 @@ class ObjectCall {
       return list;
     }
     OPMUX_CHECK(object != Py_None, "it is None, or an undefined tensor");
+    OPMUX_CHECK(torch_symbol(object) == TorchSymbol::Tensor, "torch passed a ", type_name(object), " for a tensor");
     handles_.push_back(state_.handle(object));
     return call_.borrow(handles_.back().get, argument);
   }

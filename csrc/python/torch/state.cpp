@@ -7,6 +7,8 @@
 namespace opmux::python {
 namespace {
 
+std::atomic<bool> is_too_old{false};
+
 bool can_load_shim() try {
   torch::shim();
   return true;
@@ -29,6 +31,7 @@ TorchState::TorchState(Ref torch)
       internals_(has_shim_ ? TorchInternals::find(torch_) : std::nullopt) {}
 
 const TorchState* TorchState::create() try {
+  if (is_too_old.load(std::memory_order_relaxed)) return nullptr;
   // Threads may race here, since asking torch can release the GIL. Each state is as good as another, and stays.
   const auto* state = new TorchState(Ref::loaded_module("torch"));
   instance.store(state, std::memory_order_release);
@@ -40,6 +43,7 @@ const TorchState* TorchState::create() try {
   return state;
 } catch (const PythonError& error) {
   if (!error.matches(PyExc_AttributeError)) throw;
+  is_too_old.store(true, std::memory_order_relaxed);
   return nullptr;
 }
 
