@@ -75,6 +75,41 @@ def test_a_written_copy_of_a_written_input_stays_apart_from_it(registered, lab):
 
 
 @slow
+def test_a_copy_of_a_written_input_keeps_its_values(registered, lab):
+    def writes(x, y, z, v, w):
+        returned = lab.thrice_(x).clone()
+        later = lab.thrice_(lab.thrice_(y[1:]))[:2].clone()
+        lab.negate_(z)
+        v.copy_(z)
+        w.copy_(lab.thrice_(z))
+        x.add_(1)
+        lab.negate_(y)
+        z.add_(1)
+        return returned, later
+
+    assert assert_compiled_alike(writes, *[torch.arange(3.0)] * 5) == [[0, 3, 6], [9, 18]]
+
+
+@slow
+def test_an_input_gets_what_another_held_before_it_was_written(registered, lab):
+    def writes(x, y):
+        x.sin()  # Inductor writes inputs back in the order of their first use
+        y.copy_(x)
+        return [lab.thrice_(x) + 1]
+
+    assert assert_compiled_alike(writes, torch.ones(2), torch.zeros(2)) == [[4, 4]]
+
+
+@slow
+def test_a_returned_copy_of_a_written_input_is_no_view_of_it(registered, lab):
+    x = torch.ones(3)
+    copy = torch.compile(lambda x: lab.thrice_(x).clone(), fullgraph=True)(x)
+    view = torch.compile(lambda x: lab.thrice_(x)[1:], fullgraph=True)(x)
+    assert copy.tolist() == [3, 3, 3]
+    assert view.data_ptr() == x[1:].data_ptr()
+
+
+@slow
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 def test_a_large_input_is_written_in_place(registered, lab, mode):
     addresses = []
