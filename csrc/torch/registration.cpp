@@ -128,7 +128,7 @@ void Registrations::implement(const TorchSchema& schema, Role role, const char* 
 }
 
 void Registrations::keep() {
-  for (auto& library : libraries_) static_cast<void>(library.release());
+  for (auto& library : libraries_) library.release();  // NOLINT(bugprone-unused-return-value): they last for good
 }
 
 void register_library(std::string_view library, std::string_view torch_namespace) {

@@ -105,9 +105,10 @@ TorchSchema::Returns find_returns(const Schema& schema) {
   for (size_t i = 0; i < schema.arguments.size(); ++i) {
     const Argument& argument = schema.arguments[i];
     if (!argument.is_mutable) continue;
-    const bool is_next = count < schema.results.size() && schema.results[count++].argument == static_cast<int32_t>(i);
+    const bool is_next = count < schema.results.size() && schema.results[count].argument == static_cast<int32_t>(i);
     if (!is_next || argument.type->kind != Type::Kind::Tensor) return TorchSchema::Returns::NoArgument;
     are_outs &= argument.keyword_only;
+    ++count;
   }
   if (count == 0 || count != schema.results.size()) return TorchSchema::Returns::NoArgument;
   if (are_outs) return TorchSchema::Returns::Out;

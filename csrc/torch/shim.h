@@ -148,6 +148,7 @@ inline const Shim& shim() {
 }
 
 struct DeleteHandle {
+  // NOLINTNEXTLINE(bugprone-exception-escape): where there is a handle, the shim has loaded
   void operator()(Handle handle) const noexcept { shim().delete_handle(handle); }
 };
 using OwnedHandle = std::unique_ptr<OpaqueTensor, DeleteHandle>;

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <system_error>
 
 namespace opmux::torch {
 namespace {
@@ -38,12 +39,13 @@ void write_trampoline([[maybe_unused]] char* code, [[maybe_unused]] uint32_t pag
 /// Gives the page of code, which that of the slots follows.
 char* new_pages(uint32_t page_size) {
   void* pages = mmap(nullptr, size_t{2} * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  OPMUX_CHECK(pages != MAP_FAILED, "cannot allocate memory for torch's kernels: ", std::strerror(errno));
+  OPMUX_CHECK(pages != MAP_FAILED,
+              "cannot allocate memory for torch's kernels: ", std::generic_category().message(errno));
   auto* code = static_cast<char*>(pages);
   for (size_t at = 0; at < page_size; at += sizeof(Slot)) write_trampoline(code + at, page_size);
   __builtin___clear_cache(code, code + page_size);
   OPMUX_CHECK(mprotect(code, page_size, PROT_READ | PROT_EXEC) == 0,
-              "this system does not let opmux make code for torch's kernels: ", std::strerror(errno));
+              "this system does not let opmux make code for torch's kernels: ", std::generic_category().message(errno));
   return code;
 }
 

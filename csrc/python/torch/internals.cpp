@@ -59,8 +59,8 @@ uint64_t bits_of_key(const Ref& core, const char* name) {
 
 std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
   // The variable lets the tests take the way of an untested release.
-  if (!is_tested(text_of(torch.attribute("__version__").get())) || std::getenv("_OPMUX_ASK_TORCH") != nullptr)
-    return std::nullopt;
+  if (std::getenv("_OPMUX_ASK_TORCH") != nullptr) return std::nullopt;  // NOLINT(concurrency-mt-unsafe): never set here
+  if (!is_tested(text_of(torch.attribute("__version__").get()))) return std::nullopt;
   TorchInternals internals;
   if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
   // No mode or transform that is active sees this allocation.

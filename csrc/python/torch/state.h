@@ -41,8 +41,9 @@ class TorchState {
   bool may_have_derivative(PyObject* tensor) const {
     return !internals_ || internals_->has_autograd_meta(TorchInternals::handle(tensor));
   }
-  /// It needs no GIL, but internals().
+  /// Only for a state that has internals(). It needs no GIL.
   void bump_version(torch::Handle tensor) const {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     if ((internals_->keys(tensor) & version_key_) != 0) internals_->bump_version(tensor);
   }
 

@@ -58,7 +58,7 @@ class SmallVector {
   template <class Make>
   void emplace_made(Make make) {
     if (OPMUX_DETAIL_UNLIKELY(size_ == capacity_)) grow(2 * capacity_);
-    new (data_ + size_) T(make());
+    new (static_cast<void*>(data_ + size_)) T(make());
     ++size_;
   }
   void reserve(size_t capacity) {
@@ -72,7 +72,7 @@ class SmallVector {
  private:
   template <class From>
   void construct_last(From&& item) {
-    new (data_ + size_) T(std::forward<From>(item));
+    new (static_cast<void*>(data_ + size_)) T(std::forward<From>(item));
     ++size_;
   }
   /// For an empty vector.
@@ -91,7 +91,7 @@ class SmallVector {
   OPMUX_DETAIL_COLD void grow(size_t capacity) {
     T* larger = static_cast<T*>(::operator new(capacity * sizeof(T)));
     for (size_t i = 0; i < size_; ++i) {
-      new (larger + i) T(std::move(data_[i]));
+      new (static_cast<void*>(larger + i)) T(std::move(data_[i]));
       data_[i].~T();
     }
     free_heap();
