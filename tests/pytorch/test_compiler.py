@@ -15,6 +15,15 @@ slow = pytest.mark.slow
 SAVED = Path(__file__).parents[1] / "compatibility"
 
 
+@pytest.fixture(params=[True, False], ids=["v2", "v1"])
+def functionalization(request):
+    with torch._inductor.config.patch(enable_auto_functionalized_v2=request.param):
+        yield
+
+
+either_functionalization = pytest.mark.usefixtures("functionalization")
+
+
 def assert_compiled_alike(function, *inputs, **options):
     """The results, and the inputs afterwards. Gives the results as lists."""
     eager, compiled = ([each.clone() for each in inputs] for _ in range(2))
@@ -35,6 +44,7 @@ def test_what_an_out_or_in_place_form_wrote_is_kept(registered):
 
 
 @slow
+@either_functionalization
 def test_a_copy_that_inductor_drops_is_made_again(registered, edges):
     def copies(x, y, z):
         edges.add_into(x, x.clone())
@@ -48,6 +58,7 @@ def test_a_copy_that_inductor_drops_is_made_again(registered, edges):
 
 @slow
 @pytest.mark.parametrize("offset", [0, 2])
+@either_functionalization
 def test_a_write_lands_where_and_when_it_should(registered, lab, offset):
     def writes(x, y, z):
         w = x + 1
@@ -56,7 +67,7 @@ def test_a_write_lands_where_and_when_it_should(registered, lab, offset):
         copy = lab.thrice_(x[1:].clone())
         lab.thrice_(y[-1])
         lab.thrice_(z[1:3])
-        return w, read_before * 2, copy
+        return w, read_before * 2, copy, lab.thrice_((x * 2)[1:].clone()[1:]) * 2
 
     eager, compiled = ([torch.arange(8.0)[offset:].detach() for _ in range(3)] for _ in range(2))
     torch._dynamo.mark_dynamic(compiled[1], 0)
@@ -64,6 +75,7 @@ def test_a_write_lands_where_and_when_it_should(registered, lab, offset):
 
 
 @slow
+@either_functionalization
 def test_a_written_copy_of_a_written_input_stays_apart_from_it(registered, lab):
     def writes(x):
         copy = x.clone()
@@ -75,6 +87,7 @@ def test_a_written_copy_of_a_written_input_stays_apart_from_it(registered, lab):
 
 
 @slow
+@either_functionalization
 def test_a_copy_of_a_written_input_keeps_its_values(registered, lab):
     def writes(x, y, z, v, w):
         returned = lab.thrice_(x).clone()
@@ -101,12 +114,49 @@ def test_an_input_gets_what_another_held_before_it_was_written(registered, lab):
 
 
 @slow
-def test_a_returned_copy_of_a_written_input_is_no_view_of_it(registered, lab):
-    x = torch.ones(3)
-    copy = torch.compile(lambda x: lab.thrice_(x).clone(), fullgraph=True)(x)
-    view = torch.compile(lambda x: lab.thrice_(x)[1:], fullgraph=True)(x)
-    assert copy.tolist() == [3, 3, 3]
-    assert view.data_ptr() == x[1:].data_ptr()
+@either_functionalization
+def test_torchs_own_writes_to_a_copy_of_a_written_input_leave_it_alone(registered, lab):
+    def writes(x, y, z):
+        first = torch.tensor([0])
+        copy = lab.thrice_(x).clone()
+        x.add_(1)
+        copy[first] = -7.0
+        later = lab.thrice_(y) + 1
+        changed = y.index_put((first,), torch.tensor(5.0))
+        y.copy_(later)
+        z[first] = 2.0
+        earlier = lab.thrice_(z).clone()
+        z.zero_()
+        return copy, changed, earlier
+
+    assert assert_compiled_alike(writes, *[torch.ones(2)] * 3) == [[-7, 3], [5, 3], [6, 3]]
+
+
+@slow
+@either_functionalization
+def test_results_share_memory_as_they_do_in_an_eager_call(registered, lab):
+    def writes(x, y):
+        copy = lab.thrice_(x).clone()
+        return copy, lab.thrice_(y)[1:], copy[1:]
+
+    x, y = torch.ones(3), torch.ones(3)
+    copy, view_of_y, view_of_copy = torch.compile(writes, fullgraph=True)(x, y)
+    copy.add_(10)
+    y.add_(20)
+    assert [each.tolist() for each in (x, view_of_copy, view_of_y)] == [[3, 3, 3], [13, 13], [23, 23]]
+
+
+@slow
+def test_a_package_returns_no_input_for_a_copy_of_it(registered, lab, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return lab.thrice_(x).clone()
+
+    program = torch.export.export(Model(), (torch.ones(2),))
+    package = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
+    copy = torch._inductor.aoti_load_package(package)(x := torch.ones(2))
+    x.add_(1)
+    assert (copy.tolist(), x.tolist()) == ([3, 3], [4, 4])
 
 
 @slow
@@ -117,12 +167,13 @@ def test_a_large_input_is_written_in_place(registered, lab, mode):
     def step(cache, weight):
         lab.thrice_(cache[0])
         lab.thrice_(cache[1, 2:])
-        return weight * 2
+        lab.thrice_(cache)
+        return weight * 2, cache[1]
 
     cache, weight = torch.ones(2, 4), torch.ones(1, requires_grad=True)
     with mode(), opmux.override_kernel(lab.thrice_, "CPU", lambda given: addresses.append(given.data_ptr())):
         torch.compile(step, fullgraph=True)(cache, weight)
-    assert addresses == [cache[0].data_ptr(), cache[1, 2:].data_ptr()]
+    assert addresses == [cache[0].data_ptr(), cache[1, 2:].data_ptr(), cache.data_ptr()]
 
 
 def test_a_decomposed_program_drops_no_derivative(registered):
@@ -170,6 +221,17 @@ def test_a_scalar_stays_exact(registered, edges):
         return [edges.show.Scalar(x, number) for number in (*numbers, x.shape[0])]
 
     assert assert_compiled_alike(show_each, x)[1:3] == [[11, n, 0] for n in numbers[1:3]]
+
+
+@slow
+def test_a_scalar_may_be_computed_from_a_size_or_from_data(registered, edges):
+    def scalars(x):
+        size = x.shape[0]
+        shown = [edges.show.Scalar(x, number) for number in (1 / size, size > 4, x[0].item())]
+        return [opmux.stdops.add_(x[1:], x[:-1].clone(), alpha=size**-0.5), *shown]
+
+    for size in 4, 16:
+        assert_compiled_alike(scalars, torch.arange(size) + 0.5, dynamic=True)
 
 
 def test_the_safe_tags_reach_every_form(registered):

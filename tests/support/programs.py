@@ -22,7 +22,11 @@ READ, UPDATED, OVERWRITTEN, DEFINED = ("a", "b", "c"), ("w", "z"), ("out", "out2
 WRITTEN = UPDATED + OVERWRITTEN
 NAMESPACES = ("declared", "demo", "lab", "llm", "spellings", "stdops")
 SIZE = "x.shape[0]"
-NUMBERS = {"k": ("2", "-1", "0.5", "-2.0", SIZE), "f": ("2.0", "-1.0", "0.5", "3"), "n": ("2", SIZE, f"({SIZE} - 3)")}
+NUMBERS = {
+    "k": ("2", "-1", "0.5", "-2.0", SIZE, f"({SIZE} / 2)"),
+    "f": ("2.0", "-1.0", "0.5", "3"),
+    "n": ("2", SIZE, f"({SIZE} - 3)"),
+}
 
 INPUTS = ("x", "y", "u", "v", "p", "q")
 SIZES = (7, 10, 13)
@@ -158,6 +162,7 @@ OUR_STEPS = [
 TORCH_STEPS = [plain(line) for line in (
     "{r} = {a} + {b}", "{r} = {a} * {b}", "{r} = {a}.relu() - {k}", "{r} = {a}.sum(0)", "{r} = {a}.mm({b})",
     "{r} = torch.cat([{a}, {b}])", "{r} = {a}", "{w}.add_({a})", "{w}.mul_({f})", "{r} = {w}.sub_(1)", "{w}.copy_({a})",
+    "{w}[torch.tensor([0])] = {f}", "{r} = {a}.index_put((torch.tensor([0]),), torch.tensor(2.0))",
 )]
 
 # How an operand is made from an earlier tensor. Each view is valid whatever the strides, which a twin need not share.
@@ -233,7 +238,7 @@ class _Draft:
             self.values[name] = earlier[name] if earlier and name not in DEFINED else self._draw(name)
         if earlier:
             self.kinds.add("repeated step")
-        if self.values.get("k") == SIZE and step not in TORCH_STEPS:
+        if SIZE in self.values.get("k", "") and step not in TORCH_STEPS:
             self.kinds.add("size as Scalar")
         if set(self._named(OVERWRITTEN)) & set(self._named(READ)):
             self.kinds.add("out is an input")

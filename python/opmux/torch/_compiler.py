@@ -47,7 +47,7 @@ def add_rules(schema: Schema, library: Any) -> None:
 
 
 def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """For an operator that writes."""
+    """Turns a call that writes into one that torch functionalizes rightly."""
     values = schema.in_order(args, kwargs)
     # torch finds a written view in its base by the offset in the storage, and so misplaces it unless the base's is 0.
     if misplaced := {id(each): each for each in schema.written(values) if _has_shifted_base(each)}:

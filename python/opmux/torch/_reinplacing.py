@@ -1,111 +1,157 @@
 """Repairs the graph after Inductor has dropped copies, and before it decides which tensors to write in place.
 
-Left alone, it may write to the tensor that a copy was made from, return an input's memory for a copy of it, or take a
-symbolic offset for 0.
+Left alone, it may write at the wrong offset, or return an input's memory where the program returns a copy.
 """
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Collection
 from typing import Any
 
 import torch
+from torch._higher_order_ops.auto_functionalize import auto_functionalized, auto_functionalized_v2, get_mutable_args
+from torch._inductor.fx_passes import reinplace
 from torch._inductor.fx_utils import get_node_storage
 from torch._inductor.virtualized import V
-from torch.fx import Graph, Node
+from torch.fx import Graph, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
-WRITE = torch.ops.higher_order.auto_functionalized_v2
-"""The node that stands for a call that writes. It takes the bases of the written tensors, and gives new ones."""
+WRITES = [auto_functionalized_v2, auto_functionalized]
+"""The nodes that stand for a call that writes. A setting of Inductor chooses between them."""
 
 
-def repair_write(write: Node) -> None:
-    if traced := write.meta.get("eager_input_vals", (None, None))[1]:
-        _repair_arguments(write, traced)
-    _copy_out_of_inputs(write)
-
-
-def _repair_arguments(write: Node, traced: dict[str, Any]) -> None:
-    inputs = {_storage(each.args[0]) for each in _write_backs(write.graph)}
+def repair_arguments(write: Node) -> None:
+    """Makes Inductor find each written tensor at its true offset."""
+    if "eager_input_vals" not in write.meta:
+        return
+    positional, traced = write.meta["eager_input_vals"]
     with write.graph.inserting_before(write):
-        bases = [
-            _call(aten.clone.default, base, value=before) if _needs_its_copy(base, before, inputs) else base
-            for base, before in zip(write.kwargs["_all_bases"], traced["_all_bases"], strict=True)
-        ]
-        write.update_kwarg("_all_bases", bases)
-        # Inductor takes any symbolic offset for 0, but reads the result of arithmetic from the trace.
-        for name, value in write.kwargs.items():
-            if getattr(value, "target", None) is aten.sym_storage_offset.default:
-                write.update_kwarg(name, _call(operator.add, value, 0, value=value.meta["val"]))
-    # Given the traced values, Inductor expands the node twice, and may fail on symbolic sizes. It needs them only for
-    # strides that have changed since.
+        if write.target is auto_functionalized_v2:
+            _repair_bases(write, traced)
+        else:
+            traced = {**traced, **_copy_shifted_views(write)}
+            write.meta["eager_input_vals"] = positional, traced
+    # Given the traced values, Inductor expands the node with their offsets, and may fail on symbolic sizes. It needs
+    # them only for strides that have changed since.
     pairs = zip(tree_leaves([write.kwargs[name] for name in traced]), tree_leaves(list(traced.values())), strict=True)
     tensors = [(now.meta["val"], before) for now, before in pairs if isinstance(before, torch.Tensor)]
     if all(statically_known_true(sym_eq(now.stride(), before.stride())) for now, before in tensors):
         del write.meta["eager_input_vals"]
 
 
-def _needs_its_copy(base: Node, traced: Any, written_inputs: set[int | None]) -> bool:
-    """Whether a copy was dropped that Inductor would not make again.
+def _repair_bases(write: Node, traced: dict[str, Any]) -> None:
+    """This node finds a written view by its offset in the storage of its base, which a dropped copy changes."""
 
-    A written view is found by its offset in the storage of its base. And Inductor works in the memory of an input that
-    the graph overwrites at its end, even for a result that must outlive that.
+    def repaired(base: Node, before: Any) -> Node:
+        has_stayed = statically_known_true(base.meta["val"].storage_offset() == before.storage_offset())
+        return base if has_stayed else _call(aten.clone.default, base)
+
+    write.update_kwarg("_all_bases", list(map(repaired, write.kwargs["_all_bases"], traced["_all_bases"])))
+    # Inductor takes any symbolic offset for 0, but reads the result of arithmetic from the trace.
+    for name, value in write.kwargs.items():
+        if getattr(value, "target", None) is aten.sym_storage_offset.default:
+            write.update_kwarg(name, _call(operator.add, value, 0))
+
+
+def _copy_shifted_views(write: Node) -> dict[str, Any]:
+    """This node takes the view itself. Inductor may give that a buffer of its own, and still apply its offset.
+
+    Gives the new values of the written arguments.
     """
-    has_moved = not statically_known_true(base.meta["val"].storage_offset() == traced.storage_offset())
-    return has_moved or (_storage(base) in written_inputs and not torch._C._is_alias_of(base.meta["val"], traced))
+
+    def repaired(tensor: Node) -> Node:
+        return _call(aten.clone.default, tensor) if _is_shifted_view(tensor) else tensor
+
+    names = [name for name in get_mutable_args(write.args[0])[0] if name in write.kwargs]
+    for name in names:
+        write.update_kwarg(name, map_arg(write.kwargs[name], repaired))
+    return {name: map_arg(write.kwargs[name], lambda each: each.meta["val"]) for name in names}
 
 
-def _copy_out_of_inputs(write: Node) -> None:
-    """A value in the memory of a written input must be copied if it leaves the graph as anything but that input."""
-    graph = write.graph
-    write_back_of = _in_written_inputs(graph)
-    before = {_storage(each) for each in write.kwargs["_all_bases"]} & write_back_of.keys()
-    after = {_storage(each) for each in write.users} & write_back_of.keys()
+def _is_shifted_view(tensor: Node) -> bool:
+    """Each view on the way counts, since those after a dropped copy still have the offset that was traced."""
+    call = tensor.args[0] if tensor.target is operator.getitem else tensor
+    if not getattr(call.target, "is_view", False):
+        return False
+    return not statically_known_true(tensor.meta["val"].storage_offset() == 0) or _is_shifted_view(call.args[0])
 
-    def copy(value: Node, user: Node) -> None:
-        with graph.inserting_before(write if value < write else value.next), V.fake_mode:
-            user.replace_input_with(value, _call(aten.clone.default, value, value=value.meta["val"].clone()))
 
-    for write_back in _write_backs(graph):
+def protect_inputs(graph: Graph, writes: Collection[Node]) -> None:
+    """Nothing else may leave the graph in the memory of an input that one of these calls writes.
+
+    Inductor works in the memory of an input that the graph writes back at its end, whatever must outlive that.
+    """
+    write_backs = graph.find_nodes(op="call_function", target=aten.copy_.default)
+    # For each storage that may come to lie in an input, the node that writes this input back.
+    write_back_of = {_storage(each.args[0]): each for each in write_backs}
+    for node in graph.nodes:
+        if write_back := write_back_of.get(_storage(_overwritten(node))):
+            write_back_of[_storage(node)] = write_back
+    written = {write_back_of.get(_storage(each)) for write in writes for each in tree_leaves(_overwritten(write))}
+    written.discard(None)
+
+    for write_back in write_backs:
         source = write_back.args[1]
-        if _storage(source) in before | after and write_back_of[_storage(source)] is not write_back:
-            copy(source, write_back)
-    for result in (each for each in graph.output_node().all_input_nodes if _storage(each) in after):
-        is_final = _storage(result) == _storage(write_back_of[_storage(result)].args[1])
-        if not (is_final and _may_return_an_input()):
-            copy(result, graph.output_node())
+        if write_back_of.get(_storage(source)) in written - {write_back}:
+            with graph.inserting_before(_first_place_after(source)):
+                write_back.replace_input_with(source, _call(aten.clone.default, source))
+
+    returned = {write_back_of.get(_storage(each)) for each in _new_results(graph)}
+    for write_back in (each for each in write_backs if each in written & returned):
+        # Inductor makes a copy of its own rather than write to a view of an input.
+        tensor = write_back.args[0]
+        with graph.inserting_before(_first_place_after(tensor)):
+            view = _call(aten.alias.default, tensor)
+        tensor.replace_all_uses_with(view, lambda user: _overwritten(user) is not None)
 
 
-def _in_written_inputs(graph: Graph) -> dict[int | None, Node]:
-    """The storages that may come to lie in an input, each with the node that overwrites this input at the end."""
-    write_back_of = {_storage(each.args[0]): each for each in _write_backs(graph)}
-    for write in graph.find_nodes(op="call_function", target=WRITE):
-        bases = write.kwargs["_all_bases"]
-        # Its results end with the new value of each base.
-        base_of = dict(enumerate(bases, len(write.meta["val"]) - len(bases)))
-        for result in (each for each in write.users if each.target is operator.getitem):
-            if write_back := write_back_of.get(_storage(base_of.get(result.args[1]))):
-                write_back_of[_storage(result)] = write_back
-    return write_back_of
+def _overwritten(node: Node) -> Any:
+    """The tensor in which Inductor may compute the node. For a node with several results, a dict of them."""
+    if node.target is operator.getitem:
+        several = _overwritten(node.args[0])
+        return several.get(node.args[1]) if isinstance(several, dict) else None
+    if node.target in WRITES:
+        names = get_mutable_args(node.args[0])[0]
+        written = node.kwargs.get("_all_bases", [node.kwargs.get(name) for name in names])
+        # Their new values follow the operator's own results.
+        return _by_index(written, len(node.meta["val"]) - len(written))
+    if node.target in reinplace.inplaceable_triton_ops:
+        return node.kwargs["kwargs"]
+    tables = reinplace.inplaceable_ops, reinplace.inplaceable_foreach_ops, reinplace._SCATTER_OP_TO_VIEW
+    return _by_index(node.args[0]) if any(node.target in table for table in tables) else None
 
 
-def _may_return_an_input() -> bool:
-    """Or a view of one. torch makes such a result again from its strides and offset, which a copy would lose."""
-    metadata = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
-    return metadata is None or metadata.num_outputs_aliased_to_inputs > 0
+def _by_index(value: object, start: int = 0) -> object:
+    return dict(enumerate(map(_by_index, value), start)) if isinstance(value, (list, tuple)) else value
 
 
-def _write_backs(graph: Graph) -> list[Node]:
-    return list(graph.find_nodes(op="call_function", target=aten.copy_.default))
+def _new_results(graph: Graph) -> list[object]:
+    """The graph's results, less those that the traced program is known to return as an input or a view of one."""
+    results = dict(enumerate(tree_leaves(graph.output_node().args)))
+    if metadata := getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None):
+        first = len(metadata.tokens) + metadata.num_mutated_inp_runtime_indices
+        for place, info in enumerate(metadata.output_info, first):
+            if info.output_type.name in ("is_input", "alias_of_input"):
+                results.pop(place, None)
+    return list(results.values())
+
+
+def _first_place_after(node: Node) -> Node:
+    """The graph's inputs must stay together at its start."""
+    while (node := node.next).op == "placeholder":
+        pass
+    return node
 
 
 def _storage(node: object) -> int | None:
     return get_node_storage(node) if isinstance(node, Node) else None
 
 
-def _call(function: Any, first: Node, *others: object, value: object) -> Node:
+def _call(function: Any, first: Node, *others: object) -> Node:
     node = first.graph.call_function(function, (first, *others))
-    node.meta["val"] = value
+    with V.fake_mode:
+        node.meta["val"] = function(first.meta["val"], *others)
     return node

@@ -31,7 +31,7 @@ class Result(NamedTuple):
 
 
 class Schema:
-    """That of the public operator, or of the void one."""
+    """The schema that torch is given for a public operator, or for its hidden form that returns nothing."""
 
     def __init__(self, name: str, namespace: str | None = None, is_void: bool = False) -> None:
         self.name = name
