@@ -11,7 +11,6 @@ from support.building import ROOT, build, configure
 
 SHARED_BUILD = ROOT / "build" / "tests"
 # They start first, so that no worker is left alone with one at the end.
-# `python` must precede `pytorch`, which registers for good the modules that it expects to be unregistered.
 LONGEST_GROUPS = ("integration", "python", "pytorch", "gpu", "sanitizers", "bazel", "python_versions")
 
 # Each test's build names its own vendor, or has none.
@@ -32,19 +31,26 @@ def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite the files that tests compare with")
 
 
+def _folder(item):
+    return item.path.relative_to(ROOT / "tests").parts[0]
+
+
 def _share_among_workers(items):
     """A folder is one group, unless a test names another. So only one worker makes the folder's fixtures."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.relative_to(ROOT / "tests").parts[0]))
+            item.add_marker(pytest.mark.xdist_group(_folder(item)))
     places = {group: place for place, group in enumerate(LONGEST_GROUPS)}
     items.sort(key=lambda item: places.get(item.get_closest_marker("xdist_group").args[0], len(places)))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    """`python` must precede `pytorch`, which registers for good the modules that it expects to be unregistered."""
     if hasattr(config, "workerinput"):
         _share_among_workers(items)
+    else:
+        items.sort(key=lambda item: _folder(item) == "pytorch")
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

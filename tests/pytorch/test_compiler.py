@@ -147,6 +147,45 @@ def test_results_share_memory_as_they_do_in_an_eager_call(registered, lab):
 
 
 @slow
+def test_a_copy_stays_apart_without_the_pattern_matcher(registered, lab):
+    copy = torch.compile(lambda x: lab.thrice_(x).clone(), options={"pattern_matcher": False})(x := torch.ones(2))
+    x.add_(1)
+    assert (copy.tolist(), x.tolist()) == ([3, 3], [4, 4])
+
+
+@slow
+def test_a_gradient_stays_apart_from_what_backward_writes(registered, lab):
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, state):
+            ctx.save_for_backward(state)
+            return x * 2
+
+        @staticmethod
+        def backward(ctx, grad):
+            return lab.thrice_(ctx.saved_tensors[0]).clone(), None
+
+    def forward(x, state, other):
+        result = Function.apply(x, state)
+        return other[1:], other[2:], other[3:], result  # views, in the places that gradients have in the backward
+
+    x, state = torch.ones(2, requires_grad=True), torch.ones(2)
+    (gradient,) = torch.autograd.grad(torch.compile(forward, fullgraph=True)(x, state, torch.ones(4))[-1].sum(), x)
+    state.add_(1)
+    assert (gradient.tolist(), state.tolist()) == ([3, 3], [4, 4])
+
+
+@slow
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="a branch of torch.cond may not write")
+def test_a_write_compiles_beside_a_branch_that_writes(registered, lab):
+    def writes(x, y):
+        return lab.thrice_(x) + 1, torch.cond(y.sum() > 0, lambda y: y.add_(1) * 2, lambda y: y.sub_(1) * 3, (y,))
+
+    with torch.no_grad():
+        assert assert_compiled_alike(writes, torch.ones(1), torch.ones(1)) == [[4], [4]]
+
+
+@slow
 def test_a_package_returns_no_input_for_a_copy_of_it(registered, lab, tmp_path):
     class Model(torch.nn.Module):
         def forward(self, x):
@@ -161,7 +200,8 @@ def test_a_package_returns_no_input_for_a_copy_of_it(registered, lab, tmp_path):
 
 @slow
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-def test_a_large_input_is_written_in_place(registered, lab, mode):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_large_input_is_written_in_place(registered, lab, mode, dynamic):
     addresses = []
 
     def step(cache, weight):
@@ -172,7 +212,7 @@ def test_a_large_input_is_written_in_place(registered, lab, mode):
 
     cache, weight = torch.ones(2, 4), torch.ones(1, requires_grad=True)
     with mode(), opmux.override_kernel(lab.thrice_, "CPU", lambda given: addresses.append(given.data_ptr())):
-        torch.compile(step, fullgraph=True)(cache, weight)
+        torch.compile(step, fullgraph=True, dynamic=dynamic)(cache, weight)
     assert addresses == [cache[0].data_ptr(), cache[1, 2:].data_ptr(), cache.data_ptr()]
 
 
@@ -232,6 +272,26 @@ def test_a_scalar_may_be_computed_from_a_size_or_from_data(registered, edges):
 
     for size in 4, 16:
         assert_compiled_alike(scalars, torch.arange(size) + 0.5, dynamic=True)
+
+
+@slow
+def test_a_scalar_reaches_an_operator_that_was_given_an_effect(registered, edges):
+    with torch.library._scoped_library("edges", "FRAGMENT") as library:
+        library._register_effectful_op("edges::show.Scalar", torch._library.effects.EffectType.ORDERED)
+        for size in 4, 16:
+            assert_compiled_alike(lambda x: [edges.show.Scalar(x, 1 / x.shape[0])], torch.ones(size), dynamic=True)
+
+
+@slow
+@pytest.mark.parametrize("scalar", [lambda x: 1 / x.shape[0], lambda x: x.shape[0] > 5, lambda x: x[0].item()])
+def test_a_package_freezes_no_scalar(registered, edges, scalar, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return edges.show.Scalar(x, scalar(x))
+
+    program = torch.export.export(Model(), (torch.ones(4),), dynamic_shapes=[[torch.export.Dim("n")]])
+    with pytest.raises(Exception, match=r"edges::show\.Scalar cannot be packaged with the Scalar"):
+        torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
 
 
 def test_the_safe_tags_reach_every_form(registered):

@@ -210,7 +210,7 @@ class Program:
 
     def define(self, modules):
         """The functions of the source, by name. Each call makes new code objects, so Dynamo has cached nothing."""
-        scope = {"__name__": "program", **modules}
+        scope = dict(modules)
         exec(self.source(), scope)
         return scope
 

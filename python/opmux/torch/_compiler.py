@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensorMode
-from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_map
 
 from .. import _core
@@ -70,7 +70,7 @@ def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kw
 
 def _has_shifted_base(tensor: Any) -> bool:
     base = tensor._inference_mode_base if torch.is_inference_mode_enabled() else tensor._base
-    return base is not None and not guard_or_false(base.storage_offset() == 0)
+    return base is not None and not statically_known_true(base.storage_offset() == 0)
 
 
 def _add_to_cache_key(schema: Schema) -> None:

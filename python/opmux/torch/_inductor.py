@@ -1,6 +1,6 @@
 """Has Inductor call an operator's twin, and keep its reads and writes in order.
 
-This goes through Inductor's private tables, and touches only the nodes of our operators.
+This goes through Inductor's private tables, and changes only graphs that hold our operators.
 """
 
 from __future__ import annotations
@@ -10,15 +10,15 @@ from typing import Any
 
 import torch
 from torch._inductor import ir, lowering
-from torch._inductor.fx_passes.post_grad import pass_patterns
-from torch._inductor.pattern_matcher import CallFunctionVarArgs, register_graph_pattern
+from torch._inductor.fx_passes import post_grad
 from torch._inductor.virtualized import V
-from torch.fx import map_arg
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, guard_scalar
+from torch.fx import Graph, map_arg
+from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_symbols, guard_scalar
 from torch.utils._pytree import tree_leaves, tree_map
 
+from .. import _core
 from ._compiler import twin_arguments
-from ._reinplacing import WRITES, protect_inputs, repair_arguments
+from ._reinplacing import repair_writes
 from ._schema import Schema
 
 _NOT_INTEGERS = torch.SymFloat, torch.SymBool
@@ -50,9 +50,16 @@ def _with_fixed_scalars(schema: Schema, values: Sequence[Any]) -> list[Any] | No
     Gives None if one depends on a tensor's data, and so cannot be guarded.
     """
     node = V.graph.current_node
-    traced = schema.in_order(*map_arg((node.args, node.kwargs), lambda each: each.meta.get("val")))
+    args = node.args[2:] if node.target is torch.ops.higher_order.with_effects else node.args
+    traced = schema.in_order(*map_arg((args, node.kwargs), lambda each: each.meta.get("val")))
     scalars = {place: traced[place] for place, each in enumerate(schema.arguments) if each.holds_scalars}
-    if any(isinstance(each, _NOT_INTEGERS) and free_unbacked_symbols(each) for each in tree_leaves(scalars)):
+    symbols = [each for each in tree_leaves(scalars) if isinstance(each, _NOT_INTEGERS) and free_symbols(each)]
+    if symbols and V.graph.aot_mode:  # a package checks no guard
+        raise _core.Error(
+            f"{schema.name} cannot be packaged with the Scalar {symbols[0]}, which changes from call to call and is "
+            "not an integer. Make the sizes that it depends on static, or pass it in a tensor."
+        )
+    if any(map(free_unbacked_symbols, symbols)):
         return None
 
     def fixed(value: object, symbol: object) -> object:
@@ -70,12 +77,10 @@ def _finish_reads(schema: Schema, values: Sequence[object]) -> None:
             V.graph.mark_buffer_mutated(tensor.get_name())
 
 
-@register_graph_pattern(  # type: ignore[untyped-decorator]
-    CallFunctionVarArgs(WRITES), extra_check=lambda match: match.args[0] in _lowered, pass_dict=pass_patterns[-1]
-)
-def _before_reinplacing(match: Any, *args: object, **kwargs: object) -> None:
-    write, graph = match.output_node(), match.graph
-    repair_arguments(write)
-    writes = [each for each in graph.find_nodes(op="call_function", target=write.target) if each.args[0] in _lowered]
-    if write is writes[0]:  # Inductor goes through the graph backwards
-        protect_inputs(graph, writes)
+def _repair_and_reinplace(updater: object, graph: Graph) -> None:
+    repair_writes(graph, _lowered)
+    _reinplace(updater, graph)
+
+
+# Not as a pattern or a custom pass, which a user's settings may turn off or replace.
+_reinplace, post_grad.reinplace_inplaceable_ops = post_grad.reinplace_inplaceable_ops, _repair_and_reinplace

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from typing import Any
 
 import torch
+from torch._functorch._aot_autograd.descriptors import PlainAOTOutput
 from torch._higher_order_ops.auto_functionalize import auto_functionalized, auto_functionalized_v2, get_mutable_args
 from torch._inductor.fx_passes import reinplace
 from torch._inductor.fx_utils import get_node_storage
@@ -19,11 +20,18 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
-WRITES = [auto_functionalized_v2, auto_functionalized]
+_WRITES = auto_functionalized_v2, auto_functionalized
 """The nodes that stand for a call that writes. A setting of Inductor chooses between them."""
 
 
-def repair_arguments(write: Node) -> None:
+def repair_writes(graph: Graph, operators: Collection[object]) -> None:
+    if writes := [node for node in graph.nodes if node.target in _WRITES and node.args[0] in operators]:
+        for write in writes:
+            _repair_arguments(write)
+        _protect_inputs(graph, writes)
+
+
+def _repair_arguments(write: Node) -> None:
     """Makes Inductor find each written tensor at its true offset."""
     if "eager_input_vals" not in write.meta:
         return
@@ -43,7 +51,7 @@ def repair_arguments(write: Node) -> None:
 
 
 def _repair_bases(write: Node, traced: dict[str, Any]) -> None:
-    """This node finds a written view by its offset in the storage of its base, which a dropped copy changes."""
+    """auto_functionalized_v2 finds a written view by its offset in its base's storage, which a dropped copy changes."""
 
     def repaired(base: Node, before: Any) -> Node:
         has_stayed = statically_known_true(base.meta["val"].storage_offset() == before.storage_offset())
@@ -57,7 +65,7 @@ def _repair_bases(write: Node, traced: dict[str, Any]) -> None:
 
 
 def _copy_shifted_views(write: Node) -> dict[str, Any]:
-    """This node takes the view itself. Inductor may give that a buffer of its own, and still apply its offset.
+    """auto_functionalized takes the view itself. Inductor may give that a new buffer, and still apply its offset.
 
     Gives the new values of the written arguments.
     """
@@ -79,8 +87,8 @@ def _is_shifted_view(tensor: Node) -> bool:
     return not statically_known_true(tensor.meta["val"].storage_offset() == 0) or _is_shifted_view(call.args[0])
 
 
-def protect_inputs(graph: Graph, writes: Collection[Node]) -> None:
-    """Nothing else may leave the graph in the memory of an input that one of these calls writes.
+def _protect_inputs(graph: Graph, writes: Collection[Node]) -> None:
+    """Keeps results, and the new values of other inputs, out of the memory of an input that these calls write.
 
     Inductor works in the memory of an input that the graph writes back at its end, whatever must outlive that.
     """
@@ -93,6 +101,7 @@ def protect_inputs(graph: Graph, writes: Collection[Node]) -> None:
     written = {write_back_of.get(_storage(each)) for write in writes for each in tree_leaves(_overwritten(write))}
     written.discard(None)
 
+    # One input's new value must not lie in another, which may be written back first.
     for write_back in write_backs:
         source = write_back.args[1]
         if write_back_of.get(_storage(source)) in written - {write_back}:
@@ -113,9 +122,11 @@ def _overwritten(node: Node) -> Any:
     if node.target is operator.getitem:
         several = _overwritten(node.args[0])
         return several.get(node.args[1]) if isinstance(several, dict) else None
-    if node.target in WRITES:
-        names = get_mutable_args(node.args[0])[0]
-        written = node.kwargs.get("_all_bases", [node.kwargs.get(name) for name in names])
+    if node.target in _WRITES:
+        if node.target is auto_functionalized_v2:
+            written = node.kwargs["_all_bases"]
+        else:
+            written = [node.kwargs.get(name) for name in get_mutable_args(node.args[0])[0]]
         # Their new values follow the operator's own results.
         return _by_index(written, len(node.meta["val"]) - len(written))
     if node.target in reinplace.inplaceable_triton_ops:
@@ -130,13 +141,17 @@ def _by_index(value: object, start: int = 0) -> object:
 
 def _new_results(graph: Graph) -> list[object]:
     """The graph's results, less those that the traced program is known to return as an input or a view of one."""
-    results = dict(enumerate(tree_leaves(graph.output_node().args)))
-    if metadata := getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None):
-        first = len(metadata.tokens) + metadata.num_mutated_inp_runtime_indices
-        for place, info in enumerate(metadata.output_info, first):
-            if info.output_type.name in ("is_input", "alias_of_input"):
-                results.pop(place, None)
-    return list(results.values())
+    output = graph.output_node()
+    results, descriptors = tree_leaves(output.args), output.meta.get("desc") or ()
+    metadata = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
+    if metadata is None or len(descriptors) != len(results):
+        return list(results)
+    aliases = [
+        PlainAOTOutput(place)
+        for place, info in enumerate(metadata.output_info)
+        if info.output_type.name in ("is_input", "alias_of_input")
+    ]
+    return [result for result, descriptor in zip(results, descriptors, strict=True) if descriptor not in aliases]
 
 
 def _first_place_after(node: Node) -> Node:
