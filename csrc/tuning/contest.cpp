@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "outcome.h"
+#include "scramble.h"
 #include "watch.h"
 
 namespace opmux::detail {
@@ -37,13 +38,6 @@ std::unique_ptr<Stopwatch> stopwatch_for(Device device) {
   return devices != nullptr ? devices->make_stopwatch(device.index) : make_host_stopwatch();
 }
 
-/// The next run is likely to be given the same memory, and must not find the right answer in it.
-void scramble_if_unshared(const Value& result) {
-  if (result.is_list()) std::for_each(result.list().begin(), result.list().end(), scramble_if_unshared);
-  if (!result.is_tensor()) return;
-  if (TensorAccess::impl(result.tensor()).is_exclusive()) scramble(result.tensor());
-}
-
 class Contest {
  public:
   Contest(const InterceptedCall& call, const SavedArguments& saved, const Site& site, const TuningOptions& options)
@@ -65,9 +59,8 @@ class Contest {
     for (Contestant& contestant : contestants_) {
       std::vector<Value> results;
       saved_.scramble_outputs();
-      if (!run(contestant, results)) continue;
+      if (const ScrambledAllocations scrambled; !run(contestant, results)) continue;
       Outcome outcome = make_outcome(results, saved_.tensors());
-      std::for_each(results.begin(), results.end(), scramble_if_unshared);
       if (!expected) {
         expected = std::move(outcome);
       } else if (const std::string why = find_disagreement(outcome, *expected, options_.tolerance); !why.empty()) {

@@ -3,9 +3,9 @@
 #include <opmux/detail/overlap.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "../dispatch/tensor_uses.h"
+#include "scramble.h"
 
 namespace opmux::detail {
 namespace {
@@ -51,14 +51,6 @@ void SavedArguments::scramble_outputs() const {
   for (const Saved& saved : saved_) {
     if (saved.is_only_written) scramble(saved.tensor);
   }
-}
-
-void scramble(const Tensor& tensor) {
-  if (tensor.numel() == 0 || tensor.device().is_meta()) return;
-  const Tensor nonsense = empty(tensor.sizes(), tensor.dtype());
-  const int byte = tensor.dtype() == DType::Bool ? 1 : 0x40;
-  std::memset(nonsense.mutable_raw_data(), byte, tensor.numel() * element_size(tensor.dtype()));
-  copy(tensor, nonsense);
 }
 
 }  // namespace opmux::detail

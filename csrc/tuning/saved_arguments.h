@@ -34,7 +34,4 @@ class SavedArguments {
   std::vector<Saved> saved_;
 };
 
-/// Fills a tensor with a value that is finite, not zero, and unlikely to be right.
-void scramble(const Tensor& tensor);
-
 }  // namespace opmux::detail

@@ -9,6 +9,7 @@
 #include "outcome.cpp"
 #include "replay.cpp"
 #include "saved_arguments.cpp"
+#include "scramble.cpp"
 #include "session.cpp"
 #include "site.cpp"
 #include "warnings.cpp"

@@ -166,12 +166,16 @@ def test_a_config_that_writes_nothing_is_not_covered_by_an_earlier_result(tunabl
     assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
 
 
-def test_nor_is_it_covered_by_one_from_torchs_allocator(tunable, autotune):
-    """Only at some sizes does the allocator hand the same memory out again."""
-    tunable.behave(["slow", "idle", "idle", "idle"])
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
+def test_nor_is_it_covered_by_one_that_was_freed(tunable, autotune, convert):
+    """Only at some sizes does an allocator hand the same memory out again."""
+    tunable.behave(["fast", "idle", "idle", "idle"])
     for size in range(11, 400, 14):
+        x = convert(floats(size))
+        answers = [tunable.twice(x) for _ in range(200)]
+        del answers[::2]  # the rest keep the freed blocks from merging
         with autotune() as tuner:
-            tunable.twice(torch.arange(1.0, size))
+            tunable.twice(x)
         assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
 
 
