@@ -24,15 +24,7 @@ TensorImpl& owner_of(const Tensor& tensor) {
   return *owner;
 }
 
-/// Whether opmux allocated the memory, and this one handle is the only way to it.
-bool is_exclusive(const Tensor& tensor) {
-  bool is_allocated = false;
-  for (const TensorImpl* impl = &TensorAccess::impl(tensor); impl != nullptr; impl = impl->base) {
-    if (impl->is_shared()) return false;
-    is_allocated |= impl->allocated_here;
-  }
-  return is_allocated;
-}
+bool is_exclusive(const Tensor& tensor) { return TensorAccess::impl(tensor).is_exclusive(); }
 
 /// It keeps the order of the strides, which a shape rule may have promised.
 Tensor copy_of(const Tensor& tensor) {

@@ -61,6 +61,7 @@ class Contest {
       saved_.scramble_outputs();
       if (const ScrambledAllocations scrambled; !run(contestant, results)) continue;
       Outcome outcome = make_outcome(results, saved_.tensors());
+      std::for_each(results.begin(), results.end(), scramble_if_unshared);
       if (!expected) {
         expected = std::move(outcome);
       } else if (const std::string why = find_disagreement(outcome, *expected, options_.tolerance); !why.empty()) {

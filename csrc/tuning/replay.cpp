@@ -39,11 +39,6 @@ class SettledMark {
   uint64_t hash_;
 };
 
-bool is_capturing(Device device) {
-  const DeviceInterface* devices = find_device_interface(device.type);
-  return devices != nullptr && devices->is_capturing(device.index);
-}
-
 /// None where the call must run just once: a graph would record every run, and arguments that cannot be saved and
 /// restored are either refused by the operator or too large.
 std::optional<SavedArguments> save_arguments(const InterceptedCall& call) try {

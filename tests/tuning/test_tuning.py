@@ -166,17 +166,25 @@ def test_a_config_that_writes_nothing_is_not_covered_by_an_earlier_result(tunabl
     assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
 
 
+NONSENSE = "3.0039"
+
+
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
-def test_nor_is_it_covered_by_one_that_was_freed(tunable, autotune, convert):
-    """Only at some sizes does an allocator hand the same memory out again."""
+@pytest.mark.parametrize("size", [1, 100, 300_001])
+def test_a_new_tensor_is_filled_to_its_end_whatever_its_memory_held(tunable, autotune, convert, size):
     tunable.behave(["fast", "idle", "idle", "idle"])
-    for size in range(11, 400, 14):
-        x = convert(floats(size))
-        answers = [tunable.twice(x) for _ in range(200)]
-        del answers[::2]  # the rest keep the freed blocks from merging
-        with autotune() as tuner:
-            tunable.twice(x)
-        assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
+    x = np.full(size, float(NONSENSE) / 2, np.float32)
+    x[-1] = 1
+    with autotune() as tuner:
+        tunable.twice(convert(x))
+    assert [f"element {size - 1} is {NONSENSE}" in each for each in problems(tuner)] == [False, True, True, True]
+
+
+def test_a_result_from_another_thread_is_not_left_for_the_next_config(tunable, autotune):
+    tunable.behave(["fast", "idle", "idle", "idle"])
+    with autotune() as tuner:
+        tunable.twice_into_foreign(floats(1000))
+    assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
 
 
 def tensor(values, dtype=torch.float32):

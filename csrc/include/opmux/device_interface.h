@@ -71,6 +71,11 @@ namespace detail {
 
 OPMUX_API DeviceInterface* find_device_interface(DeviceType type) noexcept;
 
+inline bool is_capturing(Device device) {
+  const DeviceInterface* devices = find_device_interface(device.type);
+  return devices != nullptr && devices->is_capturing(device.index);
+}
+
 std::unique_ptr<Stopwatch> make_host_stopwatch();
 
 /// Who is calling operators: a framework, or C++ code that has chosen a stream. It is in force on its thread from

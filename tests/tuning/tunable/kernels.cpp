@@ -123,4 +123,10 @@ Tensor twice_on_thread_cpu(const Tensor& self) {
   return out;
 }
 
+Tensor twice_into_foreign_cpu(const Tensor& self) {
+  Tensor out = std::async(std::launch::async, [&] { return opmux::empty(self.sizes(), self.dtype()); }).get();
+  twice_cpu(self, "twice", out);
+  return out;
+}
+
 }  // namespace tunable::kernels

@@ -30,3 +30,6 @@
   dispatch: {CPU: answer_cpu}
 - func: twice_on_thread(Tensor self) -> Tensor
   dispatch: {CPU: twice_on_thread_cpu}
+- func: twice_into_foreign(Tensor self) -> Tensor
+  doc: Another thread allocates the result.
+  dispatch: {CPU: twice_into_foreign_cpu}

@@ -68,6 +68,15 @@ struct OPMUX_API TensorImpl {
 
   void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
   bool is_shared() const noexcept { return references.load(std::memory_order_acquire) != 1; }
+  /// Whether opmux allocated the memory, and the one handle of this record is the only way to it.
+  bool is_exclusive() const noexcept {
+    bool is_allocated = false;
+    for (const TensorImpl* impl = this; impl != nullptr; impl = impl->base) {
+      if (impl->is_shared()) return false;
+      is_allocated |= impl->allocated_here;
+    }
+    return is_allocated;
+  }
   void release() noexcept {
     // A sole owner races with no one, and so skips the locked instruction.
     if (!is_shared() || references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
