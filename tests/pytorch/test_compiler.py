@@ -294,6 +294,17 @@ def test_a_package_freezes_no_scalar(registered, edges, scalar, tmp_path):
         torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
 
 
+@slow
+def test_a_package_takes_a_scalar_that_the_range_of_a_size_decides(registered, edges, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return edges.show.Scalar(x, x.shape[0] > 1)
+
+    program = torch.export.export(Model(), (torch.ones(4),), dynamic_shapes=[[torch.export.Dim("n", min=3)]])
+    path = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
+    assert torch.equal(torch._inductor.aoti_load_package(path)(torch.ones(8)), Model()(torch.ones(8)))
+
+
 def test_the_safe_tags_reach_every_form(registered):
     for op in (torch.ops.edges.count.default, torch.ops.edges.count.out):
         names = {tag.name for tag in op.tags}

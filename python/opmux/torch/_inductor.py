@@ -13,7 +13,12 @@ from torch._inductor import ir, lowering
 from torch._inductor.fx_passes import post_grad
 from torch._inductor.virtualized import V
 from torch.fx import Graph, map_arg
-from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_symbols, guard_scalar
+from torch.fx.experimental.symbolic_shapes import (
+    free_symbols,
+    free_unbacked_symbols,
+    guard_scalar,
+    statically_known_true,
+)
 from torch.utils._pytree import tree_leaves, tree_map
 
 from .. import _core
@@ -21,7 +26,6 @@ from ._compiler import twin_arguments
 from ._reinplacing import repair_writes
 from ._schema import Schema
 
-_NOT_INTEGERS = torch.SymFloat, torch.SymBool
 _lowered: set[Any] = set()
 
 
@@ -31,8 +35,8 @@ def add_lowering(schema: Schema) -> None:
     def lower(*args: object, **kwargs: object) -> Any:
         values = schema.in_order(args, kwargs)
         _finish_reads(schema, values)
-        fixed = None if schema.native.is_overridden() else _with_fixed_scalars(schema, values)
-        if fixed is None:
+        fixed = _with_fixed_scalars(schema, values)
+        if fixed is None or schema.native.is_overridden():
             return lowering.fallback_handler(schema.op)(*args, **kwargs)
         returned = lowering.fallback_handler(schema.twin)(*twin_arguments(schema, fixed))
         return schema.returned_arguments(values) if schema.form_tag else returned
@@ -44,16 +48,28 @@ def add_lowering(schema: Schema) -> None:
         lowering.lowerings.setdefault(schema.op, lower)
 
 
-def _with_fixed_scalars(schema: Schema, values: Sequence[Any]) -> list[Any] | None:
-    """Only an integer reaches a twin as a symbol. Any other Scalar is guarded, as torch guards a `float` argument.
-
-    Gives None if one depends on a tensor's data, and so cannot be guarded.
-    """
+def _traced_scalars(schema: Schema) -> dict[int, Any]:
+    """The arguments of the current call that hold Scalars, by their places."""
     node = V.graph.current_node
     args = node.args[2:] if node.target is torch.ops.higher_order.with_effects else node.args
     traced = schema.in_order(*map_arg((args, node.kwargs), lambda each: each.meta.get("val")))
-    scalars = {place: traced[place] for place, each in enumerate(schema.arguments) if each.holds_scalars}
-    symbols = [each for each in tree_leaves(scalars) if isinstance(each, _NOT_INTEGERS) and free_symbols(each)]
+    return {place: traced[place] for place, each in enumerate(schema.arguments) if each.holds_scalars}
+
+
+def _needs_guard(scalar: object) -> bool:
+    """Only an integer reaches a twin as a symbol."""
+    if isinstance(scalar, torch.SymBool):
+        return not (statically_known_true(scalar) or statically_known_true(torch.sym_not(scalar)))
+    return isinstance(scalar, torch.SymFloat) and bool(free_symbols(scalar))
+
+
+def _with_fixed_scalars(schema: Schema, values: Sequence[Any]) -> list[Any] | None:
+    """Guards a Scalar that is not an integer, as torch guards a `float` argument.
+
+    Gives None if one depends on a tensor's data, and so cannot be guarded.
+    """
+    scalars = _traced_scalars(schema)
+    symbols = list(filter(_needs_guard, tree_leaves(scalars)))
     if symbols and V.graph.aot_mode:  # a package checks no guard
         raise _core.Error(
             f"{schema.name} cannot be packaged with the Scalar {symbols[0]}, which changes from call to call and is "
@@ -63,7 +79,7 @@ def _with_fixed_scalars(schema: Schema, values: Sequence[Any]) -> list[Any] | No
         return None
 
     def fixed(value: object, symbol: object) -> object:
-        return guard_scalar(symbol) if isinstance(symbol, _NOT_INTEGERS) else value
+        return guard_scalar(symbol) if isinstance(symbol, torch.SymFloat | torch.SymBool) else value
 
     return [tree_map(fixed, value, scalars[place]) if place in scalars else value for place, value in enumerate(values)]
 
