@@ -180,11 +180,11 @@ def test_a_new_tensor_is_filled_to_its_end_whatever_its_memory_held(tunable, aut
     assert [f"element {size - 1} is {NONSENSE}" in each for each in problems(tuner)] == [False, True, True, True]
 
 
-def test_a_result_from_another_thread_is_not_left_for_the_next_config(tunable, autotune):
+def test_a_result_from_another_allocator_is_not_left_for_the_next_config(tunable, autotune):
     tunable.behave(["fast", "idle", "idle", "idle"])
     with autotune() as tuner:
-        tunable.twice_into_foreign(floats(1000))
-    assert [bool(problem) for problem in problems(tuner)] == [False, True, True, True]
+        tunable.twice_into_own_block(floats(10))
+    assert [NONSENSE in problem for problem in problems(tuner)] == [False, True, True, True]
 
 
 def tensor(values, dtype=torch.float32):

@@ -1,6 +1,7 @@
 // A template that shows the tuner nothing of what it writes: its only argument is a function.
 //
 // A variant is `slow` or `fast`, and right; or it is fast, and `wrong`, `idle`, `refuses`, `throws` or `garbles`.
+#include <opmux/device_interface.h>
 #include <opmux/strided.h>
 #include <tunable/kernels.h>
 #include <tunable/ops.h>
@@ -123,8 +124,21 @@ Tensor twice_on_thread_cpu(const Tensor& self) {
   return out;
 }
 
-Tensor twice_into_foreign_cpu(const Tensor& self) {
-  Tensor out = std::async(std::launch::async, [&] { return opmux::empty(self.sizes(), self.dtype()); }).get();
+/// Always hands out the same block, as any allocator may.
+class OneBlock final : opmux::detail::Caller {
+  bool serves(opmux::Device /*device*/) const override { return true; }
+  Tensor allocate(const opmux::detail::TensorImpl& layout, opmux::Device /*device*/) const override {
+    static std::array<float, 16> block;
+    OPMUX_CHECK(layout.reach_above <= int64_t{sizeof block}, "the block is too small");
+    return opmux::from_blob(block.data(), {int64_t{block.size()}}, {}, opmux::DType::Float32);
+  }
+};
+
+Tensor twice_into_own_block_cpu(const Tensor& self) {
+  Tensor out = [&] {
+    const OneBlock allocator;
+    return opmux::empty(self.sizes(), self.dtype());
+  }();
   twice_cpu(self, "twice", out);
   return out;
 }

@@ -30,6 +30,6 @@
   dispatch: {CPU: answer_cpu}
 - func: twice_on_thread(Tensor self) -> Tensor
   dispatch: {CPU: twice_on_thread_cpu}
-- func: twice_into_foreign(Tensor self) -> Tensor
-  doc: Another thread allocates the result.
-  dispatch: {CPU: twice_into_foreign_cpu}
+- func: twice_into_own_block(Tensor self) -> Tensor
+  doc: The result comes from an allocator that the tuner does not see.
+  dispatch: {CPU: twice_into_own_block_cpu}
