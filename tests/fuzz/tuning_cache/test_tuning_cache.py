@@ -8,11 +8,15 @@ import pytest
 from support.building import run
 
 LACKS_A_TOOL = 77
+MEMORY_LIMIT_MB = 1024
 
 
 @pytest.mark.slow
 def test_the_properties_hold(tmp_path):
-    done = run(Path(__file__).with_name("run"), tmp_path, "-seed=1", "-runs=20000", status=None)
+    # The limit is on the fuzzer's own memory, however large earlier tests have made this process.
+    _ballast = b"x" * (MEMORY_LIMIT_MB << 20)
+    options = ["-seed=1", "-runs=20000", f"-rss_limit_mb={MEMORY_LIMIT_MB}"]
+    done = run(Path(__file__).with_name("run"), tmp_path, *options, status=None)
     if done.returncode == LACKS_A_TOOL:
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr[-5000:]
