@@ -13,7 +13,7 @@ MEMORY_LIMIT_MB = 1024
 
 @pytest.mark.slow
 def test_the_properties_hold(tmp_path):
-    # The limit is on the fuzzer's own memory, however large earlier tests have made this process.
+    # Grow this process past the limit, to check that the fuzzer does not inherit its peak RSS.
     _ballast = b"x" * (MEMORY_LIMIT_MB << 20)
     options = ["-seed=1", "-runs=20000", f"-rss_limit_mb={MEMORY_LIMIT_MB}"]
     done = run(Path(__file__).with_name("run"), tmp_path, *options, status=None)
