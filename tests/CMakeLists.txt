@@ -1,5 +1,5 @@
 # The one build that most tests share: the examples, the test libraries and the C++ tests. It uses opmux as a user's
-# project does, through add_subdirectory. conftest.py builds it, and tests/sanitizers builds its `test_programs`.
+# project does, through add_subdirectory. conftest.py builds it.
 cmake_minimum_required(VERSION 3.21)
 project(opmux_tests LANGUAGES CXX)
 
@@ -10,31 +10,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 
 find_package(Threads REQUIRED)
-include(cpp/harness.cmake)
-add_custom_target(test_programs)
-
-# One program for each *_test.cpp of the current folder, linked with the given libraries.
-function(add_test_programs)
-  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source STEM name)
-    add_executable(${name} "${source}")
-    target_link_libraries(${name} PRIVATE harness opmux::opmux Threads::Threads ${ARGN})
-    add_dependencies(test_programs ${name})
-  endforeach()
-endfunction()
-
-add_executable(canary EXCLUDE_FROM_ALL sanitizers/canary.cpp)
-target_link_libraries(canary PRIVATE harness Threads::Threads)
+include(support/harness.cmake)
 
 add_subdirectory(../examples/quickstart quickstart)
 add_subdirectory(../examples/custom_backend custom_backend)
 add_subdirectory(../examples/aten_subset aten_subset)
 add_subdirectory(../examples/llm_kernels llm_kernels)
-add_subdirectory(libraries)
-add_subdirectory(cpp)
-add_subdirectory(heuristics)
-add_subdirectory(tuning)
+add_subdirectory(fixtures)
+add_subdirectory(runtime)
 
 # The first Python module added it, under the options above. With the wheel's own, ccache has it already.
 get_target_property(options opmux_core COMPILE_OPTIONS)

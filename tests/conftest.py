@@ -11,7 +11,7 @@ from support.building import ROOT, build, configure
 
 SHARED_BUILD = ROOT / "build" / "tests"
 # They start first, so that no worker is left alone with one at the end.
-LONGEST_GROUPS = ("integration", "python", "pytorch", "gpu", "sanitizers", "bazel", "python_versions")
+LONGEST_GROUPS = ("cmake", "python", "torch", "gpu", "sanitizers", "bazel", "python_versions")
 
 # Each test's build names its own vendor, or has none.
 os.environ.pop("OPMUX_GPU", None)
@@ -32,7 +32,7 @@ def pytest_addoption(parser):
 
 
 def _folder(item):
-    return item.path.relative_to(ROOT / "tests").parts[0]
+    return item.path.parent.name
 
 
 def _share_among_workers(items):
@@ -46,11 +46,11 @@ def _share_among_workers(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """`python` must precede `pytorch`, which registers for good the modules that it expects to be unregistered."""
+    """`python` must precede `torch`, which registers for good the modules that it expects to be unregistered."""
     if hasattr(config, "workerinput"):
         _share_among_workers(items)
     else:
-        items.sort(key=lambda item: _folder(item) == "pytorch")
+        items.sort(key=lambda item: _folder(item) == "torch")
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "lint"
 CPP_FOLDERS = ("benchmarks", "csrc", "examples", "tests")
-GOLDEN = ROOT / "tests" / "golden" / "expected"
+GOLDEN = ROOT / "tests/generator/golden/expected"
 CPU_SECONDS_PER_FILE = 180
 
 

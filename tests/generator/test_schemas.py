@@ -6,7 +6,7 @@ import yaml
 from support.building import ROOT
 from support.generator import generator
 
-CASES = ROOT / "tests" / "cases"
+CASES = ROOT / "tests/fixtures/schemas"
 VALID = [json.loads(line) for line in (CASES / "schemas-valid.jsonl").read_text().splitlines()]
 INVALID = [line.split("\t")[0] for line in (CASES / "schemas-invalid.tsv").read_text().splitlines()[1:]]
 
@@ -49,7 +49,7 @@ def test_valid_spelling_means_what_it_should(tmp_path, case):
 
 
 def test_the_compiled_library_has_every_valid_spelling():
-    entries = yaml.safe_load((ROOT / "tests/libraries/spellings/ops.yaml").read_text())
+    entries = yaml.safe_load((ROOT / "tests/fixtures/spellings/ops.yaml").read_text())
     assert [entry["func"] for entry in entries] == [case["func"] for case in VALID]
 
 

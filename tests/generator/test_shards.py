@@ -10,7 +10,7 @@ import opmux
 from support.building import ROOT, run
 from support.generator import COMMAND, generator
 
-GOLDEN = ROOT / "tests/golden"
+GOLDEN = ROOT / "tests/generator/golden"
 GOLDEN_INPUTS = (GOLDEN / "ops.yaml", "--select", GOLDEN / "select.yaml", "--backend-file", GOLDEN / "toy.yaml")
 NAMES = ("add", "mul", "exp", "log", "sin", "cos", "tanh", "relu", "gelu", "silu", "sqrt", "neg")
 FORMS = """

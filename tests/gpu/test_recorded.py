@@ -17,7 +17,7 @@ def test_from_cpp(project, case, tmp_path):
     check_case(project.folder / "bin/recorded_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)
 
 
-@pytest.mark.parametrize("case", cases_in(ROOT / "tests/tuning/gpu/recorded_test.cpp"))
+@pytest.mark.parametrize("case", cases_in(ROOT / "tests/gpu/project/tuning/recorded_test.cpp"))
 def test_the_tuner(project, case, tmp_path):
     check_case(project.folder / "bin/recorded_tuning_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)
 

@@ -10,7 +10,7 @@ def cases_in(source):
     return re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
 
 
-CASES = [(source.stem, case) for source in sorted(ROOT.glob("tests/*/*_test.cpp")) for case in cases_in(source)]
+CASES = [(source.stem, case) for source in sorted(ROOT.glob("tests/runtime/*/*_test.cpp")) for case in cases_in(source)]
 
 
 def check_case(*command, folder, **variables):

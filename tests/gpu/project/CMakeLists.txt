@@ -29,7 +29,7 @@ target_include_directories(stand_in SYSTEM PRIVATE "$<TARGET_PROPERTY:opmux::gpu
 target_compile_definitions(stand_in PRIVATE "$<TARGET_PROPERTY:opmux::gpu,INTERFACE_COMPILE_DEFINITIONS>")
 target_compile_features(stand_in PRIVATE cxx_std_17)
 
-include(../../cpp/harness.cmake)
+include(../../support/harness.cmake)
 add_library(on_device_cases OBJECT on_device_test.cpp llm_test.cpp)
 add_executable(on_device_test)
 add_executable(recorded_test recorded_test.cpp)
@@ -41,7 +41,7 @@ add_dependencies(on_device_cases probe_generate)
 target_link_libraries(on_device_test PRIVATE on_device_cases harness demo llm probe opmux::stdops)
 target_link_libraries(recorded_test PRIVATE probe ${CMAKE_DL_LIBS})
 
-add_subdirectory(../../tuning/gpu tuning)
+add_subdirectory(tuning)
 
 # Only CUDA's headers give half and bfloat16 to a host compiler.
 if(OPMUX_GPU STREQUAL "CUDA")

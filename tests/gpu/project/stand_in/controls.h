@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "../../../cpp/harness.h"
+#include "../../../support/harness.h"
 
 namespace stand_in::controls {
 
