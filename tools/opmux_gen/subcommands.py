@@ -74,7 +74,7 @@ def _load(options: Namespace, diagnostics: Diagnostics) -> Library | None:
 
 def gen(options: Namespace, diagnostics: Diagnostics, receipt: Receipt) -> None:
     from .emit.outputs import emit_library
-    from .emit.text import NOTICE
+    from .emit.cpp.text import NOTICE
     from .writer import remove_generated, write_changed
 
     if library := _load(options, diagnostics):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..model.operator import Operator
 from .context import Context
+from .cpp.text import namespace, source_file
 from .shards import Shard
-from .text import namespace, source_file
 
 
 def adapters_of(op: Operator, context: Context) -> str:

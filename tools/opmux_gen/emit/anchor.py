@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .text import namespace, source_file
+from .cpp.text import namespace, source_file
 
 
 def emit_anchor(name: str) -> str:

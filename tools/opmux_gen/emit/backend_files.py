@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..lower.literals import string_literal
 from .context import Context, Unit
+from .cpp.text import namespace, namespaces, source_file, table
 from .kernel_headers import emit_backend_header
 from .register_dispatch_key import RegisterDispatchKey
 from .shards import Shard
-from .text import namespace, namespaces, source_file, table
 
 _NOT_CONSTEXPR = (
     "// The casts rule out constexpr, but the table is plain data all the same, with no code to run at load."

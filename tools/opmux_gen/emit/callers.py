@@ -9,7 +9,7 @@ from ..lower.translate import convert
 from ..model.operator import Operator
 from ..model.schema import Schema
 from .context import Context, Spelling
-from .text import function, indented, return_statement, statement
+from .cpp.text import function, indented, return_statement, statement
 
 
 def caller_function(op: Operator, spelling: Spelling, callee: str, arguments: list[str], *before: str) -> str:

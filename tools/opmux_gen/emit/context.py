@@ -13,8 +13,8 @@ from ..model.backend import BackendIndex
 from ..model.library import Library
 from ..model.operator import Operator
 from ..model.schema import OperatorName
+from .cpp.text import call, comment
 from .shards import split
-from .text import call, comment
 
 
 class Unit(NamedTuple):

@@ -11,7 +11,7 @@ from ..model.declaration import Declaration, DeclaredTensor
 from ..model.library import Library
 from ..model.operator import Kernel, Operator
 from ..model.types import TENSOR
-from .text import braced, call, statement, table
+from .cpp.text import braced, call, statement, table
 from .wrapper import Wrapper
 
 IRRELEVANT = "std::nullopt"

@@ -10,7 +10,7 @@ from ..model.operator import Operator
 from ..model.schema import Argument, Form
 from ..model.types import TENSOR
 from .context import Context
-from .text import return_statement, statement
+from .cpp.text import return_statement, statement
 from .wrapper import FORMS, Wrapper
 
 

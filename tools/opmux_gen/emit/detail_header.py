@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..lower.signatures import dispatcher_signature
 from .context import Context
-from .text import namespace, source_file
+from .cpp.text import namespace, source_file
 
 _REGISTER_LIBRARY = """\
 /// Registers the library's operators and kernels. A program that is linked through opmux's build rules need not call

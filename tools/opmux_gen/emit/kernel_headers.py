@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ..lower.cpp_types import Convention, value_type
 from ..lower.kernels import KernelDeclaration, distinct, kernel_declarations
 from ..lower.signatures import parameters_for
 from ..model.backend import BackendFile, BackendIndex
 from ..model.operator import Operator
 from .context import Context
+from .cpp.text import call, comment, hidden, indented, namespace, namespaces, source_file
 from .kernel_helpers import helper_includes, helpers, instance_macros
-from .text import call, comment, indented, namespace, namespaces, source_file
 
 _INCLUDES = ("<opmux/meta.h>", "<opmux/scalar.h>", "<opmux/schema_types.h>", "<opmux/tensor.h>")
 _STANDARD_INCLUDES = ("<optional>", "<string>", "<tuple>", "<vector>")
-_HIDE = """\
-// Hidden, so that a function that is declared here but not defined is an error when a shared library is linked.
-#pragma GCC visibility push(hidden)"""
 _NOT_SELECTED = "// Not selected for this build."
-_UNHIDE = "#pragma GCC visibility pop"
-
-
-def hidden(declarations: Iterable[str]) -> list[str]:
-    return [_HIDE, *declarations, _UNHIDE]
 
 
 def emit_kernels_header(context: Context) -> str:

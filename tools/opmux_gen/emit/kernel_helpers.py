@@ -9,8 +9,8 @@ from ..lower.literals import string_literal
 from ..lower.signatures import Signature, dispatcher_signature, helper_signature
 from ..model.library import Library
 from ..model.operator import Operator
+from .cpp.text import comment, function, instantiation_macro, statement
 from .declared import relevant_arguments, trimmed
-from .text import comment, function, instantiation_macro, statement
 
 
 def helper_includes(library: Library) -> list[str]:

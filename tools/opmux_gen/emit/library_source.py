@@ -9,8 +9,8 @@ from ..lower import names
 from ..lower.literals import string_literal
 from .adapters_source import adapter_declarations
 from .context import Context
+from .cpp.text import function, namespace, source_file, table
 from .schema_tables import SchemaTables
-from .text import function, namespace, source_file, table
 
 _NAMES_PER_ROW = 4
 

@@ -6,7 +6,7 @@ from ..lower.signatures import dispatcher_signature
 from ..model.operator import Operator
 from .callers import caller_function, unselected_function
 from .context import Context
-from .text import namespace, namespaces, source_file
+from .cpp.text import namespace, namespaces, source_file
 
 
 def emit_ops_header(context: Context) -> str:

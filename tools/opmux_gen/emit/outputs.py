@@ -38,8 +38,7 @@ def emit_library(library: Library, shards: int = 1) -> dict[str, str]:
 
 def _heuristics_files(name: str, heuristics: Heuristics) -> dict[str, str]:
     # Late, so that other libraries do not pay for the imports.
-    from .heuristics_header import emit_heuristics_header
-    from .heuristics_source import emit_heuristics_source
+    from .cpp.heuristics import emit_heuristics_header, emit_heuristics_source
 
     return {
         f"{name}/heuristics.h": emit_heuristics_header(name, heuristics),

@@ -12,7 +12,7 @@ from ..model.operator import Operator
 from ..model.schema import Argument, Constant, Schema
 from ..model.types import BaseType, ListType, OptionalType, Type
 from .context import Context
-from .text import NOTICE
+from .cpp.text import NOTICE
 
 # Underscores keep these names apart from the operators'.
 _PREAMBLE = """\

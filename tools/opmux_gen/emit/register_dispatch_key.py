@@ -11,11 +11,11 @@ from ..model.library import Declared, Derived, Implementation, ShapeKeeping, Str
 from ..model.operator import Operator
 from .callers import caller_function, unselected_function
 from .context import Context, Spelling
+from .cpp.text import function, statement
 from .declared import declared_meta_call, unstructured_body
 from .derived import derived_body
 from .shards import Shard
 from .structured import StructuredRegisterDispatchKey
-from .text import function, statement
 from .wrapper import Wrapper, placed_arguments
 
 _DECLARED = "the declared tensors"

@@ -10,9 +10,9 @@ from ..model.operator import Operator
 from ..model.schema import Argument, Constant, Form, MarkedType, Schema
 from ..model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type, without_optional
 from .adapters_source import adapters_of
-from .constants import Constants
 from .context import Context
-from .declaration_tables import DeclarationTables
+from .cpp.declarations import DeclarationTables
+from .cpp.text import Constants
 
 _ALIAS_BITS = 64
 

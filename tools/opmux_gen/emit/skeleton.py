@@ -11,7 +11,7 @@ from ..model.backend import CUDA, ROCM
 from ..model.heuristics import CppName, Template, TemplateKernel
 from ..model.library import Library
 from ..model.operator import Operator
-from .text import comment, function, namespaces
+from .cpp.text import comment, function, namespaces
 
 _Block = tuple[str, str]
 """A namespace, and a definition in it."""

@@ -10,8 +10,8 @@ from ..model import forms
 from ..model.library import Structured
 from ..model.schema import Form
 from .context import Context
+from .cpp.text import return_statement, statement
 from .declared import DeclaredCall
-from .text import return_statement, statement
 from .wrapper import FORMS, Wrapper
 
 

@@ -8,7 +8,7 @@ from ..lower.signatures import dispatcher_signature, per_signature
 from ..model.backend import CPU, META, BackendIndex
 from ..model.operator import Operator
 from ..model.schema import Form, Schema
-from .text import call, indented, statement
+from .cpp.text import call, indented, statement
 
 FORMS = {
     Form.FUNCTIONAL: "opmux::detail::Form::Functional",

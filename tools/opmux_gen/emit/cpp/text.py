@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -100,3 +101,28 @@ def source_file(purpose: str, includes: Iterable[str], blocks: Iterable[str], is
     top = comment(f"{purpose}\n{NOTICE}") + ("\n#pragma once" if is_header else "")
     parts = filter(None, ["\n".join(f"#include {name}" for name in includes), *blocks])
     return "\n".join([top, *(line for part in parts for line in ("", part)), ""])
+
+
+def hidden(declarations: Iterable[str]) -> list[str]:
+    why = "// Hidden, so that a function that is declared here but not defined is an error when a shared library is linked."
+    return [f"{why}\n#pragma GCC visibility push(hidden)", *declarations, "#pragma GCC visibility pop"]
+
+
+class Constants:
+    """Equal records are written once. `definitions` holds them, each after those that it points to."""
+
+    def __init__(self) -> None:
+        self.definitions: list[str] = []
+        self._names: dict[tuple[str, ...], str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def array(self, record: str, prefix: str, rows: list[str]) -> str:
+        """Its name, which also serves as a pointer or a span. With no rows, `{}` does."""
+        if not rows:
+            return "{}"
+        key = prefix, *rows
+        if key not in self._names:
+            self._counts[prefix] += 1
+            self._names[key] = f"{prefix}{self._counts[prefix]}"
+            self.definitions.append(table(f"{record} {self._names[key]}", rows))
+        return self._names[key]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..lower.instances import dtype_set
-from ..lower.literals import number_literal, string_literal
-from ..model.declaration import Declaration, DeclaredTensor, Shape, Size
-from ..model.library import Library
-from ..model.schema import Schema
-from .constants import Constants
+from ...lower.instances import dtype_set
+from ...lower.literals import number_literal, string_literal
+from ...model.declaration import Declaration, DeclaredTensor, Shape, Size
+from ...model.library import Library
+from ...model.schema import Schema
+from .text import Constants
 
 _KINDS = {"+": "Add", "-": "Subtract", "*": "Multiply", "/": "Divide", "%": "Remainder"}
 _ANY_DTYPE = "opmux::detail::kAnyDType"

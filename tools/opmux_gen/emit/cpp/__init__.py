@@ -1,0 +1,1 @@
+"""Writes the C++ of a library: its headers, wrappers and constant tables."""
