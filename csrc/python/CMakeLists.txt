@@ -13,16 +13,15 @@ get_property(package GLOBAL PROPERTY OPMUX_STAGED_PACKAGE)
 set_target_properties(opmux_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 
 include(package_files.cmake)
-list(TRANSFORM opmux_package_files PREPEND "${CMAKE_CURRENT_LIST_DIR}/../../python/opmux/" OUTPUT_VARIABLE package_files)
-set(top_files ${package_files})
-set(torch_files ${package_files})
-list(FILTER top_files EXCLUDE REGEX "/opmux/torch/[^/]+$")
-list(FILTER torch_files INCLUDE REGEX "/opmux/torch/[^/]+$")
+set(copy_commands)
+foreach(file IN LISTS opmux_package_files)
+  list(APPEND copy_commands COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${opmux_package_source}/${file}"
+       "${package}/${file}")
+endforeach()
+list(TRANSFORM opmux_package_files PREPEND "${opmux_package_source}/" OUTPUT_VARIABLE package_files)
 add_custom_command(
   OUTPUT "${package}/.stamp"
-  COMMAND "${CMAKE_COMMAND}" -E make_directory "${package}/torch"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${top_files} "${package}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${torch_files} "${package}/torch"
+  ${copy_commands}
   COMMAND "${CMAKE_COMMAND}" -E touch "${package}/.stamp"
   DEPENDS ${package_files}
   COMMENT "Staging the opmux package"

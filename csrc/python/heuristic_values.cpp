@@ -17,7 +17,7 @@ constexpr Type kString = {Type::Kind::String, 0, nullptr};
 constexpr int kMaxListDepth = 8;
 
 Ref from_inputs_module(const char* name) {
-  return Ref::steal(PyImport_ImportModule("opmux._kernel_inputs")).attribute(name);
+  return Ref::steal(PyImport_ImportModule("opmux.heuristics._inputs")).attribute(name);
 }
 
 /// Goes through a copy of the items, since reading one can run code that changes the dict.

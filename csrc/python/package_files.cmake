@@ -1,8 +1,13 @@
-# What a build stages of python/opmux/: all but the command line, which needs the installed generator. Listed, since
-# CMake would check a glob again in every build of every consumer.
-set(opmux_package_files
-  __init__.py _build.pyi _core.pyi _dispatcher.py _ops.py _recording.py py.typed version.py
-  heuristics.py _heuristic_classes.py _heuristic_queries.py _heuristic_registry.py _kernel_inputs.py
-  torch/__init__.py torch/_autograd.py torch/_calls.py torch/_compiler.py torch/_define.py torch/_fakes.py
-  torch/_inductor.py torch/_register.py torch/_schema.py
-  tuning.py _autotuner.py)
+# Sets opmux_package_files to the files of python/opmux that a build stages or installs, relative to that folder. The
+# command line is left out, since it needs the installed generator.
+cmake_path(SET opmux_package_source NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../../python/opmux")
+file(GLOB_RECURSE opmux_package_files RELATIVE "${opmux_package_source}" "${opmux_package_source}/*.py"
+     "${opmux_package_source}/*.pyi" "${opmux_package_source}/py.typed")
+list(FILTER opmux_package_files EXCLUDE REGEX "^(_cli/|__main__)")
+
+# Adding or removing a file changes its folder, and so runs CMake again. Unlike a glob with CONFIGURE_DEPENDS, this adds
+# no step to every build of every consumer.
+foreach(file IN LISTS opmux_package_files)
+  get_filename_component(folder "${opmux_package_source}/${file}" DIRECTORY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}")
+endforeach()

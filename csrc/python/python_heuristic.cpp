@@ -11,7 +11,7 @@ namespace {
 using opmux::detail::HeuristicAccess;
 
 Ref from_classes_module(const char* name) {
-  return Ref::steal(PyImport_ImportModule("opmux._heuristic_classes")).attribute(name);
+  return Ref::steal(PyImport_ImportModule("opmux.heuristics._classes")).attribute(name);
 }
 
 class PythonHeuristic final : public TemplateConfigHeuristics {

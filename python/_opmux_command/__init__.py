@@ -6,7 +6,7 @@ import sys
 
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
-    if sys.argv[1:2] in (["gen"], ["check"]):  # which builds and editors run again and again
+    if sys.argv[1:2] in (["gen"], ["check"]):  # builds and editors run these often, and they need no runtime
         from opmux_gen import cli
 
         return cli.main()

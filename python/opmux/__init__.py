@@ -1,4 +1,8 @@
-"""Operators described once in YAML, called on NumPy, torch or any DLPack array."""
+"""Operators described once in YAML, called on NumPy, torch or any DLPack array.
+
+Calls run entirely in the compiled module `_core`. `_ops` gives its operators their Python names, and `_dispatcher`
+wraps its queries and registrations. The subpackages `heuristics`, `tuning` and `torch` each hold one feature.
+"""
 
 from . import version
 from ._core import Error, Tensor, empty, from_dlpack
@@ -26,30 +30,28 @@ TYPE_CHECKING = False  # importing typing would double the time of `import opmux
 if TYPE_CHECKING:
     from . import heuristics, tuning
     from . import torch as torch
-    from ._dispatcher import dispatch_table, list_operators, override_kernel, register_kernel
-    from ._recording import record
+    from ._dispatcher import dispatch_table, list_operators, override_kernel, record, register_kernel
 else:
-    # What a call of an operator does not need is imported at its first use.
+    # Calling an operator needs none of these, so they are imported at their first use.
     _MODULES = ("heuristics", "stdops", "torch", "tuning")
-    _HOMES = dict.fromkeys(("dispatch_table", "list_operators", "override_kernel", "register_kernel"), "_dispatcher")
-    _HOMES["record"] = "_recording"
+    _FUNCTIONS = ("dispatch_table", "list_operators", "override_kernel", "record", "register_kernel")
 
     def _submodule(name: str) -> object:
         return __import__(name, globals(), level=1)  # importlib is not loaded yet
 
     def __getattr__(name: str) -> object:
-        if name in _HOMES:
-            return globals().setdefault(name, getattr(_submodule(_HOMES[name]), name))
+        if name in _FUNCTIONS:
+            return globals().setdefault(name, getattr(_submodule("_dispatcher"), name))
         try:
             if name in _MODULES:
                 return _submodule(name)
         except ModuleNotFoundError as error:
-            if error.name != "opmux.stdops":  # which a staged copy lacks
+            if error.name != "opmux.stdops":  # the copy of this package in a build tree has no stdops
                 raise
         raise AttributeError(f"module 'opmux' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        """Without torch and stdops, which a tool that reads every attribute must not import."""
+        """Leaves out torch and stdops, so that a tool that reads every attribute does not import them."""
         return list({*globals(), *__all__})
 
 

@@ -11,7 +11,8 @@ import sys
 import pytest
 import yaml
 
-from opmux import _autotuner, _tune_rows
+from opmux._cli import tune_rows
+from opmux.tuning import _autotuner
 from support.building import ROOT, run
 from support.generator import generator
 
@@ -149,7 +150,7 @@ def rows(tmp_path):
     path = tmp_path / "tuned.yaml"
 
     def write(*results):
-        notes = _tune_rows.write_rows(str(path), results)
+        notes = tune_rows.write_rows(str(path), results)
         return yaml.safe_load(path.read_text())[0]["heuristics"] if path.exists() else notes
 
     return write

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from . import _core
+from .. import _core
 
 _Path = str | os.PathLike[str]
 _MODES = ("off", "cached", "on", "retune")
@@ -16,9 +16,9 @@ _MODES = ("off", "cached", "on", "retune")
 class Trial(NamedTuple):
     config: dict[str, Any]
     seconds: float | None
-    """Of the template's fastest run. None for a config that was dropped."""
+    """The time of the template's fastest run, or None for a config that was dropped."""
     problem: str
-    """Why it was dropped."""
+    """Why the config was dropped."""
 
 
 class Result(NamedTuple):
@@ -27,7 +27,7 @@ class Result(NamedTuple):
     op_name: str
     arch: str
     tensors: list[str]
-    """Of the kernel inputs, each with its shape and strides: "float32 [8, 4] [4, 1]"."""
+    """The tensors of the kernel inputs, each with its shape and strides: "float32 [8, 4] [4, 1]"."""
     scalars: dict[str, Any]
     trials: list[Trial]
     """In the heuristic's order, so the first is the default."""
@@ -43,14 +43,14 @@ class Result(NamedTuple):
 
 
 class Autotuner:
-    """What `with autotune()` gives."""
+    """The object that `with autotune()` yields."""
 
-    def __init__(self, cpp_half: _core._Autotuner) -> None:
-        self._cpp_half = cpp_half
+    def __init__(self, native: _core._Autotuner) -> None:
+        self._native = native
 
     def results(self) -> list[Result]:
-        """Those that the block has measured or taken from the cache, each once, in order of first use."""
-        found = [Result(**fields) for fields in self._cpp_half.results()]
+        """The results that the block has measured or read from the cache, each once, in order of first use."""
+        found = [Result(**fields) for fields in self._native.results()]
         return [result._replace(trials=list(map(Trial._make, result.trials))) for result in found]
 
 
@@ -86,9 +86,9 @@ def cache_path() -> str:
 
 
 def merge_caches(sources: Iterable[_Path], target: _Path | None = None) -> int:
-    """Adds the results in some cache files to another, by default the user's. Gives how many that then has.
+    """Adds the results in some cache files to another, by default the user's. Returns the number of results in it.
 
-    Of two results for one key, the newer stays. If any file is damaged or newer, nothing changes.
+    Of two results for one key, the newer stays. If any file is damaged or of a newer format, nothing changes.
     """
     if isinstance(sources, (str, os.PathLike)):
         raise TypeError("sources must be a list of paths, not one path")

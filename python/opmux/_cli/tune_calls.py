@@ -1,4 +1,4 @@
-"""The calls of `opmux tune`. They are spelt as in Python, with `float32[M, K]` for a tensor; none is ever evaluated."""
+"""Parses the calls of `opmux tune`: Python syntax, with `float32[M, K]` for a tensor. Nothing is evaluated."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from . import _core
+from .. import _core
 
 Shape = dict[str, Any]
 """Values for the names in a call."""
 
 
 class _Sample(NamedTuple):
-    """A tensor of random numbers that is yet to be made."""
+    """Describes a tensor of random numbers, which is allocated only when its call runs."""
 
     dtype: str
     sizes: list[int]
@@ -92,7 +92,7 @@ def _typed(text: str) -> object:
 
 
 def expand(module: ModuleType, texts: Sequence[str], shapes: Sequence[Shape]) -> list[Call]:
-    """Each call with each shape, without repeats."""
+    """Combines each call with each shape, and drops duplicates."""
     calls = (_read_call(module, text, shape) for text in texts for shape in shapes or [{}])
     return list({call.text: call for call in calls}.values())
 

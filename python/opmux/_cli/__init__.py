@@ -1,4 +1,8 @@
-"""The `opmux` command with all of its subcommands. The package _opmux_command starts it."""
+"""The `opmux` command.
+
+The generator supplies most subcommands. This package adds the two that need the runtime, `inspect` and `tune`. The
+console script is in _opmux_command, which runs `gen` and `check` without importing this package.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,8 @@ import os
 
 from opmux_gen.cli import add_commands
 
-from . import _core, _inspect, _tune
+from .. import _core
+from . import inspect, tune
 
 
 def main() -> int:
@@ -19,12 +24,12 @@ def main() -> int:
         )
     commands = parser.add_subparsers(metavar="COMMAND")
     add_commands(commands)
-    _inspect.add_arguments(commands.add_parser("inspect", help="show which kernel serves each operator and backend"))
-    _tune.add_arguments(commands.add_parser("tune", help="time a library's configs on a list of shapes"))
+    inspect.add_arguments(commands.add_parser("inspect", help="show which kernel serves each operator and backend"))
+    tune.add_arguments(commands.add_parser("tune", help="time a library's configs on a list of shapes"))
 
     options = parser.parse_args()
     if options.folder:
-        # Beside the compiled module, which in an editable install is not beside this file.
+        # The folders are beside the compiled module, which an editable install keeps apart from the sources.
         print(os.path.join(os.path.dirname(_core.__file__), options.folder))
         return 0
     if "run" not in options:

@@ -9,8 +9,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ._core import heuristics as _cpp
-from ._kernel_inputs import KernelInputs, cpp_half
+from .._core import heuristics as _cpp
+from ._inputs import KernelInputs, cpp_half
 
 
 class Config:

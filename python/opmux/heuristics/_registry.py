@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ._core import heuristics as _cpp
-from ._dispatcher import callers_line
-from ._heuristic_classes import TemplateConfigHeuristics
+from .._core import heuristics as _cpp
+from .._dispatcher import callers_line
+from ._classes import TemplateConfigHeuristics
+from ._inputs import KernelInputs, cpp_half
 
 _Class = TypeVar("_Class", bound=type)
 if TYPE_CHECKING:
@@ -101,3 +102,50 @@ def _checked_pair(pair: object) -> tuple[str, str]:
     if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and all(isinstance(name, str) for name in pair)):
         raise TypeError(f"template_op_pairs must hold pairs of a template's name and an op's, not {pair!r}")
     return pair[0], pair[1]
+
+
+_Key = tuple[str, str | None, str | None]
+
+
+class RegisteredHeuristic(NamedTuple):
+    key: _Key
+    """The template, the device type and the op. None stands for any."""
+    heuristic: type[TemplateConfigHeuristics]
+    origin: str
+    is_override: bool
+
+
+class RowVerdict(NamedTuple):
+    row: str
+    matches: bool
+    reason: str
+
+
+class Explanation(NamedTuple):
+    """`print()` shows all of it."""
+
+    keys_tried: list[_Key]
+    winner: RegisteredHeuristic | None
+    rows: list[RowVerdict]
+    configs: list[dict[str, Any]]
+    problem: str
+    """Why there are no configs, if the heuristic declined to run or a row could not be calculated."""
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def list_template_heuristics() -> list[RegisteredHeuristic]:
+    """Sorted by key."""
+    return [RegisteredHeuristic(*fields) for fields in _cpp.listing()]
+
+
+def explain(template_name: str, device_type: str, op_name: str, inputs: KernelInputs | None = None) -> Explanation:
+    """The keys that a lookup tries, the winner, why each of its rows does or does not match, and its configs."""
+    check_key(template_name, device_type, op_name)
+    inputs = KernelInputs([]) if inputs is None else inputs
+    fields = _cpp.explain(template_name, device_type, op_name, cpp_half(inputs))
+    fields["winner"] = fields["winner"] and RegisteredHeuristic(*fields["winner"])
+    fields["rows"] = [RowVerdict(*row) for row in fields["rows"]]
+    return Explanation(**fields)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from . import heuristics
-from ._autotuner import Result
-from ._tune_report import format_config
+from .. import heuristics
+from ..tuning._autotuner import Result
+from .common import format_config
 
 _HEADER = "# Written by `opmux tune`, which adds to it. Give it to the build as one more of the library's HEURISTICS.\n"
 _RESERVED = ("and", "or", "not", "true", "false", "True", "False")

@@ -1,11 +1,11 @@
-"""What `opmux inspect` and `opmux tune` share."""
+"""Helpers that the subcommands share."""
 
 from __future__ import annotations
 
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 
 
@@ -24,3 +24,8 @@ def report_error(error: object) -> None:
 def format_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def format_config(config: Mapping[str, object]) -> str:
+    """Spells a config as in a heuristics file. A template's parameters are integers and booleans."""
+    return "{" + ", ".join(f"{name}: {str(value).lower()}" for name, value in config.items()) + "}"

@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._core import Error
-from ._core import heuristics as _cpp
+from .._core import Error
+from .._core import heuristics as _cpp
 
 
 class DTypeName(str):
