@@ -32,7 +32,7 @@ def outputs(files):
 
 
 @pytest.mark.parametrize("afterwards", [NEW, OLD], ids=["edit kept", "edit undone"])
-@pytest.mark.parametrize("point", ["open 1", "open 4", "mid-write", "os.rename 1", "os.rename 4", "os.rename 8"])
+@pytest.mark.parametrize("point", ["open 1", "open 4", "mid-write", "os.rename 1", "os.rename 4", "os.rename 7"])
 def test_a_killed_run(generate, tmp_path, point, afterwards):
     whole = {NEW: generate(NEW), OLD: generate(OLD)}
     (tmp_path / "ops.yaml").write_text(NEW)
@@ -46,13 +46,20 @@ def test_a_killed_run(generate, tmp_path, point, afterwards):
     assert generate(afterwards) == whole[afterwards]
 
 
+@pytest.mark.parametrize("rename", [1, 2, 9])
+def test_a_run_that_is_killed_with_other_options_leaves_nothing_stale(generate, tmp_path, rename):
+    whole = generate(OLD)
+    run(*COMMAND, *GEN, "--shards=2", status=-signal.SIGKILL, **faults.killed_before(tmp_path, "os.rename", rename))
+    assert generate(OLD) == whole
+
+
 def test_a_full_disk_changes_nothing_and_gets_one_sentence(generate, tmp_path):
     new, old = generate(NEW), generate(OLD)
     (tmp_path / "ops.yaml").write_text(NEW)
     room = len(new["RegisterSchema.cpp"]) - 1  # enough for the files before it
     done = run(*COMMAND, *GEN, status=1, **faults.full_disk(tmp_path, room))
     assert done.stderr == "opmux: error: cannot write out/RegisterSchema.cpp: File too large\n"
-    assert contents(tmp_path / "out") == outputs(old)
+    assert contents(tmp_path / "out") == old
     assert generate(NEW) == new
 
 

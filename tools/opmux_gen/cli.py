@@ -1,21 +1,35 @@
-"""The command line of the commands that need no runtime.
+"""The commands that need no runtime, and the generator's entry point.
 
-Their code is imported only when one runs, so that `--help`, and `gen` with nothing to do, are quick.
+`gen` loads the YAML into a model (frontend/), checks that its names are valid C++ (lower/), turns it into text (emit/)
+and writes the files that changed (writer.py). A command reports mistakes to a Diagnostics, which prints them all at the
+end and decides the exit status.
 """
 
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
+import io
+import os
 import sys
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import wraps
 
-TYPE_CHECKING = False  # importing typing would add a fifth to such a run
-if TYPE_CHECKING:
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+from .emit.cpp.skeleton import emit_skeleton, names_gpu_kernels
+from .emit.cpp.text import NOTICE
+from .emit.outputs import emit_library
+from .emit.summary import emit_summary
+from .frontend.backend_file import BackendFileReader
+from .frontend.loader import Request, load_library
+from .lower.clashes import check_names, is_valid_namespace
+from .model.backend import BackendFile, BackendIndex
+from .model.diagnostics import Diagnostics, InputError, Location, Source
+from .model.heuristics import Heuristics
+from .model.library import Library
+from .writer import write_outputs
 
 _MOST_SHARDS = 256
-_INPUT_OPTIONS = ("ops", "select", "heuristics", "backend_file")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,43 +40,48 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def add_commands(commands: Commands) -> None:
-    """Each command's parser sets `run`, which takes the options and gives the exit status."""
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    """Each command's parser sets `run`, a function from the options to the exit status."""
     gen = commands.add_parser("gen", help="generate a library's C++ and Python stub")
     _add_inputs(gen, needs_namespace=True)
     gen.add_argument("--out", required=True, metavar="DIR", help="where the files go; unchanged ones are left alone")
     gen.add_argument("--shards", type=_shard_count, default=1, metavar="N", help="split each registration file into N")
+    # Private to the CMake and Bazel rules. emit_library() describes the first two.
+    gen.add_argument("--translation-units", action="store_true", help=argparse.SUPPRESS)
+    gen.add_argument("--source-folder", default="", help=argparse.SUPPRESS)
+    gen.add_argument("--list-outputs", dest="run", action="store_const", const=_list_outputs, help=argparse.SUPPRESS)
     gen.set_defaults(run=_gen)
 
     check = commands.add_parser("check", help="report every mistake in a library's files")
     _add_inputs(check, needs_namespace=False)
     check.add_argument("--json", action="store_true", help="print the parsed entries")
-    check.set_defaults(run=partial(_run, "check"))
+    check.set_defaults(run=_check)
 
     new = commands.add_parser("new", help="write a project that installs and passes its test")
     new.add_argument("name", metavar="NAME", help="the folder, whose last part names the library")
-    new.set_defaults(run=partial(_run, "new"))
+    new.set_defaults(run=_new)
 
     import_ = commands.add_parser("import", help="turn TORCH_LIBRARY code into an operator file")
     import_.add_argument("files", nargs="+", metavar="FILE", help="C++ files")
     import_.add_argument("--out", metavar="FILE", help="a new file, in place of standard output")
-    import_.set_defaults(run=partial(_run, "import_"))
+    import_.set_defaults(run=_import)
 
     skeleton = commands.add_parser("skeleton", help="print the functions to write; with --gpu, those for the GPU")
     _add_inputs(skeleton, needs_namespace=True)
-    skeleton.set_defaults(run=partial(_run, "skeleton"))
+    skeleton.set_defaults(run=_skeleton)
 
     schema = commands.add_parser("schema", help="print the JSON Schema of a kind of YAML file, for editors")
     schema.add_argument("kind", choices=("operators", "heuristics", "backend", "selection"))
     schema.add_argument("--backend-file", action="append", default=[], metavar="FILE", help="also accept its key")
-    schema.set_defaults(run=partial(_run, "schema"))
+    schema.set_defaults(run=_schema)
 
 
 def _add_inputs(parser: argparse.ArgumentParser, needs_namespace: bool) -> None:
     add = parser.add_argument
     add("ops", nargs="+", metavar="OPS", help="operator files")
     add("--namespace", required=needs_namespace, metavar="NS", help="the library's name")
-    add("--backends", metavar="KEY,...", help="default: CPU and Meta, and CUDA with a GPU; composites are always built")
+    backends_help = "default: CPU and Meta, and CUDA with a GPU; composites are always built"
+    add("--backends", type=lambda keys: keys.replace(",", " ").split(), metavar="KEY,...", help=backends_help)
     add("--gpu", choices=("none", "cuda", "rocm"), default="none", type=str.lower, help="the GPU vendor")
     add("--select", action="append", default=[], metavar="FILE", help="build only what the files select")
     add("--heuristics", action="append", default=[], metavar="FILE", help="compile in the file's template heuristics")
@@ -77,21 +96,116 @@ def _shard_count(text: str) -> int:
     return int(text)
 
 
-def _run(command: str, options: argparse.Namespace, **more: object) -> int:
-    from . import subcommands
+def _command(function: Callable[[argparse.Namespace, Diagnostics], None]) -> Callable[[argparse.Namespace], int]:
+    """Makes a command print its diagnostics, and return the exit status."""
 
-    return subcommands.run(partial(getattr(subcommands, command), **more), options)
+    @wraps(function)
+    def run(options: argparse.Namespace) -> int:
+        gc.disable()  # the model only grows, so a collection would walk it and free nothing
+        atexit.register(gc.freeze)  # the same goes for the collection at exit
+        if isinstance(sys.stdout, io.TextIOWrapper):  # source files and JSON are UTF-8 in any locale
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+        diagnostics = Diagnostics()
+        with diagnostics:
+            function(options, diagnostics)
+        for diagnostic in diagnostics.in_file_order():
+            sys.stderr.write(f"{diagnostic}\n")
+        return int(diagnostics.has_errors)
+
+    return run
 
 
-def _gen(options: argparse.Namespace) -> int:
-    from .receipt import Receipt
+@_command
+def _gen(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    if library := _load(options, diagnostics):
+        write_outputs(options.out, _emit(library, options), NOTICE)
 
-    given = {name: value for name, value in vars(options).items() if value is not None and name not in ("run", "out")}
-    inputs = {name: given.pop(name) for name in _INPUT_OPTIONS}
-    receipt = Receipt(options.out, inputs, given)
-    warnings = receipt.warnings_if_current()
-    if warnings is None:
-        return _run("gen", options, receipt=receipt)
-    if warnings:
-        sys.stderr.write(warnings)
-    return 0
+
+@_command
+def _list_outputs(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    """Prints the names that `gen` would write. It reads no input, but emits a library in which each one is empty."""
+    request = Request([], options.namespace, options.backends, options.gpu, extends=options.extends)
+    library = load_library(request, diagnostics)
+    for path in options.backend_file:
+        file = BackendFile(os.path.basename(path), Location(Source(path, "")), "", "", False, ())
+        library = library._replace(backends=(*library.backends, BackendIndex("Unknown", {}, file=file)))
+    library = library._replace(heuristics=Heuristics((), ()) if options.heuristics else None)
+    _print("\n".join(_emit(library, options)) + "\n")
+
+
+@_command
+def _check(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    library = _load(options, diagnostics)
+    if library and options.json:
+        _print(emit_summary(library) + "\n")
+
+
+@_command
+def _skeleton(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    if library := _load(options, diagnostics):
+        _print(emit_skeleton(library, for_gpu=options.gpu != "none"))
+        if options.gpu == "none" and names_gpu_kernels(library):
+            print("opmux: note: there are also GPU kernels; `--gpu cuda` or `--gpu rocm` prints those", file=sys.stderr)
+
+
+# Builds never run the next three commands, so those import their code themselves and `gen` does not wait for it.
+
+
+@_command
+def _new(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .commands.new_project import new_project
+
+    new_project(options.name)
+
+
+@_command
+def _import(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .commands.import_operators import import_operators
+
+    import_operators(options.files, options.out, diagnostics)
+
+
+@_command
+def _schema(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .json_schema.documents import json_schema
+
+    keys = [BackendFileReader(path, diagnostics).key for path in options.backend_file]
+    if not diagnostics.has_errors:
+        _print(json_schema(options.kind, keys))
+
+
+def _load(options: argparse.Namespace, diagnostics: Diagnostics) -> Library | None:
+    """The library that the options describe, or None after any error."""
+    for name in (options.namespace, options.extends):
+        if name is not None and not is_valid_namespace(name):
+            diagnostics.error(None, f"`{name}` cannot name a library; it must be an identifier that is free in C++")
+    if options.extends and options.extends == options.namespace:
+        diagnostics.error(None, "a library that extends another needs a name of its own")
+    if diagnostics.has_errors:
+        return None
+    request = Request(
+        options.ops,
+        options.namespace,
+        backends=options.backends,
+        gpu=options.gpu,
+        selection_files=options.select,
+        backend_files=options.backend_file,
+        allow_unknown_ops=options.allow_unknown_ops,
+        extends=options.extends,
+        heuristics_files=options.heuristics,
+    )
+    library = load_library(request, diagnostics)
+    check_names(library, diagnostics)
+    return None if diagnostics.has_errors else library
+
+
+def _emit(library: Library, options: argparse.Namespace) -> dict[str, str]:
+    return emit_library(library, options.shards, options.translation_units, options.source_folder)
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again at exit, and fail
+        raise InputError(None, f"cannot write the output: {error.strerror}") from None

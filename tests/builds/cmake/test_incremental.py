@@ -90,7 +90,7 @@ def test_a_comment_compiles_nothing(project):
 
 
 def test_an_edit_to_the_generator_regenerates(project):
-    text = project.opmux / "tools/opmux_gen/emit/text.py"
+    text = project.opmux / "tools/opmux_gen/emit/cpp/text.py"
     project.replace(text, "Do not edit.", "Do not edit it.")
     project.rebuild()
     assert "Do not edit it." in (project.generated / "mine/ops.h").read_text()

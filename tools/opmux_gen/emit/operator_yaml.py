@@ -1,4 +1,4 @@
-"""An operator file, for operators that were read from elsewhere."""
+"""The operator file that `opmux import` writes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _NEEDS_QUOTES = re.compile(r": | #|[^ -~]|^(?:null|Null|NULL)$")
 
 
 def emit_operator_yaml(operators: Sequence[Operator], own: str, left_out: Sequence[Diagnostic]) -> str:
-    """`own` is the library's namespace, or empty if that is not known. Operators of any other keep theirs."""
+    """`own` is the library's namespace, or empty if that is not known. Other namespaces are written out."""
     blocks = [f"# The operators of the library {own}."] if own else []
     blocks += [_entry(op, own) for op in operators]
     if left_out:
@@ -40,5 +40,5 @@ def _scalar(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """YAML refuses control characters even in a comment, and has several that end one."""
+    """Blanks control characters: YAML refuses most of them even in a comment, and the others end the comment."""
     return "".join(character if character.isprintable() else " " for character in text)

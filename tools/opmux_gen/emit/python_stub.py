@@ -11,7 +11,7 @@ from ..lower.signatures import per_signature
 from ..model.operator import Operator
 from ..model.schema import Argument, Constant, Schema
 from ..model.types import BaseType, ListType, OptionalType, Type
-from .context import Context
+from .cpp.context import Context
 from .cpp.text import NOTICE
 
 # Underscores keep these names apart from the operators'.
@@ -61,17 +61,17 @@ def _definitions(attribute: str, op: Operator, has_out: bool, context: Context) 
 
 @per_signature
 def _parameter_lists(schema: Schema) -> list[str]:
-    """Outputs may be given by their names, or as `out=`."""
+    """One list in which the outputs have their own names and, if that differs, one in which they are `out=`."""
     taken = [argument.name for argument in schema.arguments]
-    spellings = [[_parameter(argument, taken) for argument in schema.outs]]
+    alternatives = [[_parameter(argument, taken) for argument in schema.outs]]
     if "out" not in taken and schema.outs:
-        spellings.append([f"out: {_tuple([_annotation(a.type, '_Array', is_result=False) for a in schema.outs])}"])
-    return [_parameter_list(schema, outs) for outs in spellings]
+        alternatives.append([f"out: {_tuple([_annotation(a.type, '_Array', is_result=False) for a in schema.outs])}"])
+    return [_parameter_list(schema, outs) for outs in alternatives]
 
 
 @per_signature
 def _parameter_lists_beside_out(schema: Schema) -> list[str]:
-    """For a form with no outputs, where `out=None` chooses it over the form that has some."""
+    """The list of a form with no outputs, which accepts `out=None` since another form of the name takes `out=`."""
     has_own = any(argument.name == "out" for argument in schema.arguments)
     return [_parameter_list(schema, [] if has_own else ["out: None = None"])]
 
@@ -98,25 +98,25 @@ def _constant(value: Constant) -> str:
 
 def _result(op: Operator, context: Context) -> str:
     results = _results(op.schema)
-    return f"_Results_{context.spellings[op.name].identifier}[{results}]" if _has_named_results(op.schema) else results
+    return f"_Results_{context.snippets[op.name].identifier}[{results}]" if _has_named_results(op.schema) else results
 
 
 @per_signature
 def _results(schema: Schema) -> str:
-    """For named results, the type of their arrays."""
+    """The return annotation or, if the results are a named tuple, that tuple's type argument."""
     array = "_Array" if any(argument.is_tensor for argument in schema.arguments) else "_opmux.Tensor"
     return array if _has_named_results(schema) else _tuple([_annotation(r.type, array, True) for r in schema.returns])
 
 
 def _has_named_results(schema: Schema) -> bool:
-    """A named tuple renames a field that is a keyword or starts with an underscore."""
+    """Whether the results are a named tuple. Its fields cannot be keywords, or start with an underscore."""
     results = schema.returns
     return len(results) > 1 and all(each.name[:1].isalpha() and not keyword.iskeyword(each.name) for each in results)
 
 
 def _result_class(op: Operator, context: Context) -> str:
     fields = "".join(f"    {r.name}: {_annotation(r.type, '_Array', is_result=True)}\n" for r in op.schema.returns)
-    return f"class _Results_{context.spellings[op.name].identifier}(_t.NamedTuple, _t.Generic[_Array]):\n{fields}"
+    return f"class _Results_{context.snippets[op.name].identifier}(_t.NamedTuple, _t.Generic[_Array]):\n{fields}"
 
 
 def _tuple(types: list[str]) -> str:

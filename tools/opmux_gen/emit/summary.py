@@ -14,7 +14,7 @@ _INFINITY = re.compile(r'^( *(?:"default": )?-?)Infinity(?=,?$)', re.MULTILINE)
 
 
 def emit_summary(library: Library) -> str:
-    """One object for each written entry."""
+    """One object for each entry of the operator files, and so none for the forms that `autogen` makes."""
     entries = [_entry(op, library) for op in library.operators.values() if not op.derived_from]
     return _INFINITY.sub(r"\g<1>1e999", json.dumps(entries, indent=2))
 

@@ -12,8 +12,7 @@ from ..model.library import Library
 from ..model.operator import Operator
 from ..model.schema import OperatorName
 from . import names
-from .instances import template_kernels
-from .kernels import KernelDeclaration, kernel_declarations
+from .instances import KernelDeclaration, kernel_declarations, template_kernels
 from .signatures import caller_signature, helper_signature, shape_function
 
 # A namespace cannot share its name with a function of the C library. These are the likely ones.
@@ -21,7 +20,7 @@ _C_FUNCTIONS = "abs clock div exit exp free index log main malloc rand random re
 _TAKEN_NAMESPACES = names.CPP_RESERVED | {"std", *_C_FUNCTIONS.split()}
 # Generated code writes `std::` and `opmux::`, which an inner namespace or a class of that name would capture.
 _QUALIFIERS = ("std", "opmux")
-# What can stand in an #include, a list of CMake's and a rule of Make's, in any locale.
+# The file names that are safe in an #include, a CMake list and a Make rule, in any locale.
 _PORTABLE_FILE_NAME = re.compile(r"[\w .+-]+", re.ASCII)
 
 
@@ -75,7 +74,7 @@ def _check_kernels(library: Library, diagnostics: Diagnostics) -> None:
             diagnostics.error(backend.file.location, reserved)
             continue
         for kernel in kernel_declarations(library, backend):
-            at = kernel.written.location
+            at = kernel.entry.location
             if reserved := kernel.name if kernel.name in names.CPP_RESERVED else _reserved_part(kernel.scope):
                 diagnostics.error(at, f"`{reserved}` is reserved in C++, and cannot name a kernel")
             elif backend.file and kernel.name == backend.file.class_name:
@@ -88,12 +87,12 @@ def _check_kernels(library: Library, diagnostics: Diagnostics) -> None:
 
 
 def _sharing_problem(first: KernelDeclaration, second: KernelDeclaration) -> str | None:
-    """For two uses of one name and one list of parameters."""
+    """Why two kernels with the same name and parameters cannot be one function, if they cannot."""
     if first.signature.result != second.signature.result:
-        other = f"`{first.op.name.unqualified}` ({first.written.location})"
+        other = f"`{first.op.name.unqualified}` ({first.entry.location})"
         return f"also serves {other}, with the same parameters but another result; rename one"
-    if first.written.is_implied and second.written.is_implied and first.op.name.namespace != second.op.name.namespace:
-        return f"would also serve `{first.op.name}` ({first.written.location}); name one in `dispatch`"
+    if first.entry.is_implied and second.entry.is_implied and first.op.name.namespace != second.op.name.namespace:
+        return f"would also serve `{first.op.name}` ({first.entry.location}); name one in `dispatch`"
     return None
 
 
@@ -109,7 +108,7 @@ def _check_shape_functions(library: Library, diagnostics: Diagnostics) -> None:
 
 
 def _check_templates(library: Library, diagnostics: Diagnostics) -> None:
-    """OPMUX_INSTANTIATE knows a template by its bare name."""
+    """OPMUX_INSTANTIATE takes an unqualified name, so templates in different namespaces must not share one."""
     seen: dict[str, tuple[str, Location]] = {}
     if library.heuristics:
         tunable = [kernel.function for template in library.heuristics.templates for kernel in template.kernels]
@@ -122,7 +121,7 @@ def _check_templates(library: Library, diagnostics: Diagnostics) -> None:
 
 
 def _check_heuristics(heuristics: Heuristics, diagnostics: Diagnostics) -> None:
-    """OPMUX_INSTANTIATE(name) must stand for one thing."""
+    """OPMUX_INSTANTIATE(name) expands to one definition, so kernel templates and classes need distinct names."""
     kernels = [kernel.function for template in heuristics.templates for kernel in template.kernels]
     seen: dict[str, CppName] = {}
     for named in (*kernels, *heuristics.cpp_classes):

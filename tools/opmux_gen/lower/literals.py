@@ -5,10 +5,6 @@ from __future__ import annotations
 import math
 import re
 
-from ..model.schema import Constant
-from ..model.types import ListType, OptionalType, Type
-from .cpp_types import Convention, value_type
-
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]|(?<=\?)\?')
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "?": "\\?", "\n": "\\n"}
 _IRREGULAR_ENUMERATORS = {"contiguous_format": "Contiguous", "preserve_format": "Preserve", "bfloat16": "BFloat16"}
@@ -16,7 +12,7 @@ _IRREGULAR_ENUMERATORS |= {"channels_last_3d": "ChannelsLast3d"}
 
 
 def string_literal(text: str) -> str:
-    """ASCII only, so that no compiler setting can change the bytes."""
+    """Escapes everything but ASCII, so that the compiler's character set cannot change the bytes."""
     is_plain = text.isascii() and text.isprintable() and '"' not in text and "\\" not in text and "??" not in text
     return f'"{text if is_plain else _NEEDS_ESCAPE.sub(_escape, text)}"'
 
@@ -26,7 +22,7 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def string_view_literal(text: str) -> str:
-    """For text that may hold a NUL."""
+    """A literal that keeps its full length even if the text holds a NUL."""
     literal = string_literal(text)
     return f"std::string_view({literal}, {len(text.encode())})" if "\0" in text else literal
 
@@ -40,26 +36,9 @@ def number_literal(number: float) -> str:
 
 
 def enumerator(kind: str, name: str) -> str:
+    """The C++ enumerator for a schema's name, such as `opmux::DType::Float32` for `float32`."""
     family, _, variant = name.partition("_")
     regular = (
         f"Float8{variant.upper()}" if family == "float8" else name.title().replace("_", "").replace("Uint", "UInt")
     )
     return f"opmux::{kind}::{_IRREGULAR_ENUMERATORS.get(name, regular)}"
-
-
-def default_expression(value: Constant, type_: Type) -> str:
-    if value is None:
-        return "std::nullopt"
-    if isinstance(type_, OptionalType):
-        expression = default_expression(value, type_.element)
-        is_braced = isinstance(type_.element, ListType)
-        return value_type(type_.element, Convention.BORROWED) + expression if is_braced else expression
-    if isinstance(type_, ListType):
-        assert isinstance(value, tuple)
-        return f"{{{', '.join(default_expression(item, type_.element) for item in value)}}}"
-    if not isinstance(value, str):
-        assert not isinstance(value, tuple)
-        return number_literal(value)
-    if type_.kind == "Device":
-        return f"opmux::parse_device({string_literal(value)})"
-    return string_view_literal(value) if type_.kind == "String" else enumerator(type_.kind, value)

@@ -29,9 +29,8 @@ _COMPILER_WORDS = """
 _OWN_MACROS = "OPMUX_ABI OPMUX_API OPMUX_CHECK OPMUX_INSTANTIATE OPMUX_VERSION"
 CPP_RESERVED = frozenset(f"{_CPP_KEYWORDS} {_CPP_TAKEN} {_COMPILER_WORDS} {_OWN_MACROS}".split())
 
-# What a library's namespace holds besides its operators.
+# The names in a library's C++ namespace, and in its Python module, that are not operators.
 OWN_NAMES = frozenset(("cpu", "cuda", "meta", "kernels", "detail", "version", "register_library"))
-# What a module holds besides them.
 _MODULE_NAMES = frozenset(("version", "__all__", "__dir__", "__doc__", "__file__", "__getattr__", "__name__"))
 
 
@@ -51,12 +50,12 @@ def variable_name(name: str, others: Collection[str]) -> str:
 
 
 def as_identifier(text: str) -> str:
-    """For a part of an identifier that is not its start."""
+    """Replaces what cannot be in an identifier. The result may start with a digit, so use it only as a suffix."""
     return re.sub(r"\W", "_", text, flags=re.ASCII)
 
 
 def python_attributes(name: OperatorName) -> list[str]:
-    """A name that is reserved in either language is also there with `_op`. The first can follow a dot."""
+    """The operator's names in the module. A reserved name gains `_op`; the first is never a Python keyword."""
     base = name.base
     if base in _MODULE_NAMES:
         return [f"{base}_op"]
@@ -66,7 +65,7 @@ def python_attributes(name: OperatorName) -> list[str]:
 
 
 def module_operators(library: Library) -> list[OperatorName]:
-    """Without overloads: those of the library's namespace, and those of others whose name is unambiguous."""
+    """The module's functions: the library's own operators, and those of other namespaces whose name is unambiguous."""
     by_base: dict[str, dict[OperatorName, None]] = {}
     for name in library.operators:
         by_base.setdefault(name.base, {})[OperatorName(name.namespace, name.base)] = None
@@ -74,7 +73,7 @@ def module_operators(library: Library) -> list[OperatorName]:
 
 
 def unique_identifiers(library: Library) -> dict[OperatorName, str]:
-    """One for each operator, to name its handle and wrappers after."""
+    """A distinct identifier for each operator, after which its handle and wrappers are named."""
     identifiers: dict[str, OperatorName] = {}
     owner = library.owner
     for name in library.operators:
@@ -111,12 +110,12 @@ def qualified_kernel(kernel: Kernel, backend: BackendIndex, library: Library) ->
 
 
 def shape_function_stem(out: Operator, library: Library) -> str:
-    """What `_meta` and `_precomputed` are appended to."""
+    """The `<name>` of `<name>_meta` and `<name>_precomputed`."""
     return _stem(library.shape_function_namesake(out))
 
 
 def helper_stem(op: Operator, library: Library) -> str:
-    """What `_inputs` and `_results` are appended to."""
+    """The `<name>` of `<name>_inputs` and `<name>_results`."""
     return shape_function_stem(op, library) if op.structured else _stem(op.name)
 
 

@@ -1,24 +1,70 @@
-"""The C++ signatures that an operator has: for callers, for the dispatcher, for kernels and for the shape function."""
+"""The C++ signatures of an operator: for callers, for the dispatcher, for kernels and for the shape function.
+
+One schema type has several C++ types, depending on where it stands; a Convention names such a place. translate() turns
+the variables of one signature into the arguments for another.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
 from functools import cache, wraps
 from typing import NamedTuple, TypeVar
 
 from ..model.library import Library
 from ..model.operator import Field, Operator
-from ..model.schema import Argument, Schema
-from ..model.types import Type
+from ..model.schema import Argument, Constant, Schema
+from ..model.types import TENSOR, BaseType, ListType, OptionalType, Type, without_optional
 from . import names
-from .cpp_types import Convention, kernel_result_type, parameter_type, result_type
-from .literals import default_expression
+from .literals import enumerator, number_literal, string_literal, string_view_literal
 
 _T = TypeVar("_T")
 
 
+class Convention(Enum):
+    BORROWED = "a parameter of a caller's function, a wrapper or a kernel"
+    OWNED = "a result"
+    SHAPE = "a parameter of a shape function"
+    PRECOMPUTED = "a field of a shape function's result"
+
+    __hash__ = object.__hash__  # Enum.__hash__ is slow, and every cache here is keyed on a convention
+
+
+_PLAIN = {"Int": "int64_t", "SymInt": "int64_t", "Float": "double", "Bool": "bool", "String": "std::string"}
+_SPECIAL = {
+    Convention.BORROWED: {"String": "std::string_view"},
+    Convention.OWNED: {},
+    Convention.SHAPE: {"String": "std::string_view", "Tensor": "opmux::TensorMeta", "SymInt": "opmux::Dim"},
+    Convention.PRECOMPUTED: {"Int": "opmux::Dim", "SymInt": "opmux::Dim"},
+}
+
+
+@cache
+def value_type(type_: Type, convention: Convention) -> str:
+    if isinstance(type_, OptionalType):
+        return f"std::optional<{value_type(type_.element, convention)}>"
+    if isinstance(type_, ListType):
+        element = value_type(type_.element, convention)
+        is_view = convention in (Convention.BORROWED, Convention.SHAPE)
+        return f"opmux::Span<const {element}>" if is_view else f"std::vector<{element}>"
+    return _SPECIAL[convention].get(type_.kind) or _PLAIN.get(type_.kind) or f"opmux::{type_.kind}"
+
+
+@cache
+def _parameter_type(type_: Type, convention: Convention) -> str:
+    by_reference = without_optional(type_) == TENSOR or (isinstance(type_, BaseType) and type_.kind == "Scalar")
+    return f"const {value_type(type_, convention)}&" if by_reference else value_type(type_, convention)
+
+
+def _result_type(schema: Schema) -> str:
+    types = [value_type(result.type, Convention.OWNED) for result in schema.returns]
+    if len(types) > 1:
+        return f"std::tuple<{', '.join(types)}>"
+    return types[0] if types else "void"
+
+
 def per_signature(function: Callable[[Schema], _T]) -> Callable[[Schema], _T]:
-    """Caches a function that ignores the schema's name. The key is text, which hashes far faster than the model."""
+    """Caches a function of a schema by the text of its signature, which hashes far faster than the schema does."""
     known: dict[str, _T] = {}
 
     @wraps(function, updated=())
@@ -38,7 +84,7 @@ class Expression(NamedTuple):
 
 class Parameter(NamedTuple):
     key: str
-    """Its name in the schema, by which translate() matches it."""
+    """The argument's name in the schema, by which translate() matches it."""
     variable: str
     type: Type
     convention: Convention
@@ -58,27 +104,27 @@ class Signature:
         )
         self.parameter_types = ", ".join(types)
         self.scope: dict[str, Expression] = dict(zip(keys, expressions, strict=True))
-        """What the body of a function with this signature can pass on."""
+        """The variables that the function's body can use, by their names in the schema."""
 
     @property
     def function_type(self) -> str:
         return f"{self.result}({self.parameter_types})"
 
     def local(self, name: str) -> str:
-        """A name for a variable beside the parameters."""
+        """A name for a local variable that no parameter has."""
         return names.variable_name(name, self.variables) if name in self.variables else name
 
 
 @cache
 def _parameter(key: str, variable: str, type_: Type, convention: Convention) -> Parameter:
-    cpp_type = parameter_type(type_, convention)
+    cpp_type = _parameter_type(type_, convention)
     declaration, expression = f"{cpp_type} {variable}", Expression(variable, convention)
     return Parameter(key, variable, type_, convention, cpp_type, declaration, expression)
 
 
 @cache
 def _is_safe(name: str, convention: Convention) -> bool:
-    """Any long name in capitals could be a macro, such as BUFSIZ. A field keeps its name, which authors write."""
+    """Any long name in capitals could be a macro, such as BUFSIZ. Fields are not renamed, since authors write them."""
     may_be_macro = name.isupper() and len(name) > 2 and convention is not Convention.PRECOMPUTED
     return not (may_be_macro or name in names.CPP_RESERVED)
 
@@ -94,19 +140,20 @@ def parameters_for(items: Sequence[Argument | Field], convention: Convention) ->
 
 @per_signature
 def dispatcher_signature(schema: Schema) -> Signature:
-    """Also that of an unstructured kernel."""
-    return Signature(kernel_result_type(schema), parameters_for(schema.arguments, Convention.BORROWED))
+    """The signature of a wrapper and of an unstructured kernel, with the arguments in schema order."""
+    result = "void" if schema.returns_only_arguments else _result_type(schema)
+    return Signature(result, parameters_for(schema.arguments, Convention.BORROWED))
 
 
 @per_signature
 def caller_signature(schema: Schema) -> Signature:
-    """Outputs come first."""
+    """The signature of a function such as demo::add_out, with the outputs first."""
     dispatched = dispatcher_signature(schema)
     if not (schema.outs or schema.returns_only_arguments):
         return dispatched
     outs = [out.name for out in schema.outs]
     return Signature(
-        result_type(schema), sorted(dispatched.parameters, key=lambda parameter: parameter.key not in outs)
+        _result_type(schema), sorted(dispatched.parameters, key=lambda parameter: parameter.key not in outs)
     )
 
 
@@ -123,11 +170,29 @@ def _with_defaults(schema: Schema, excepted: frozenset[str] = frozenset()) -> tu
     for index, argument in enumerate(reversed(schema.inputs), start=1):
         if not argument.default or argument.name in excepted:
             break
-        declarations[-index] += f" = {default_expression(argument.default.value, argument.type)}"
+        declarations[-index] += f" = {_default_expression(argument.default.value, argument.type)}"
     return tuple(declarations)
 
 
 _with_all_defaults = per_signature(_with_defaults)
+
+
+def _default_expression(value: Constant, type_: Type) -> str:
+    if value is None:
+        return "std::nullopt"
+    if isinstance(type_, OptionalType):
+        expression = _default_expression(value, type_.element)
+        is_braced = isinstance(type_.element, ListType)
+        return value_type(type_.element, Convention.BORROWED) + expression if is_braced else expression
+    if isinstance(type_, ListType):
+        assert isinstance(value, tuple)
+        return f"{{{', '.join(_default_expression(item, type_.element) for item in value)}}}"
+    if not isinstance(value, str):
+        assert not isinstance(value, tuple)
+        return number_literal(value)
+    if type_.kind == "Device":
+        return f"opmux::parse_device({string_literal(value)})"
+    return string_view_literal(value) if type_.kind == "String" else enumerator(type_.kind, value)
 
 
 def structured_kernel_signature(out: Operator) -> Signature:
@@ -149,7 +214,7 @@ def helper_signature(op: Operator) -> Signature:
 class ShapeFunction(NamedTuple):
     stem: str
     signature: Signature
-    """Without the first parameter, the `opmux::Meta&`."""
+    """It leaves out the first parameter, which is always an `opmux::Meta&`."""
 
     @property
     def name(self) -> str:
@@ -157,7 +222,7 @@ class ShapeFunction(NamedTuple):
 
     @property
     def local_result(self) -> str:
-        """As `<library>::kernels` spells it."""
+        """The result type as it is written inside the namespace `<library>::kernels`."""
         return self.signature.result.rpartition("::")[2]
 
     @property
@@ -179,3 +244,42 @@ def shape_function(out: Operator, library: Library) -> ShapeFunction:
 @per_signature
 def _shape_parameters(schema: Schema) -> list[Parameter]:
     return parameters_for(schema.inputs, Convention.SHAPE)
+
+
+def members(parameters: Iterable[Parameter], struct: str) -> dict[str, Expression]:
+    """A scope that holds the fields of the variable `struct`."""
+    return {p.key: Expression(f"{struct}.{p.variable}", p.convention) for p in parameters}
+
+
+def tensor_options_of(tensor: str) -> dict[str, Expression]:
+    """The dtype, device and so on that a factory's functional form takes, read from its `out=` form's output."""
+    options = {"dtype": f"{tensor}.dtype()", "device": f"{tensor}.device()"}
+    options |= {"layout": "opmux::Layout::Strided", "pin_memory": "false"}
+    return {key: Expression(text) for key, text in options.items()}
+
+
+def translate(scope: Mapping[str, Expression], wanted: Iterable[Parameter]) -> list[str]:
+    """The arguments for the parameters `wanted`, made from the variables in scope."""
+    return [
+        found.text if (found := scope[p.key]).convention is p.convention else convert(found, p.type, p.convention)
+        for p in wanted
+    ]
+
+
+def convert(expression: Expression, type_: Type, target: Convention) -> str:
+    """Writes out a conversion between conventions, unless C++ makes it implicitly."""
+    text, source = expression
+    if value_type(type_, source) == value_type(type_, target):
+        return text
+    present = without_optional(type_)
+    if source is Convention.PRECOMPUTED:
+        if isinstance(present, ListType):
+            return f"opmux::detail::to_integers({text})"
+        return f"{text}.value()" if type_.leaf.kind in ("Int", "SymInt") else text
+    if not isinstance(present, ListType) or source is Convention.OWNED:
+        return text
+    if target is Convention.SHAPE:
+        return f"opmux::detail::convert_list<{value_type(present.element, target)}>({text})"
+    if isinstance(type_, OptionalType):
+        return f"{text} ? std::optional({text}->to_vector()) : std::nullopt"
+    return f"{text}.to_vector()"

@@ -173,7 +173,7 @@ constexpr const char* kUnselected[] = {
 };
 
 constexpr opmux::detail::Library kLibrary = {
-    OPMUX_ABI, "golden", "35bf4fe20ede6a2e", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
+    OPMUX_ABI, "golden", "714cf3f66c66a749", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
 
 }  // namespace
 

@@ -1,23 +1,95 @@
-"""Schemas as the constant records of <opmux/schema.h>."""
+"""The library's record and its schemas as constant tables, and the anchor that registers them at load.
+
+All tables are in RegisterSchema.cpp, so that operators are defined in one order for any number of shards. The boxing
+adapters take most of that file's compile time, so with shards they move to RegisterSchema_<i>.cpp.
+"""
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterable
 
-from ..lower.literals import enumerator, number_literal, string_literal, string_view_literal
-from ..model.library import Library
-from ..model.operator import Operator
-from ..model.schema import Argument, Constant, Form, MarkedType, Schema
-from ..model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type, without_optional
-from .adapters_source import adapters_of
-from .context import Context
-from .cpp.declarations import DeclarationTables
-from .cpp.text import Constants
+from ...lower import names
+from ...lower.literals import enumerator, number_literal, string_literal, string_view_literal
+from ...model.library import Library
+from ...model.operator import Operator
+from ...model.schema import Argument, Constant, Form, MarkedType, Schema
+from ...model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type, without_optional
+from .context import Context, Shard
+from .declarations import DeclarationTables
+from .text import Constants, function, namespace, source_file, table
 
+_NAMES_PER_ROW = 4
 _ALIAS_BITS = 64
 
 
-class SchemaTables:
+def emit_library_source(context: Context, kernel_tables: list[str], other_sources: list[str]) -> str:
+    library, name = context.library, context.library.name
+    schemas = _SchemaTables(context)
+    arrays = {
+        "opmux::detail::Definition kDefinitions": [schemas.definition(op) for op in context.defined],
+        "const opmux::detail::KernelTable* kKernelTables": [f"&{name}::detail::{each}" for each in kernel_tables],
+        "opmux::detail::PythonName kPythonNames": _python_names(context),
+        "const char* kUnselected": _unselected(context),
+    }
+    private = [*schemas.constants.definitions, *(table(key, rows) for key, rows in arrays.items() if rows)]
+    definitions, kernels, python_names, unselected = (key.split()[-1] if rows else "{}" for key, rows in arrays.items())
+    selection = string_literal(", ".join(library.selection_files))
+    fingerprint = _fingerprint([name, selection, "".join(private), *other_sources])
+    fields = ["OPMUX_ABI", f'"{name}"', f'"{fingerprint}"', definitions, kernels, python_names, selection, unselected]
+    private.append(f"constexpr opmux::detail::Library kLibrary = {{\n    {', '.join(fields)}}};")
+
+    tables = (f"extern const opmux::detail::KernelTable {each};" for each in kernel_tables)
+    adapters_in_shards = context.defined if context.is_sharded else []
+    blocks = [
+        _handles(context),
+        namespace(f"{name}::detail", ["\n".join(tables)]),
+        _adapters_namespace([f"{_adapters_declarator(op, context)};" for op in adapters_in_shards], context),
+        namespace("", private),
+        function(f"const opmux::detail::Library& {name}::detail::library", [], ["return kLibrary;"]),
+        _register_function(context),
+    ]
+    includes = [f"<{name}/detail.h>", f"<{name}/kernels.h>", "<opmux/detail/trace.h>"]
+    return source_file(f"The schemas of the library {name}.", includes, blocks)
+
+
+def _fingerprint(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode())
+    return digest.hexdigest()[:16]
+
+
+def _handles(context: Context) -> str:
+    name = context.library.name
+    identifiers = [context.snippets[op.name].identifier for op in context.defined]
+    handles = [f"opmux::detail::OperatorHandle {each}(&::{name}::register_library);" for each in identifiers]
+    return namespace(f"{name}::detail::ops", ["\n".join(handles)])
+
+
+def _register_function(context: Context) -> str:
+    library = context.library
+    body = [f"::{library.extends}::register_library();"] if library.extends else []
+    body.append("opmux::detail::register_library(::kLibrary);")
+    if library.heuristics:
+        body.append(f"opmux::detail::register_heuristics(::kLibrary, ::{library.name}::detail::heuristics);")
+    return function(f"void {library.name}::register_library", [], body)
+
+
+def _python_names(context: Context) -> list[str]:
+    return [f'{{"{attribute}", "{name}"}}' for name in context.module for attribute in names.python_attributes(name)]
+
+
+def _unselected(context: Context) -> list[str]:
+    library = context.library
+    left_out = [] if library.extends else [str(name) for name in library.operators if name not in library.selected]
+    rows = (left_out[start : start + _NAMES_PER_ROW] for start in range(0, len(left_out), _NAMES_PER_ROW))
+    return [f'" {" ".join(row)} "' for row in rows]
+
+
+class _SchemaTables:
+    """Writes schemas as the records of <opmux/schema.h>, and collects the constants that those point to."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.constants = Constants()
@@ -27,16 +99,16 @@ class SchemaTables:
 
     def definition(self, op: Operator) -> str:
         """A row of opmux::detail::Definition."""
-        spelling = self._context.spellings[op.name]
+        snippets = self._context.snippets[op.name]
         source = string_literal(str(op.derived_from)) if op.derived_from else "nullptr"
         out = _structured_out(op, self._context.library)
         tags = string_literal(",".join(sorted(self._context.library.tags_of(op))))
-        adapters = adapters_of(op, self._context)
+        adapters = _adapters_of(op, self._context)
         return (
-            f"{{{{{spelling.literals}, {string_view_literal(op.docstring)},\n"
+            f"{{{{{snippets.literals}, {string_view_literal(op.docstring)},\n"
             f"      {self._arguments_and_results(op)}, {self._traits(op, is_structured=out is not None)},\n"
             f"      &{adapters}, {self._shape_function(out)}, {self._declaration(op)}, {source}, {tags}}},\n"
-            f"     &{spelling.handle}}}"
+            f"     &{snippets.handle}}}"
         )
 
     def _arguments_and_results(self, op: Operator) -> str:
@@ -159,3 +231,48 @@ def _type_name(type_: Type) -> str:
         return type_.name[0].upper() + type_.name[1:]
     suffix = "OrNone" if isinstance(type_, OptionalType) else f"List{type_.size or ''}"
     return _type_name(type_.element) + suffix
+
+
+def _adapters_of(op: Operator, context: Context) -> str:
+    """The boxing adapters that a schema's record points to."""
+    if context.is_sharded:
+        return f"::{context.library.name}::detail::adapters::{context.snippets[op.name].identifier}"
+    return _adapters_instance(op, context)
+
+
+def emit_adapters_source(shard: Shard, context: Context) -> str:
+    library = context.library
+    purpose = f"Adapters between boxed and typed calls, for the library {library.name}."
+    defined = [] if library.extends else [library.operators[name] for name in shard.names if name in library.selected]
+    definitions = [f"{_adapters_declarator(op, context)} =\n    {_adapters_instance(op, context)};" for op in defined]
+    includes = [f"<{library.name}/detail.h>", "<opmux/detail/boxing.h>"] if defined else []
+    return source_file(purpose, includes, [_adapters_namespace(definitions, context)])
+
+
+def _adapters_instance(op: Operator, context: Context) -> str:
+    return f"opmux::detail::kAdapters<{context.snippets[op.name].type_alias}>"
+
+
+def _adapters_declarator(op: Operator, context: Context) -> str:
+    return f"extern const opmux::detail::Adapters {context.snippets[op.name].identifier}"
+
+
+def _adapters_namespace(lines: list[str], context: Context) -> str:
+    return namespace(f"{context.library.name}::detail::adapters", ["\n".join(lines)])
+
+
+def emit_anchor(name: str) -> str:
+    """Anchor.cpp includes no generated header, so that no edit to the YAML recompiles it."""
+    purpose = (
+        f"Registers the library {name} at load. A linker drops the static initialisers of a library that nothing\n"
+        "refers to, so this object goes on the link line of each consumer."
+    )
+    blocks = [
+        namespace(name, ["OPMUX_API void register_library();"]),
+        namespace("opmux::detail", ["OPMUX_API bool register_at_load(void (*register_library)()) noexcept;"]),
+        namespace(
+            "",
+            [f"[[maybe_unused]] const bool registered = opmux::detail::register_at_load(&{name}::register_library);"],
+        ),
+    ]
+    return source_file(purpose, ["<opmux/config.h>"], blocks)

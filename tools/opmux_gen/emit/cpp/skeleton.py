@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..lower.kernels import KernelDeclaration, kernel_declarations
-from ..lower.names import variable_name
-from ..lower.signatures import shape_function
-from ..model.backend import CUDA, ROCM
-from ..model.heuristics import CppName, Template, TemplateKernel
-from ..model.library import Library
-from ..model.operator import Operator
-from .cpp.text import comment, function, namespaces
+from ...lower.instances import KernelDeclaration, kernel_declarations
+from ...lower.names import variable_name
+from ...lower.signatures import shape_function
+from ...model.backend import CUDA, ROCM
+from ...model.heuristics import CppName, Template, TemplateKernel
+from ...model.library import Library
+from ...model.operator import Operator
+from .text import comment, function, namespaces
 
 _Block = tuple[str, str]
 """A namespace, and a definition in it."""
@@ -26,8 +26,8 @@ struct {name} : opmux::TemplateConfigHeuristics {{
 
 
 def emit_skeleton(library: Library, for_gpu: bool) -> str:
-    """A GPU's kernels go in a file of their own, for its compiler. The other file has all the rest."""
-    own = [*_tile_kernels(library, for_gpu)]
+    """Either the GPU's kernels, which need a file of their own for its compiler, or all other functions."""
+    own = [*_tunable_kernels(library, for_gpu)]
     if not for_gpu:
         own += map(_heuristic_class, library.heuristics.cpp_classes if library.heuristics else ())
         own += () if library.extends else (_shape_function(op, library) for op in _with_shape_functions(library))
@@ -65,7 +65,7 @@ def _shape_function(out: Operator, library: Library) -> str:
 
 
 def _kernels(library: Library, for_gpu: bool) -> Iterator[_Block]:
-    """Each function once. One that serves the GPU and another backend too goes in the host's file."""
+    """Each kernel once. One that serves both the GPU and another backend goes in the host's file."""
     seen = set()
     for backend in sorted(library.backends, key=lambda backend: backend.key == CUDA):
         for kernel in kernel_declarations(library, backend):
@@ -83,14 +83,14 @@ def _kernel(kernel: KernelDeclaration, is_member: bool) -> _Block:
     return scope, f"{_heading(kernel.op)}\n{definition}"
 
 
-def _tile_kernels(library: Library, for_gpu: bool) -> Iterator[str]:
+def _tunable_kernels(library: Library, for_gpu: bool) -> Iterator[str]:
     for template in library.heuristics.templates if library.heuristics else ():
         for kernel in template.kernels:
             if kernel.is_built and (kernel.device == "cuda") == for_gpu:
-                yield _tile_kernel(template, kernel)
+                yield _tunable_kernel(template, kernel)
 
 
-def _tile_kernel(template: Template, kernel: TemplateKernel) -> str:
+def _tunable_kernel(template: Template, kernel: TemplateKernel) -> str:
     name, configs = kernel.function.name, template.instances(kernel)
     types = ["bool" if configs and isinstance(configs[0][i], bool) else "int" for i in range(len(template.params))]
     params: list[str] = []
