@@ -1,6 +1,8 @@
 // Runs the case that is named on the command line, or all of them.
 #include "harness.h"
 
+#include <charconv>
+#include <cstdint>
 #include <cstdlib>
 #include <iostream>
 #include <map>
@@ -20,6 +22,20 @@ bool add_case(const char* name, void (*body)()) noexcept { return cases().emplac
 void fail(const char* file, int line, const std::string& message) {
   std::cerr << file << ':' << line << ": failed: " << message << '\n';
   std::_Exit(1);
+}
+
+void Capture::fail(const char* file, int line, const char* condition) const {
+  harness::fail(file, line, condition + values);
+}
+
+std::string show_float(double value) {
+  char text[32];
+  return {text, std::to_chars(text, std::end(text), value).ptr};
+}
+
+std::string show_address(const void* address) {
+  char text[32];
+  return "0x" + std::string(text, std::to_chars(text, std::end(text), reinterpret_cast<uintptr_t>(address), 16).ptr);
 }
 
 }  // namespace harness
