@@ -1,9 +1,17 @@
-"""Files that opmux writes for its users must open in every later release. Never edit a sample; add one."""
+"""Files that opmux writes for its users must open in every later release. Never edit a sample; add one.
 
+There are four formats: the tuning cache, the recorded selection, the tuned rows, and the programs that `torch.export`
+saved. The programs need registered operators, so tests/frameworks/torch/test_compiler.py runs them.
+"""
+
+import shutil
 from pathlib import Path
 
+import pytest
+import yaml
+
 from opmux import tuning
-from support.building import write_files
+from support.building import run, write_files
 from support.generator import generator
 
 HERE = Path(__file__).parent
@@ -21,6 +29,16 @@ OPS = """
       dispatch: {CPU: mm_cpu}
 """
 SELECTION = "operators: [add.out, copy, mm]\nkernel_metadata: {mm: [float16, float32]}"
+TEMPLATES = """
+    - template: demo::mm
+      params: [BM, BN, SPLIT]
+      kernel: {CPU: mm_tile_cpu, CUDA: mm_tile_gpu}
+      heuristics: [{configs: [{BM: 64, BN: 64, SPLIT: false}, {BM: 16, BN: 128, SPLIT: true}]}]
+    - template: demo::sum
+      params: [BLOCK]
+      kernel: {CPU: sum_block_cpu}
+      heuristics: [{configs: [{BLOCK: 64}, {BLOCK: 256}]}]
+"""
 
 
 def test_a_tuning_cache_of_format_1_keeps_all_that_it_holds(tmp_path):
@@ -40,3 +58,22 @@ def test_a_recorded_selection_selects_what_was_called(tmp_path):
     assert recorded == generated_with(SELECTION, tmp_path / "same")
     assert recorded != generated_with(SELECTION.replace("add.out", "add"), tmp_path / "more operators")
     assert recorded != generated_with(SELECTION.replace("float32", "float32, float64"), tmp_path / "more dtypes")
+
+
+@pytest.mark.parametrize(("gpu", "arch"), [("cuda", "sm_90"), ("rocm", "gfx942")])
+def test_tuned_rows_of_format_1_reach_the_generated_code(tmp_path, gpu, arch):
+    write_files(tmp_path, {"ops.yaml": "[]", "templates.yaml": TEMPLATES})
+    files = ("--heuristics", tmp_path / "templates.yaml", "--heuristics", HERE / "rows-1.yaml")
+    options = ("--namespace=demo", f"--gpu={gpu}", "--out", tmp_path / "out")
+    assert generator("gen", tmp_path / "ops.yaml", *files, *options) == (0, "", "")
+    code = "".join(path.read_text() for path in (tmp_path / "out").glob("*.cpp"))
+    assert [word for word in ("avx2", "avx512", "baseline", arch) if word not in code] == []
+
+
+def test_tuning_adds_to_tuned_rows_of_format_1_and_keeps_them_all(tmp_path):
+    rows = Path(shutil.copy(HERE / "rows-1.yaml", tmp_path))
+    call = ("opmux.stdops", "mm(float32[40,300], float32[300,50])")
+    run("opmux", "tune", *call, "--seconds=0", "--cache", tmp_path / "cache", "--rows", rows)
+    *kept, added = yaml.safe_load(rows.read_text())
+    assert kept == yaml.safe_load((HERE / "rows-1.yaml").read_text())
+    assert added["template"] == "stdops::mm"
