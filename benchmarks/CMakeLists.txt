@@ -1,4 +1,4 @@
-# The C++ half of the benchmarks. Nothing is built by default: run.py builds the targets that its parts need.
+# The C++ half of the benchmarks. Nothing is built by default: run.py builds the targets that its suites need.
 cmake_minimum_required(VERSION 3.21)
 project(opmux_benchmarks LANGUAGES CXX)
 
@@ -6,7 +6,7 @@ include(Frameworks.cmake)
 add_subdirectory(native EXCLUDE_FROM_ALL)
 add_subdirectory(peers EXCLUDE_FROM_ALL)
 
-# So that generation.py times the very command that a build runs.
+# So that suites/generation.py times the very command that a build runs.
 get_property(generator GLOBAL PROPERTY OPMUX_GENERATOR)
 list(JOIN generator "\n" generator)
 file(WRITE "${CMAKE_BINARY_DIR}/generator_command.txt" "${generator}")

@@ -1,113 +1,144 @@
-"""Prints opmux beside its peers, all measured in this run. `dev.py bench` installs opmux, and then calls this."""
+"""Measures opmux beside its peers. `dev.py bench` installs opmux, configures the C++ half, and then calls this.
+
+Each suite is a function in suites/. It runs in a process of its own, and returns plain numbers. They are printed as
+tables, and saved as JSON in the build folder. With --update-docs they also replace the suite's numbers in results.json,
+from which report/ renders docs/performance.md, its chart and the README's table.
+
+native/ has opmux's side of the C++ code, and peers/ has the same work in each other framework.
+"""
 
 from __future__ import annotations
 
 import argparse
 import os
+import pkgutil
+import platform
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
-from machine import core_count, describe_machine
-from page import read_block, with_block
-from processes import HERE
-from settings import SLOW_PEERS, Settings, add_settings, settings_from
-from tables import read_standings
+from report import page, tables
+from report.results import RESULTS_FILE, Result, Results
+from suites.harness import SLOW_PEERS, Settings, in_new_process
 
-PAGE = HERE.parent / "docs/performance.md"
-CHART = PAGE.with_suffix(".svg")
+CORES = len(os.sched_getaffinity(0))
+PEER_PACKAGES = ("numpy", "torch", "apache-tvm-ffi", "nanobind", "pybind11")
+VECTOR_EXTENSIONS = {"avx512f": "AVX-512", "avx2": "AVX2", "sve": "SVE", "asimd": "NEON"}
 
 
-class Part(NamedTuple):
-    script: str
-    targets: tuple[str, ...] = ()
-    kernel_threads: tuple[int, ...] = (1,)
-    """It runs once for each of these, since thread counts are read at the start of a process."""
+class Suite(NamedTuple):
+    function: str
+    cmake_targets: tuple[str, ...] = ()
+    kernel_threads: int = 1
 
 
 BINDINGS = ("opmux_calls", "pybind11_calls", "nanobind_calls", "tvm_ffi_calls", "torch_calls")
-PARTS = {
-    "calls": Part("calls.py", (*BINDINGS, "time_calls")),
-    "torch": Part("torch_operators.py", ("opmux_calls", "torch_calls")),
-    "generation": Part("generation.py"),
-    "compilation": Part("compilation.py"),
-    "imports": Part("imports.py"),
-    "scaling": Part("scaling.py", ("time_many_operators",)),
-    "threads": Part("threads.py", ("opmux_calls", "time_threads")),
-    "matrices": Part("matrices.py", kernel_threads=tuple(sorted({1, core_count()}))),
-    "tuning": Part("tuned_choices.py"),
+SUITES = {
+    "calls": Suite("calls:measure_calls", (*BINDINGS, "time_calls")),
+    "torch": Suite("calls:measure_torch_ops", ("opmux_calls", "torch_calls")),
+    "generation": Suite("generation:measure"),
+    "compilation": Suite("compilation:measure"),
+    "imports": Suite("calls:measure_imports"),
+    "scaling": Suite("scaling:measure", ("time_many_operators",)),
+    "threads": Suite("threads:measure", ("opmux_calls", "time_threads")),
+    "matrices": Suite("matrices:measure_products"),
+    "parallel_matrices": Suite("matrices:measure_products", kernel_threads=CORES),
+    "tuning": Suite("matrices:measure_tuning"),
 }
 
 
-def environment(kernel_threads: int) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    return variables | {
-        "OMP_NUM_THREADS": str(kernel_threads),
-        "OPENBLAS_THREAD_TIMEOUT": "20",  # else its idle threads would spin through opmux's turn
-        "OPMUX_TUNING": "off",  # what the user has tuned must not count
+def describe_processor(cpuinfo: str) -> str:
+    model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
+    flags = set(cpuinfo.split())
+    widest = [name for flag, name in VECTOR_EXTENSIONS.items() if flag in flags][:1]
+    virtual = ["virtual machine"] if "hypervisor" in flags else []
+    return ", ".join([model[1] if model else platform.machine(), *widest, *virtual])
+
+
+def describe_machine(build: Path) -> dict[str, str]:
+    python = f"{platform.python_implementation()} {platform.python_version()}"
+    return {
+        "Hardware": f"{CORES} cores of {describe_processor(Path('/proc/cpuinfo').read_text())}",
+        "Tools": f"{platform.system()}, {(build / 'compiler.txt').read_text()}, {python}",
+        "Peers": ", ".join(f"{package} {version(package)}" for package in PEER_PACKAGES),
     }
 
 
-def build(names: Sequence[str], settings: Settings) -> None:
-    targets = [target for name in names for target in PARTS[name].targets]
+def _measure(function: str, settings: Settings) -> Result:
+    sys.path.insert(0, str(settings.build / "lib"))
+    result: Result = pkgutil.resolve_name(f"suites.{function}")(settings)
+    return result
+
+
+def measure(suite: Suite, settings: Settings) -> Result:
+    """Uses a new process, since libraries read their thread count at load, and registering with torch is permanent."""
+    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[name]
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"  # or else its idle threads would spin through opmux's turn
+    os.environ["OMP_NUM_THREADS"] = str(suite.kernel_threads)
+    os.environ["OPMUX_TUNING"] = "off"  # the user's tuning cache must not count
+    return in_new_process(_measure, suite.function, settings)
+
+
+def run_suites(names: Sequence[str], settings: Settings, machine: dict[str, str]) -> Results:
+    targets = [target for name in names for target in SUITES[name].cmake_targets]
     if targets and subprocess.run(["cmake", "--build", settings.build, "--target", *targets], check=False).returncode:
         sys.exit("the benchmarks did not build")
-
-
-def run_part(name: str, settings: Settings) -> str:
-    print(f"\n## {name}\n", flush=True)
-    start = time.monotonic()
-    command = [sys.executable, str(HERE / PARTS[name].script), *settings.as_arguments()]
-    reports = []
-    for threads in PARTS[name].kernel_threads:
-        done = subprocess.run(command, env=environment(threads), stdout=subprocess.PIPE, text=True, check=False)
-        if done.returncode:
-            sys.exit(f"the part `{name}` failed")
-        print(done.stdout, flush=True)
-        reports.append(done.stdout)
-    print(f"({time.monotonic() - start:.0f} s)", flush=True)
-    return "\n".join(reports)
-
-
-def reason_not_to_update(page: str, names: Sequence[str], settings: Settings, machine: str) -> str | None:
-    if set(settings.peers) != set(SLOW_PEERS):
-        return "the page needs every peer, so --update-docs takes no --peers"
+    print(f"\n{tables.machine_table(machine)}")
+    results = Results(machine, {})
     for name in names:
-        read_block(page, name)  # a lost marker should not cost a whole run
-    if read_block(page, "machine") != machine and set(names) != set(PARTS):
-        return "the page's other figures are from other hardware or versions, so --update-docs needs every part"
-    return None
+        print(f"\n## {name}\n", flush=True)
+        start = time.monotonic()
+        results.suites[name] = measure(SUITES[name], settings)
+        results.save(settings.build / RESULTS_FILE.name)
+        print(f"{tables.suite_table(name, results.suites[name]).text}\n\n({time.monotonic() - start:.0f} s)")
+    return results
 
 
-def update_docs(blocks: Mapping[str, str]) -> None:
-    from chart import chart_svg  # nothing else needs matplotlib
+def reason_not_to_update(saved: Results, names: Sequence[str], peers: Sequence[str], machine: dict[str, str]) -> str:
+    if set(peers) != set(SLOW_PEERS):
+        return "the page needs every peer, so --update-docs takes no --peers"
+    if saved.machine != machine and set(names) != set(SUITES):
+        return "the page's other figures are from other hardware or versions, so --update-docs needs every suite"
+    return ""
 
-    page = PAGE.read_text(encoding="utf-8")
-    for name, text in blocks.items():
-        page = with_block(page, name, text)
-    chart = chart_svg(read_standings(page))
-    PAGE.write_text(page, encoding="utf-8")
-    CHART.write_text(chart, encoding="utf-8")
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number")
+    return int(text)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_settings(parser)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
-    parser.add_argument("--update-docs", action="store_true", help=f"put the figures in {PAGE.name} and its chart")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("build", type=Path, help="the build folder of benchmarks/CMakeLists.txt")
+    add("--only", nargs="+", choices=SUITES, default=SUITES, help="the suites to run")
+    add("--rounds", type=_positive, default=300, help="for the shortest work; longer work gets fewer")
+    add("--peers", nargs="*", choices=SLOW_PEERS, default=SLOW_PEERS, help="generate and compile beside these alone")
+    add("--update-docs", action="store_true", help=f"put the figures in {RESULTS_FILE.name}, and render the docs")
+    add("--render", action="store_true", help=f"measure nothing, and render the docs from {RESULTS_FILE.name}")
     options = parser.parse_args()
-    settings, names = settings_from(options), [name for name in PARTS if name in options.only]
-    machine = describe_machine(settings.build)
-    if options.update_docs and (why := reason_not_to_update(PAGE.read_text("utf-8"), names, settings, machine)):
-        parser.error(why)
 
-    build(names, settings)
-    print(f"\n{machine}")
-    blocks = {name: run_part(name, settings) for name in names}
+    saved = Results.load(RESULTS_FILE)
+    if options.render:
+        page.write_docs(saved)
+        return
+    settings = Settings(options.build.resolve(), options.rounds, tuple(options.peers))
+    names, machine = [name for name in SUITES if name in options.only], describe_machine(settings.build)
+    if options.update_docs and (reason := reason_not_to_update(saved, names, settings.peers, machine)):
+        parser.error(reason)
+    page.render(saved)  # so that a lost marker does not cost a whole run
+    measured = run_suites(names, settings, machine)
     if options.update_docs:
-        update_docs({"machine": machine, **blocks})
+        updated = Results(machine, saved.suites | measured.suites)
+        updated.save(RESULTS_FILE)
+        page.write_docs(Results.load(RESULTS_FILE))  # as saved, which rounds the numbers
 
 
 if __name__ == "__main__":

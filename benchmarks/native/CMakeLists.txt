@@ -4,11 +4,11 @@ find_package(Threads REQUIRED)
 opmux_add_library(bench STATIC OPS ops.yaml HEURISTICS heuristics.yaml SOURCES kernels.cpp)
 opmux_add_python_module(opmux_calls LIBRARY bench)
 
-add_library(opmux_contenders OBJECT opmux_contenders.cpp heuristic_contenders.cpp)
-target_link_libraries(opmux_contenders PUBLIC bench)
+add_library(native_calls OBJECT calls.cpp)
+target_link_libraries(native_calls PUBLIC bench)
 
 add_executable(time_threads time_threads.cpp)
-target_link_libraries(time_threads PRIVATE opmux_contenders bench Threads::Threads)
+target_link_libraries(time_threads PRIVATE native_calls bench Threads::Threads)
 
 add_library(many_operators SHARED many_operators.cpp)
 target_link_libraries(many_operators PRIVATE bench PUBLIC opmux::opmux)

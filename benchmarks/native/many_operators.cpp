@@ -1,5 +1,4 @@
-#include "many_operators.h"
-
+// A library of any size that takes no time to compile: bench::nothing's generated rows, copied under new names.
 #include <bench/ops.h>
 
 #include <ctime>
@@ -16,7 +15,7 @@ using opmux::detail::KernelTable;
 
 constexpr std::string_view kOriginal = "bench::nothing";
 
-/// What a generated library has as constant data.
+/// The tables that a generated library has as constant data.
 struct Tables {
   Tables(const char* library_name, int count) : name(library_name) {
     for (int i = 0; i < count; ++i) add_copy(operator_names.emplace_back(name + "::op_" + std::to_string(i)).c_str());
@@ -52,7 +51,8 @@ struct Tables {
 
 }  // namespace
 
-double register_operators(const char* library, int count) {
+/// Registers `<library>::op_0` and so on as one library, as loading it would. Returns the CPU time in nanoseconds.
+extern "C" double register_operators(const char* library, int count) {
   const auto* tables = new Tables(library, count);  // never freed, since the registry points into it
   const std::clock_t start = std::clock();
   opmux::detail::register_library(tables->library);

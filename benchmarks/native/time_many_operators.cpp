@@ -1,8 +1,9 @@
 // time_many_operators ROUNDS FEW MANY: registers FEW operators and then MANY, and each time calls the last of them.
 #include <opmux/operator.h>
 
-#include "contenders.h"
-#include "many_operators.h"
+#include "timing.h"
+
+extern "C" double register_operators(const char* library, int count);  // many_operators.cpp
 
 namespace {
 

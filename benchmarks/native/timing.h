@@ -1,4 +1,4 @@
-// Ways of doing a piece of work, by opmux or by a peer, and their timing by the method of timing.py.
+// Times C++ code by the method of suites/harness.py: benchmarks take turns, and each keeps its fastest round.
 #pragma once
 
 #include <algorithm>
@@ -9,24 +9,23 @@
 #include <string>
 #include <vector>
 
-struct Contender {
+/// One piece of work, as opmux or a peer does it.
+struct Benchmark {
   std::string work;
   std::string name;
   /// Does the work that many times.
   std::function<void(int)> repeat;
 };
 
-using Contenders = std::vector<Contender>;
+using Benchmarks = std::vector<Benchmark>;
 using Clock = std::chrono::steady_clock;
 
 inline constexpr int kCallsPerRound = 20000;
 
-Contenders opmux_calls();
-Contenders heuristic_calls();
-Contenders c10_calls();
-Contenders tvm_ffi_calls();
+Benchmarks opmux_calls();
+Benchmarks heuristic_calls();
 
-/// The compiler may keep nothing from one call for the next.
+/// The barrier keeps the compiler from reusing anything of one call in the next.
 template <class Call>
 std::function<void(int)> repeating(const Call& call) {
   return [call](int count) {
@@ -37,27 +36,27 @@ std::function<void(int)> repeating(const Call& call) {
   };
 }
 
-inline Contenders joined(std::initializer_list<Contenders> groups) {
-  Contenders all;
-  for (const Contenders& group : groups) all.insert(all.end(), group.begin(), group.end());
+inline Benchmarks joined(std::initializer_list<Benchmarks> groups) {
+  Benchmarks all;
+  for (const Benchmarks& group : groups) all.insert(all.end(), group.begin(), group.end());
   return all;
 }
 
 inline double nanoseconds(Clock::duration time) { return std::chrono::duration<double, std::nano>(time).count(); }
 
-/// A line for timing.py to read.
+/// Prints a line for read_timings() in suites/harness.py.
 inline void print_timing(const std::string& work, const std::string& name, double nanoseconds) {
   std::cout << work << '\t' << name << '\t' << nanoseconds << '\n';
 }
 
-inline void print_fastest(const Contenders& contenders, int rounds) {
-  std::vector<double> fastest(contenders.size(), std::numeric_limits<double>::infinity());
+inline void print_fastest(const Benchmarks& benchmarks, int rounds) {
+  std::vector<double> fastest(benchmarks.size(), std::numeric_limits<double>::infinity());
   for (int round = 0; round < rounds; ++round) {
-    for (size_t i = 0; i < contenders.size(); ++i) {
+    for (size_t i = 0; i < benchmarks.size(); ++i) {
       const Clock::time_point start = Clock::now();
-      contenders[i].repeat(kCallsPerRound);
+      benchmarks[i].repeat(kCallsPerRound);
       fastest[i] = std::min(fastest[i], nanoseconds(Clock::now() - start) / kCallsPerRound);
     }
   }
-  for (size_t i = 0; i < contenders.size(); ++i) print_timing(contenders[i].work, contenders[i].name, fastest[i]);
+  for (size_t i = 0; i < benchmarks.size(); ++i) print_timing(benchmarks[i].work, benchmarks[i].name, fastest[i]);
 }

@@ -1,4 +1,4 @@
-# The peers' side of the calls. Each *_arrays.h has the checks that opmux generates, for these and for ../module.
+# The peers' side of the calls. Each *_arrays.h has the checks that opmux generates, for these and for module/.
 include_directories(../native)
 
 pybind11_add_module(pybind11_calls pybind11_calls.cpp)
@@ -10,5 +10,5 @@ target_link_libraries(torch_calls PRIVATE torch_cpu)
 add_library(tvm_ffi_calls MODULE tvm_ffi_calls.cpp)
 target_link_libraries(tvm_ffi_calls PRIVATE tvm_ffi::shared)
 
-add_executable(time_calls time_calls.cpp c10_contenders.cpp tvm_ffi_contenders.cpp)
-target_link_libraries(time_calls PRIVATE opmux_contenders bench torch_cpu tvm_ffi::shared)
+add_executable(time_calls time_calls.cpp)
+target_link_libraries(time_calls PRIVATE native_calls bench torch_cpu tvm_ffi::shared)

@@ -1,4 +1,4 @@
-// Tensors in a custom operator of torch's, with the fewest headers that serve. Its dispatcher looks at the devices.
+// Tensors in a custom operator of torch's, with as few headers as possible. Its dispatcher checks the devices.
 #pragma once
 
 #include <ATen/core/Tensor.h>

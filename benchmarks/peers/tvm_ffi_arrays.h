@@ -37,7 +37,7 @@ inline const float* to_read(OptionalInput tensor, const char* name, Input like) 
 
 inline float* to_write(Output tensor, const char* name, Input like) { return to_read(tensor, name, like); }
 
-/// NumPy lends no allocator, as torch does.
+/// Allocates with malloc, since NumPy, unlike torch, lends tvm-ffi no allocator.
 inline Result empty(ffi::ShapeView shape) {
   struct Allocator {
     void AllocData(DLTensor* tensor) { tensor->data = std::malloc(ffi::GetDataSize(*tensor)); }

@@ -1,22 +1,86 @@
-"""The generated blocks of docs/performance.md. Each lies between `<!-- name -->` and `<!-- /name -->`."""
+"""Renders the documents that show the results. Nothing is ever read back from them.
+
+docs/performance.md and the README are prose with generated blocks, each between `<!-- name -->` and `<!-- /name -->`.
+results.py has the numbers and the goals, tables.py turns them into Markdown, and chart.py draws them.
+"""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
+
+from report.results import Results
+from report.tables import Comparison, machine_table, markdown, suite_table
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs/performance.md"
+CHART = PAGE.with_suffix(".svg")
+README = ROOT / "README.md"
+
+CHARTED_SUITES = ("calls", "generation", "compilation", "imports")
+
+# The README's rows: its words for the work and for the peer, and then the suite, the work and the peer in the results.
+HEADLINES = (
+    ("`add(a, b, out=c)` on small arrays", "`np.add`", "calls", "`stdops.add(a, b, out=c)`, NumPy", "`np.add`"),
+    ("", "`torch.add`", "calls", "`stdops.add(a, b, out=c)`, torch", "`torch.add`"),
+    ("", "Hand-written pybind11", "calls", "`add(a, b, out=c)`, one kernel, NumPy", "pybind11"),
+    (
+        *("An operator in a graph of `torch.compile`", "A hand-written `TORCH_LIBRARY` operator"),
+        *("torch", "`add(a, b)`, each of a compiled graph", "`TORCH_LIBRARY`"),
+    ),
+    ("A typed C++ call", "PyTorch's dispatcher", "calls", "C++ typed call, empty kernel", "c10"),
+    ("Generating PyTorch's operators", "torchgen", "generation", "Generate for PyTorch's operator file", "torchgen"),
+    ("Compiling a module of 100 operators", "tvm-ffi", "compilation", "Compile a 100-op module", "tvm-ffi"),
+    ("", "pybind11", "compilation", "Compile a 100-op module", "pybind11"),
+    ("", "nanobind", "compilation", "Compile a 100-op module", "nanobind"),
+    ("`import`", "tvm-ffi", "imports", "`import opmux`", "tvm-ffi"),
+    ("The bundled float32 `mm` at 512, on one thread", "OpenBLAS", "matrices", "512 x 512 x 512", "np.matmul"),
+)
 
 
-def _find(page: str, name: str) -> re.Match[str]:
-    found = list(re.finditer(rf"^<!-- {name} -->\n(.*?)^<!-- /{name} -->$", page, re.DOTALL | re.MULTILINE))
-    if len(found) != 1:
-        raise SystemExit(f"the page must have one block from `<!-- {name} -->` to `<!-- /{name} -->`")
-    return found[0]
+def with_blocks(document: str, blocks: dict[str, str]) -> str:
+    for name, text in blocks.items():
+        found = list(re.finditer(rf"^<!-- {name} -->\n(.*?)^<!-- /{name} -->$", document, re.DOTALL | re.MULTILINE))
+        if len(found) != 1:
+            raise SystemExit(f"the page must have one block from `<!-- {name} -->` to `<!-- /{name} -->`")
+        # Without the empty lines, Markdown would take a marker for a row of the table.
+        document = f"{document[: found[0].start(1)]}\n{text}\n\n{document[found[0].end(1) :]}"
+    return document
 
 
-def read_block(page: str, name: str) -> str:
-    return _find(page, name)[1].strip()
+def _summary(results: Results) -> str:
+    tables = {suite: suite_table(suite, result) for suite, result in results.suites.items()}
+    judged = [(suite, each) for suite in tables for each in tables[suite].comparisons if each.goal.target is not None]
+    missed = [f"- {each.work}, in the suite `{suite}`" for suite, each in judged if each.goal.is_missed(each.ratio)]
+    count = f"{len(judged) - len(missed)} of the {len(judged)} targets are met."
+    return "\n".join([f"{count} These are missed:\n", *missed]) if missed else count
 
 
-def with_block(page: str, name: str, text: str) -> str:
-    start, end = _find(page, name).span(1)
-    # Without the empty lines, Markdown would take a marker for a row of the table.
-    return f"{page[:start]}\n{text.strip()}\n\n{page[end:]}"
+def _headlines(results: Results) -> str:
+    rows = []
+    for work_title, peer_title, suite, work, peer in HEADLINES:
+        seconds = results.suites[suite].figures[work]
+        ratio = seconds[peer] / seconds["opmux"]
+        rows.append([work_title, peer_title, f"{ratio:.{(ratio < 0.995) + (ratio < 9.95)}f}x"])
+    return markdown(("Work", "Peer", "opmux's speed"), rows)
+
+
+def render(results: Results) -> dict[Path, str]:
+    """The new text of each Markdown file."""
+    page = {suite: suite_table(suite, result).text for suite, result in results.suites.items()}
+    page |= {"machine": machine_table(results.machine), "summary": _summary(results)}
+    blocks = {PAGE: page, README: {"speed": _headlines(results)}}
+    return {path: with_blocks(path.read_text(encoding="utf-8"), blocks[path]) for path in blocks}
+
+
+def charted(results: Results) -> list[Comparison]:
+    """The rows that have a goal for opmux's speed over a peer."""
+    tables = (suite_table(suite, results.suites[suite]) for suite in CHARTED_SUITES)
+    return [each for table in tables for each in table.comparisons if not each.goal.is_upper_bound]
+
+
+def write_docs(results: Results) -> None:
+    from report.chart import chart_svg  # nothing else needs matplotlib
+
+    for path, text in (render(results) | {CHART: chart_svg(charted(results))}).items():
+        path.write_text(text, encoding="utf-8")

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import importlib.resources
-import shutil
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from processes import HERE, Cost, cost_of
-from settings import Settings, start_part
-from tables import PEER_COLUMNS, Goal, Row, peer_rows, table
-from timing import fastest
+from report.results import Result
+from suites.harness import BENCHMARKS, Cost, Settings, cost_of, fastest
 
 ATEN = Path(str(importlib.resources.files("torchgen")), "packaged/ATen")
 NATIVE_FUNCTIONS = ATEN / "native/native_functions.yaml"
-
-Generator = Callable[[Path], Cost]
 
 
 def entry_count(operator_file: Path) -> int:
@@ -26,50 +19,21 @@ def entry_count(operator_file: Path) -> int:
         return sum(line.startswith("- func:") for line in lines)
 
 
-def opmux_generator(build: Path, operator_file: Path) -> Generator:
+def run_opmux(build: Path, operator_file: Path) -> Cost:
     command = (build / "generator_command.txt").read_text().splitlines()
     options = ("--namespace=aten", "--backends=CPU,CUDA,Meta", "--gpu=cuda")
-    return lambda out: cost_of(*command, "gen", operator_file, *options, f"--out={out}")
+    with tempfile.TemporaryDirectory() as out:
+        return cost_of(*command, "gen", operator_file, *options, f"--out={out}")
 
 
-def torchgen(out: Path) -> Cost:
-    return cost_of(sys.executable, HERE / "peers/torchgen_backends.py", ATEN, out)
+def run_torchgen() -> Cost:
+    with tempfile.TemporaryDirectory() as out:
+        return cost_of(sys.executable, BENCHMARKS / "peers/torchgen_backends.py", ATEN, out)
 
 
-def from_nothing(generate: Generator, out: Path) -> Cost:
-    shutil.rmtree(out, ignore_errors=True)
-    return generate(out)
-
-
-def with_nothing_changed(generate: Generator, out: Path) -> Cost:
-    def written() -> dict[Path, int]:
-        return {path: path.stat().st_mtime_ns for path in out.rglob("*.cpp")}
-
-    before = written()
-    cost = generate(out)
-    if not before or written() != before:
-        raise SystemExit(f"{out.name} wrote nothing, or wrote its files again")
-    return cost
-
-
-def measure(settings: Settings, folder: Path) -> list[Row]:
-    generators = {"opmux": opmux_generator(settings.build, NATIVE_FUNCTIONS)}
+def measure(settings: Settings) -> Result:
+    timers = {"opmux": lambda: run_opmux(settings.build, NATIVE_FUNCTIONS).cpu_seconds}
     if "torchgen" in settings.peers:
-        generators["torchgen"] = torchgen
-
-    def seconds(run: Callable[[Generator, Path], Cost], name: str) -> float:
-        return run(generators[name], folder / name).cpu_seconds
-
-    rows = []
-    for work, run, goal in (
-        (f"Generate for PyTorch's {entry_count(NATIVE_FUNCTIONS):,} entries", from_nothing, Goal(3, 5)),
-        ("Generate with nothing changed", with_nothing_changed, Goal(20, 40)),
-    ):
-        costs = fastest({name: partial(seconds, run, name) for name in generators}, settings.slow_rounds)
-        rows += peer_rows(work, costs, {"torchgen": goal})
-    return rows
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        print(table(PEER_COLUMNS, measure(start_part(), Path(temporary))))
+        timers["torchgen"] = lambda: run_torchgen().cpu_seconds
+    figures = {"Generate for PyTorch's operator file": fastest(timers, settings.slow_rounds)}
+    return Result(figures, f"The file has {entry_count(NATIVE_FUNCTIONS):,} entries.")

@@ -2,5 +2,5 @@ import sys
 
 from support.building import ROOT
 
-# The benchmarks are scripts, which import one another from their folder.
+# benchmarks/run.py is a script, which imports `suites` and `report` from its own folder.
 sys.path.append(str(ROOT / "benchmarks"))

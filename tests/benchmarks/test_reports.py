@@ -1,27 +1,56 @@
-"""From figures to tables, and from tables to the page. Nothing is timed."""
+"""From the saved figures to the tables, the page and the chart. Nothing is timed."""
 
-from pathlib import Path
+import shutil
+import sys
 
 import pytest
 import run
-from machine import processor
-from page import read_block, with_block
-from settings import SLOW_PEERS, Settings
-from tables import PEER_COLUMNS, Goal, Standing, duration, peer_rows, read_standings, size, table, times
-from timing import fastest, read_timings
+from report import page
+from report.results import GOALS, RESULTS_FILE, Goal, Result, Results, at_least, at_most
+from report.tables import duration, size, suite_table, times
 
-PAGE = "intro\n<!-- calls -->\nold\n<!-- /calls -->\ntext\n<!-- machine -->\nmine\n<!-- /machine -->\n"
+SAVED = Results.load(RESULTS_FILE)
+DOCUMENT = "intro\n<!-- calls -->\nold\n<!-- /calls -->\ntext\n<!-- machine -->\nmine\n<!-- /machine -->\n"
+
+
+def test_the_page_and_the_readme_are_rendered_from_the_saved_figures():
+    assert SAVED.suites.keys() == run.SUITES.keys()
+    for path, text in page.render(SAVED).items():
+        assert path.read_text(encoding="utf-8") == text, "run `python3 dev.py bench --render`"
+
+
+def test_the_chart_shows_the_saved_figures():
+    """Drawing it needs matplotlib, which only the benchmarks install."""
+    chart = page.CHART.read_text(encoding="utf-8")
+    assert page.charted(SAVED)
+    for work, peer, ratio, _ in page.charted(SAVED):
+        assert f">{work} vs {peer}<".replace("`", "") in chart
+        assert f">{times(ratio)}<" in chart
+
+
+@pytest.mark.parametrize("suite", GOALS)
+def test_each_goal_has_a_figure(suite):
+    judged = {(each.work, each.baseline) for each in suite_table(suite, SAVED.suites[suite]).comparisons}
+    assert judged == {(work, baseline) for work, goals in GOALS[suite].items() for baseline in goals}
+
+
+def test_a_run_that_lacks_the_work_of_a_goal_is_refused():
+    with pytest.raises(SystemExit, match=r"measured nothing for the goals of .*import opmux"):
+        suite_table("imports", Result({}))
 
 
 @pytest.mark.parametrize(
     ("goal", "ratio", "verdict"),
     [
-        (Goal(3, 5), 2.999, "**missed**"),
-        (Goal(3, 5), 3, "met"),
-        (Goal(3, 5), 5, "aim met"),
-        (Goal(3), 100, "met"),
-        (Goal(aim=1), 0.9, "aim missed"),
-        (Goal(aim=1), 1, "aim met"),
+        (at_least(3, 5), 2.999, "**missed**"),
+        (at_least(3, 5), 3, "met"),
+        (at_least(3, 5), 5, "aim met"),
+        (at_least(3), 100, "met"),
+        (at_least(None, 1), 0.9, "aim missed"),
+        (at_least(None, 1), 1, "aim met"),
+        (at_most(15, 8), 15.001, "**missed**"),
+        (at_most(15, 8), 15, "met"),
+        (at_most(15, 8), 8, "aim met"),
         (Goal(), 0.1, ""),
     ],
 )
@@ -41,57 +70,48 @@ def test_figures_have_three_digits():
     assert (size(488_200), size(1_370_000), times(9.999), times(1234.4)) == ("488 KB", "1.37 MB", "10.0x", "1,234x")
 
 
-def test_a_ratio_is_the_peers_cost_over_ours():
-    rows = peer_rows("call", {"opmux": 2, "slow": 8, "fast": 1}, {"slow": Goal(3, 5)}) + peer_rows("own", {"opmux": 1})
-    assert table(PEER_COLUMNS, rows).splitlines()[2:] == [
+def test_a_ratio_is_a_speed_unless_its_goal_limits_a_cost(monkeypatch):
+    monkeypatch.setitem(GOALS, "calls", {"call": {"slow": at_least(3, 5)}, "choice": {"call": at_most(2)}})
+    figures = {"call": {"opmux": 2, "slow": 8, "fast": 1}, "choice": {"opmux": 6, "call": 2}, "alone": {"opmux": 1}}
+    speeds, costs = suite_table("calls", Result(figures)).text.split("\n\n")
+    assert speeds.splitlines()[2:] == [
         "| call | 2.00 s | slow | 8.00 s | 4.00x | 3x | 5x | met |",
         "| | | fast | 1.00 s | 0.50x | | | |",
-        "| own | 1.00 s | | | | | | |",
+        "| alone | 1.00 s | | | | | | |",
     ]
-
-
-def test_the_chart_reads_the_rows_that_have_goals():
-    rows = peer_rows("call", {"opmux": 1, "a": 1500, "b": 2, "c": 0.5}, {"a": Goal(1.7, 40), "c": Goal(aim=1)})
-    other = table(list("abcdefgh"), [list("12345678")])
-    assert read_standings(f"{other}\n\n{table(PEER_COLUMNS, rows)}\n\n{other}") == [
-        Standing("call", "a", 1500, Goal(1.7, 40)),
-        Standing("call", "c", 0.5, Goal(aim=1)),
-    ]
-
-
-def test_contenders_take_turns_and_keep_their_fastest():
-    seconds = iter([5, 6, 1, 7, 3, 2])
-    assert fastest(dict.fromkeys("ab", lambda: next(seconds)), 3) == {"a": 1, "b": 2}
-    assert read_timings("w\ta\t3e9\nw\tb\t4e9\nw\ta\t2e9\nw\tb\t5e9\n") == {"w": {"a": 2, "b": 4}}
+    assert costs.splitlines()[2:] == ["| choice | 6.00 s | call | 2.00 s | 3.00x | 2x | | **missed** |"]
 
 
 def test_a_block_is_replaced_and_the_rest_kept():
-    page = with_block(PAGE, "calls", r"new \1")
-    assert page == PAGE.replace("old", "\nnew \\1\n")
-    assert with_block(page, "calls", read_block(page, "calls")) == page
+    assert page.with_blocks(DOCUMENT, {"calls": r"new \1"}) == DOCUMENT.replace("old", "\nnew \\1\n")
 
 
-@pytest.mark.parametrize("page", [PAGE.replace("<!-- /calls -->", ""), PAGE * 2])
-def test_a_lost_or_repeated_marker_is_refused(page):
+@pytest.mark.parametrize("document", [DOCUMENT.replace("<!-- /calls -->", ""), DOCUMENT * 2])
+def test_a_lost_or_repeated_marker_is_refused(document):
     with pytest.raises(SystemExit, match="one block from `<!-- calls -->`"):
-        with_block(page, "calls", "new")
+        page.with_blocks(document, {"calls": "new"})
+
+
+def test_only_updates_that_suite_and_keeps_the_others(tmp_path, monkeypatch):
+    new, rendered = Result({"`import opmux`": {"opmux": 1 / 3, "tvm-ffi": 1}}), []
+    monkeypatch.setattr(run, "RESULTS_FILE", shutil.copy(RESULTS_FILE, tmp_path / "kept.json"))
+    monkeypatch.setattr(run, "describe_machine", lambda build: SAVED.machine)
+    monkeypatch.setattr(run, "measure", lambda suite, settings: new)
+    monkeypatch.setattr(page, "write_docs", rendered.append)
+    (tmp_path / "build").mkdir()
+    monkeypatch.setattr(sys, "argv", ["run.py", str(tmp_path / "build"), "--only", "imports", "--update-docs"])
+    run.main()
+    rounded = {"imports": Result({"`import opmux`": {"opmux": 0.333333, "tvm-ffi": 1}})}
+    assert Results.load(tmp_path / "build/kept.json").suites == rounded
+    assert rendered == [Results.load(tmp_path / "kept.json")] == [Results(SAVED.machine, SAVED.suites | rounded)]
 
 
 def test_the_page_never_mixes_machines_or_loses_a_peer():
-    page = run.PAGE.read_text(encoding="utf-8")
-    settings, machine = Settings(Path(), 1, SLOW_PEERS), read_block(page, "machine")
-    assert run.reason_not_to_update(page, ["calls"], settings, machine) is None
-    assert run.reason_not_to_update(page, list(run.PARTS), settings, "another") is None
-    assert "every part" in run.reason_not_to_update(page, ["calls"], settings, "another")
-    assert "every peer" in run.reason_not_to_update(page, ["calls"], settings._replace(peers=("torch",)), machine)
-
-
-def test_the_chart_shows_the_pages_figures():
-    standings = read_standings(run.PAGE.read_text(encoding="utf-8"))
-    chart = run.CHART.read_text(encoding="utf-8")
-    assert standings
-    assert [each for each in standings if f">{times(each.ratio)}<" not in chart] == []
+    assert run.reason_not_to_update(SAVED, list(run.SUITES), run.SLOW_PEERS, {"Hardware": "another"}) == ""
+    assert "every suite" in run.reason_not_to_update(SAVED, ["calls"], run.SLOW_PEERS, {"Hardware": "another"})
+    assert "every peer" in run.reason_not_to_update(SAVED, ["calls"], ["torch"], SAVED.machine)
 
 
 def test_the_processor_is_described():
-    assert processor("model name\t: Fast 9\nflags\t: avx2 avx512f hypervisor\n") == "Fast 9, AVX-512, virtual machine"
+    cpuinfo = "model name\t: Fast 9\nflags\t: avx2 avx512f hypervisor\n"
+    assert run.describe_processor(cpuinfo) == "Fast 9, AVX-512, virtual machine"

@@ -1,16 +1,15 @@
-"""What the benchmarks give the generator and the compilers, and how they check what comes back."""
+"""What the suites give the generator and the compilers, and how they treat what comes back. Nothing is timed."""
 
 import json
 import sys
 from types import SimpleNamespace
 
-import module_check
 import numpy as np
 import pytest
-from module_operators import operators
-from module_sources import sources
-from processes import cost_of
-from renamed_copies import renamed_copies
+from suites import compilation
+from suites.compilation import operators, sources
+from suites.harness import cost_of, fastest, read_timings
+from suites.scaling import renamed_copies
 
 from support.generator import generator, native_functions
 
@@ -41,11 +40,17 @@ def test_copies_of_pytorchs_file_are_valid_together(tmp_path):
 def test_a_module_that_does_less_is_caught(monkeypatch, error, complaint):
     op = operators(1)[0]._replace(has_out=False, inputs=("x",), optional_inputs=(), options=())
     unchecked = SimpleNamespace(op_0=lambda x: x + error)
-    monkeypatch.setattr(module_check, "_load", lambda framework, file: (unchecked, np.asarray))
+    monkeypatch.setattr(compilation, "_load", lambda framework, file: (unchecked, np.asarray))
     with pytest.raises(SystemExit, match=complaint):
-        module_check.check_module("peer", None, [op])
+        compilation.check_module("peer", None, [op])
 
 
 def test_a_command_that_fails_gives_no_figure():
     with pytest.raises(SystemExit, match="failed:\nthe reason"):
         cost_of(sys.executable, "-c", "exit('the reason')")
+
+
+def test_timers_take_turns_and_keep_their_fastest():
+    seconds = iter([5, 6, 1, 7, 3, 2])
+    assert fastest(dict.fromkeys("ab", lambda: next(seconds)), 3) == {"a": 1, "b": 2}
+    assert read_timings("w\ta\t3e9\nw\tb\t4e9\nw\ta\t2e9\nw\tb\t5e9\n") == {"w": {"a": 2, "b": 4}}

@@ -1,10 +1,10 @@
 # One set of operators as a module of each framework, each built by its own CMake function with that function's defaults.
-# compilation.py writes the sources into the build folder.
+# suites/compilation.py writes the sources into the build folder.
 cmake_minimum_required(VERSION 3.21)
 project(opmux_compilation LANGUAGES CXX)
 
-include(../Frameworks.cmake)
-include_directories(../native ../peers)
+include(../../Frameworks.cmake)
+include_directories(../../native ..)
 set(sources "${CMAKE_BINARY_DIR}/sources")
 
 opmux_add_library(ops OPS "${sources}/ops.yaml" SOURCES "${sources}/opmux.cpp")
