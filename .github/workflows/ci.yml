@@ -23,6 +23,10 @@ jobs:
       - name: Install what the actions need
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git zstd
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # tests/contracts/released takes the released commit from the history
+      - name: Let git read a checkout that another user owns
+        run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

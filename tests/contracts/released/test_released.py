@@ -1,0 +1,98 @@
+"""The promise of docs/interface.md: what was written against the release still works, unchanged.
+
+The release's tests, examples and manual are taken from git's history into build/released, and links there lead to the
+current source. The release's own pytest suite then builds and runs them. left_out.yaml names the tests that do not
+run, and plugin.py applies it. To repeat one failure after a run, call pytest on it in build/released.
+"""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.building import ROOT, run, write_files
+
+HERE = Path(__file__).parent
+RELEASE = "bd79ec8"
+FROM_THE_RELEASE = ("tests", "examples", "docs", "README.md", "CONTRIBUTING.md", "pyproject.toml")
+FROM_THIS_TREE = (
+    *("cmake", "csrc", "python", "tools", "BUILD.bazel", "MODULE.bazel", ".bazelignore"),
+    *("build/tools", "build/bazel-cache"),
+)
+# opmux keeps the paths and flags of the shared build, so that ccache has it already. All else is not optimised.
+TOP_CMAKE_FILE = f"""
+    add_subdirectory("{ROOT}" current)
+    set_property(DIRECTORY "${{CMAKE_SOURCE_DIR}}" APPEND PROPERTY COMPILE_OPTIONS -O0)
+    function(optimise_core)
+      if(TARGET opmux_core)
+        get_target_property(options opmux_core COMPILE_OPTIONS)
+        list(REMOVE_ITEM options -O0)
+        set_target_properties(opmux_core PROPERTIES COMPILE_OPTIONS "${{options}}")
+      endif()
+    endfunction()
+    cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}" CALL optimise_core)
+"""
+
+
+def cut_out_cpp_tests(tree, names):
+    """C++ tests are left out before the build, since one that uses a private name may no longer compile."""
+    for name in names:
+        file, _, case = name.partition("::")
+        path = tree / "tests" / file
+        if case:
+            text, count = re.subn(rf"^TEST\({case}\) {{\n.*?^}}\n", "", path.read_text(), flags=re.M | re.S)
+            assert count == 1, f"left_out.yaml: {name} names no test"
+            path.write_text(text)
+        else:
+            assert path.exists(), f"left_out.yaml: {name} names no test"
+            path.unlink()
+
+
+def lay_out(tree, left_out):
+    """Keeps the tree's build folder, so that a second run compiles only what changed."""
+    if not shutil.which("git") or run("git", "cat-file", "-e", RELEASE, cwd=ROOT, status=None).returncode:
+        pytest.skip(f"the released commit {RELEASE} is not in git's history here; run `git fetch --unshallow`")
+    (tree / "build").mkdir(parents=True, exist_ok=True)
+    for folder in ("tests", "examples", "docs"):
+        shutil.rmtree(tree / folder, ignore_errors=True)
+    run("git", "archive", "--output", tree / "release.tar", RELEASE, *FROM_THE_RELEASE, cwd=ROOT)
+    run("tar", "--extract", "--file", "release.tar", cwd=tree)
+    (ROOT / "build/bazel-cache").mkdir(exist_ok=True)
+    for name in FROM_THIS_TREE:
+        (tree / name).unlink(missing_ok=True)
+        (tree / name).symlink_to(ROOT / name)
+    names = [name for names in left_out.values() for name in names]
+    in_cpp = [name for name in names if ".cpp" in name]
+    cut_out_cpp_tests(tree, in_cpp)
+    in_python = "\n".join(name for name in names if name not in in_cpp)
+    write_files(tree, {"CMakeLists.txt": TOP_CMAKE_FILE, "left_out.txt": in_python})
+    shutil.copy(HERE / "plugin.py", tree / "conftest.py")
+
+
+def run_pytest(tree, *arguments, **options):
+    return run(sys.executable, "-m", "pytest", "-q", "--tb=short", *arguments, cwd=tree, **options)
+
+
+@pytest.mark.slow
+def test_the_releases_examples_and_tests_pass(request):
+    tree = ROOT / "build" / "released"
+    lay_out(tree, yaml.safe_load((HERE / "left_out.yaml").read_text()))
+    strictness = ["--no-skips"] if request.config.getoption("--no-skips") else []
+    report = run_pytest(tree, *strictness, timeout=2400).stdout
+    assert int(re.search(r"(\d+) passed", report)[1]) > 1000
+
+
+@pytest.mark.parametrize("name", ["generator/test_absent.py", "generator/test_schemas.py::test_absent"])
+def test_leaving_out_a_python_test_that_does_not_exist_fails(tmp_path, name):
+    lay_out(tmp_path, {"a reason": [name]})
+    done = run_pytest(tmp_path, "--collect-only", "tests/generator/test_schemas.py", status=pytest.ExitCode.USAGE_ERROR)
+    assert f"left_out.yaml: {name} names no test" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["cpp/absent_test.cpp", "cpp/tensor_test.cpp::absent"])
+def test_leaving_out_a_cpp_test_that_does_not_exist_fails(tmp_path, name):
+    with pytest.raises(AssertionError, match="names no test"):
+        lay_out(tmp_path, {"a reason": [name]})
