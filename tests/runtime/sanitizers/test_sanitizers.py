@@ -1,9 +1,17 @@
-"""The C++ tests again, with the runtime, the libraries and the programs all built for a sanitizer."""
+"""The C++ tests again under each sanitizer, and the Python tests of `_core` under ASan with UBSan.
+
+Each sanitizer has a build of tests/CMakeLists.txt, in which the runtime and the test libraries are instrumented.
+"""
 
 import functools
+import re
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
+import opmux
 from support.building import ROOT, UNOPTIMISED, build, configure, run
 from support.cpp import CASES, check_case
 
@@ -19,6 +27,13 @@ OPTIONS = {
 }
 # These fork beside a busy thread. The child may then find the allocator of gcc 12's ASan locked for good.
 NOT_UNDER = {("address", "fork_test")}
+PYTHON_TESTS = (
+    *("tests/python", "tests/runtime/heuristics", "tests/runtime/tuning"),
+    *(f"tests/frameworks/torch/test_{name}.py" for name in ("native", "one_meaning")),
+    "--ignore=tests/python/test_fork.py",  # as for fork_test
+    "--ignore=tests/python/test_stubs.py",  # it runs mypy, and no code of opmux
+    "--ignore=tests/python/test_leaks.py",  # it reads the counters of glibc's allocator, which ASan replaces
+)
 
 
 @functools.cache
@@ -78,3 +93,50 @@ def test_a_fault_is_fatal(request, sanitizer, fault, report):
 def test_the_runtime_is_instrumented_too(request, sanitizer, hook):
     (runtime,) = request.getfixturevalue(sanitizer).rglob("libopmux_*.so")
     assert hook in run("nm", "--dynamic", "--undefined-only", runtime).stdout
+
+
+@pytest.fixture(scope="module")
+def sanitized_python(address, tmp_path_factory):
+    """Runs Python with the address build's `opmux` package and modules in the place of the ordinary ones."""
+    build(address)
+    # A subproject stages only a part of the package, so its binaries go into a copy of the installed one.
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(Path(opmux.__file__).parent, site / "opmux")
+    (staged,) = address.glob("**/stage/*/opmux")
+    for binary in staged.rglob("*.so"):
+        shutil.copy(binary, site / "opmux" / binary.relative_to(staged))
+    # Python is not linked with either library. ASan must be loaded first, and it needs libstdc++ to intercept throws.
+    preload = [run("c++", f"-print-file-name={name}").stdout.strip() for name in ("libasan.so", "libstdc++.so")]
+    variables = OPTIONS | {
+        "ASAN_OPTIONS": "detect_leaks=0 allocator_may_return_null=1",  # Python frees little at exit
+        "PYTHONMALLOC": "malloc",  # so that ASan sees each Python object
+        "PYTHONPATH": f"{site}:{address / 'lib'}:{Path(__file__).parent}",
+        "OPMUX_TEST_BUILD": address,
+    }
+    command = (*launcher(), "env", f"LD_PRELOAD={' '.join(preload)}", sys.executable)
+    return functools.partial(run, *command, cwd=ROOT, **variables)
+
+
+def test_the_python_tests(sanitized_python):
+    # A sanitizer's report would be lost with the process if pytest captured the file descriptors.
+    options = ("-q", "--quick", "--tb=short", "--capture=sys", "-p", "other_build", "-p", "no:cacheprovider")
+    report = sanitized_python("-m", "pytest", *options, *PYTHON_TESTS).stdout
+    assert int(re.search(r"(\d+) passed", report)[1]) > 500
+
+
+def test_the_core_that_python_loads_is_instrumented(sanitized_python):
+    core = sanitized_python("-c", "import demo, opmux._core; print(opmux._core.__file__, end='')").stdout
+    hooks = run("nm", "--dynamic", "--undefined-only", core).stdout
+    assert "__asan_report_load" in hooks
+    assert re.search(r"__ubsan_handle_\w+_abort", hooks)
+
+
+def test_a_fault_in_the_core_is_fatal(sanitized_python):
+    code = """if True:
+        import ctypes, numpy, opmux.heuristics
+        dangling = [numpy.ones(1)]
+        ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(id(dangling[0])))
+        opmux.heuristics.KernelInputs(dangling)
+    """
+    done = sanitized_python("-c", code, status=1)
+    assert re.search(r"AddressSanitizer: heap-use-after-free.*\n.*\n(?: +#.*\n)*? +#.*csrc/python/", done.stderr)
