@@ -23,7 +23,7 @@ PYTHON = VENV / "bin" / "python"
 def run(*command: str | Path, **variables: str) -> None:
     environment = {**os.environ, "PATH": f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}", **variables}
     if shutil.which("ccache"):
-        # CMake's own choice. scikit-build-core would call the same compiler g++, and so miss the cache.
+        # CMake picks c++. scikit-build-core would call the same compiler g++, and so miss the cache.
         environment.setdefault("CXX", "c++")
         for language in ("CXX", "CUDA", "HIP"):
             environment.setdefault(f"CMAKE_{language}_COMPILER_LAUNCHER", "ccache")
@@ -66,7 +66,7 @@ def quickstart(arguments: list[str]) -> None:
 
 
 def python_with_torch(version: str) -> Path:
-    """That of an environment which has this release of torch, and takes all else from .venv."""
+    """The interpreter of an environment that has this release of torch, and takes all other packages from .venv."""
     folder = BUILD / f"torch-{version}"
     packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": ""}).lstrip("/"))
     link = folder / packages / "dev.pth"
@@ -111,7 +111,7 @@ def bench(arguments: list[str]) -> None:
 
 
 def main() -> None:
-    if sys.version_info < (3, 10):  # noqa: UP036 - this script is what an older Python meets first
+    if sys.version_info < (3, 10):  # noqa: UP036 - an older Python runs this script before anything checks its version
         sys.exit("opmux needs Python 3.10 or later")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -48,7 +48,7 @@ def clang_tidy(only: list[str]) -> bool:
         for path in cpp_files()
         if path in sources and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
     ]
-    # Each process inherits the limit. One on wall time would also stop a file that only waits for the tests beside it.
+    # Each clang-tidy inherits this limit. A limit on wall time would also stop one that is only waiting for a core.
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_PER_FILE, resource.getrlimit(resource.RLIMIT_CPU)[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(lambda path: succeeds("clang-tidy", "--quiet", "-p", BUILD, path), files)))

@@ -4,7 +4,7 @@ import numpy as np
 
 
 class Foreign:
-    """Known only through __dlpack__."""
+    """An array that offers only __dlpack__."""
 
     def __init__(self, array):
         self.array = array

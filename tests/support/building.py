@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-# For builds that ccache cannot help.
+# For builds that share nothing with others through ccache, where optimising would only cost time.
 UNOPTIMISED = "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG"
 # With these settings and variables, builds of the wheel share ccache's results, whatever temporary folder each is in.
 WHEEL_SETTINGS = ("--config-setting=build-dir=build", f"--config-setting=cmake.define.{UNOPTIMISED[2:]}")
@@ -17,9 +17,9 @@ WHEEL_VARIABLES = {"CCACHE_BASEDIR": tempfile.gettempdir()}
 
 
 def run(*command, status=0, cwd=None, timeout=1200, first=None, **variables):
-    """Gives the finished process, with its output as text. `status=None` accepts any exit status.
+    """Returns the finished process, with its output as text. `status=None` accepts any exit status.
 
-    The tools of the running environment lead PATH, after the folder `first`. `variables` join the environment.
+    PATH starts with the folder `first` and this environment's tools. `variables` are added to the environment.
     """
     path = os.pathsep.join(str(folder) for folder in (first, Path(sys.executable).parent, os.environ["PATH"]) if folder)
     environment = {**os.environ, "PATH": path}
@@ -36,7 +36,7 @@ def run_python(code, python=sys.executable, **options):
 
 
 def configure(source, folder, *definitions, generator="Ninja", python=sys.executable, **options):
-    """Builds have one type, so that ccache compiles the runtime once for all of them."""
+    """Every build is a Release build, so that ccache compiles the runtime once for all of them."""
     defaults = ["-DCMAKE_BUILD_TYPE=Release", *([f"-DPython_EXECUTABLE={python}"] if python else [])]
     return run("cmake", "-S", source, "-B", folder, "-G", generator, *defaults, *definitions, **options)
 

@@ -21,7 +21,7 @@ KERNELS = """
     std::string spare_cpu() { return "text that only the spare kernel has"; }
     }
 """
-# It refers to no symbol of the library, which a linker is therefore free to drop.
+# This refers to no symbol of the library, which a linker is therefore free to drop.
 CALL_BY_NAME = """
     #include <opmux/operator.h>
     #include <iostream>

@@ -14,5 +14,5 @@ CASES = [(source.stem, case) for source in sorted(ROOT.glob("tests/runtime/*/*_t
 
 
 def check_case(*command, folder, **variables):
-    """Each case has a process, a working folder and a tuning cache of its own. One that passes prints no error."""
+    """Each case has a process, a working folder and a tuning cache of its own. It must print no error."""
     assert run(*command, cwd=folder, timeout=600, OPMUX_TUNING_CACHE=folder / "cache.txt", **variables).stderr == ""

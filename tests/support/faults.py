@@ -1,4 +1,4 @@
-"""Real faults at exact points of a generator's run. Each function gives the variables that make a process meet one."""
+"""Real faults at exact points of a generator's run. Each function returns the environment variables that cause one."""
 
 import textwrap
 

@@ -1,4 +1,4 @@
-"""Running the generator, inside the test's own process unless through COMMAND."""
+"""Running the generator: `generator()` runs it in the test's own process, and COMMAND in a new one."""
 
 import contextlib
 import gc
@@ -36,7 +36,7 @@ def generator(*arguments):
 
 
 def contents(folder):
-    """Of every file, hidden ones too."""
+    """The bytes of every file in the folder, hidden ones too."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
@@ -46,7 +46,7 @@ def native_functions():
 
 
 def write_marked(path, text):
-    """Gives the start of a message about the marked place."""
+    """Writes the text without its `|`, and returns the start of an error message about the place of that mark."""
     before, _, after = text.partition("|")
     path.write_text(f"{before}{after}\n", encoding="utf-8")
     lines = before.split("\n")

@@ -73,6 +73,8 @@ DEVICE_CASES = cases_of("on_device_test.cpp", "llm_test.cpp")
 
 
 class Build(NamedTuple):
+    """tests/gpu/project, built for one vendor."""
+
     folder: Path
 
     @classmethod

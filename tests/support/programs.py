@@ -51,7 +51,7 @@ class Step:
     needs: str = "True"
     """What the operands must satisfy, where the twin would accept more than our operator does."""
     may_be: tuple[str, ...] = ()
-    """The operands that a written tensor may be exactly. It must overlap no other."""
+    """The operands that may be the very tensor that is written. That tensor must overlap no other operand."""
     differentiable: bool = False
 
     @property
@@ -227,7 +227,7 @@ def _prelude():
 
 
 class _Draft:
-    """One try at adding a step to a program."""
+    """One attempt to add a step to a program."""
 
     def __init__(self, program, step, rng, earlier=None):
         self.program, self.step, self.rng = program, step, rng
@@ -347,7 +347,7 @@ def gradients_of(results, inputs):
 
 
 def _extended(program, step, rng, earlier=None):
-    """The program with the step, or without it if no operands suit."""
+    """The program with the step added, or unchanged if the step has no valid operands."""
     for _ in range(1 if earlier else 5000):
         draft = _Draft(program, step, rng, earlier)
         if all(map(draft.is_valid, SIZES)):

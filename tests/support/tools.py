@@ -1,4 +1,4 @@
-"""Programs that not every machine has. `.ci/run install` brings them all, some into build/tools."""
+"""Programs that not every machine has. `.ci/run install` installs them all, some into build/tools."""
 
 import os
 import shutil
