@@ -2,7 +2,7 @@
 # libraries bring a copy. It has no SOVERSION, since wheels turn symbolic links into copies.
 find_package(Threads REQUIRED)
 
-set(units core/unit.cpp dispatch/unit.cpp heuristics/unit.cpp tuning/unit.cpp)
+set(units platform/unit.cpp core/unit.cpp dispatch/unit.cpp heuristics/unit.cpp tuning/unit.cpp)
 if(OPMUX_STATIC_RUNTIME)
   add_library(opmux STATIC ${units})
   target_compile_options(opmux PRIVATE -ffunction-sections -fdata-sections)

@@ -1,3 +1,4 @@
+// Import and export of tensors through DLPack.
 #include <opmux/detail/small_vector.h>
 #include <opmux/device_interface.h>
 #include <opmux/dlpack.h>
@@ -19,7 +20,7 @@ dlpack::DataType export_dtype(DType dtype) {
   return {kTypeCodes[static_cast<size_t>(dtype)], static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 
-/// By type code and bytes.
+/// Maps a DLPack type code and a size in bytes to a dtype.
 struct DTypeTable {
   static constexpr unsigned kCodes = 16;
   static constexpr unsigned kWidths = 32;
@@ -42,7 +43,7 @@ OPMUX_DETAIL_INLINE DType import_dtype(dlpack::DataType type) {
                type.lanes == 1 ? " lane" : " lanes");
 }
 
-/// Both vendors' devices are called cuda, so nothing later could tell their tensors apart.
+/// Both vendors' devices are called cuda in opmux, so this is the last point at which a mix can be noticed.
 void check_vendor(int32_t code) {
   const DeviceInterface* gpus = detail::find_device_interface(DeviceType::CUDA);
   if (gpus == nullptr) return;

@@ -1,3 +1,4 @@
+// The exception classes, and the parts of error messages that are not inline.
 #include <opmux/error.h>
 #include <opmux/span.h>
 
@@ -40,6 +41,10 @@ void ErrorAccess::add_context(Error& error, std::string_view operator_name, std:
 }
 
 void fail_index(size_t index, size_t size) { fail("index ", index, " is out of range for a list of ", size); }
+
+[[gnu::noinline]] void append_text(std::string& text, std::string_view part) { text += part; }
+[[gnu::noinline]] void append_integer(std::string& text, int64_t value) { text += std::to_string(value); }
+[[gnu::noinline]] void append_integer(std::string& text, uint64_t value) { text += std::to_string(value); }
 
 std::string format_float(double value) { return shortest_text(value); }
 std::string format_float(float value) { return shortest_text(value); }

@@ -1,4 +1,4 @@
-// Both questions come down to one: can a sum of bounded multiples of the strides land in a given range?
+// Overlap tests. Both reduce to one problem: can a sum of bounded multiples of the strides land in a given range?
 #include <opmux/detail/overlap.h>
 #include <opmux/detail/small_vector.h>
 
@@ -9,7 +9,7 @@
 namespace opmux::detail {
 namespace {
 
-/// Enough for slices and transposes of any size, and over in a few milliseconds at worst.
+/// Enough for slices and transposes of any size, and takes a few milliseconds at worst.
 constexpr int64_t kMaxSteps = 1 << 17;
 /// Sums of two spans must not overflow. No real memory is this large.
 constexpr int64_t kMaxSpan = int64_t{1} << 60;
@@ -32,7 +32,7 @@ void sort_largest_first(Terms& terms) {
   std::sort(terms.begin(), terms.end(), [](Term a, Term b) { return a.stride > b.stride; });
 }
 
-/// A depth-first search, largest stride first, pruned by what the smaller strides can reach and by their divisor.
+/// A depth-first search, largest stride first. It prunes by the reach and the common divisor of the smaller strides.
 class SumSearch {
  public:
   explicit SumSearch(Terms terms) {
@@ -75,7 +75,7 @@ class SumSearch {
   struct Level {
     Term term;
     int64_t reach_of_rest;
-    /// Of this stride and all smaller ones.
+    /// The greatest common divisor of this stride and all smaller ones.
     int64_t divisor;
   };
 

@@ -1,13 +1,11 @@
 #include "process_state.h"
 
-#include <pthread.h>
-
 #include <mutex>
 
 namespace opmux::detail {
 namespace {
 
-// A recursive mutex would not do: it knows its holder by a thread id, and fork() gives that thread another.
+// std::recursive_mutex identifies its owner by thread id, which fork() changes. So the depth is counted here.
 std::mutex state_mutex;
 thread_local unsigned times_locked = 0;
 
@@ -19,7 +17,7 @@ void unlock_state() {
   if (--times_locked == 0) state_mutex.unlock();
 }
 
-[[maybe_unused]] const int kLockedAroundFork = pthread_atfork(lock_state, unlock_state, unlock_state);
+[[maybe_unused]] const bool kLockedAroundFork = platform::around_fork(lock_state, unlock_state);
 
 }  // namespace
 

@@ -1,7 +1,8 @@
-// The state that a process has once: any thread may use it, also after main has returned or in the child of a fork.
+// Global and per-thread state that stays usable on any thread, after main has returned, and in the child of a fork.
 #pragma once
 
 #include <opmux/config.h>
+#include <opmux/detail/platform.h>
 
 #include <atomic>
 #include <memory>
@@ -9,9 +10,8 @@
 
 namespace opmux::detail {
 
-/// Holds the runtime's one lock for a scope; its holder may take it again. fork() waits for it, so a child never finds
-/// it taken, or anything half changed. A call that is like an earlier one does not take it, and no code of a user's
-/// runs under it.
+/// Holds the runtime's single, re-entrant lock for a scope. fork() takes it too, so a child never finds it held or a
+/// registry half changed. Repeated calls of an operator do not take it, and no user code may run under it.
 class StateLock {
  public:
   StateLock() noexcept;
@@ -20,8 +20,8 @@ class StateLock {
   StateLock& operator=(const StateLock&) = delete;
 };
 
-/// The one `T`, made at its first use and never destroyed. A local static would not do: its guard stays taken in a
-/// child that is forked during the construction.
+/// The process's `T`, created on first use and never destroyed. A function-local static is not safe here: its guard
+/// stays locked in a child that is forked during the construction.
 template <class T>
 T& process_wide() {
   static std::atomic<T*> instance{nullptr};
@@ -32,7 +32,17 @@ T& process_wide() {
   return *instance.load(std::memory_order_relaxed);
 }
 
-/// A user's callback that any thread may replace. It is called, copied and destroyed outside the lock.
+/// The calling thread's `T`, created on first use and destroyed when the thread ends. A plain thread_local is not safe
+/// here: the main thread's is destroyed before static objects are, and their destructors may still call operators.
+template <class T>
+T& per_thread() {
+  static thread_local T* instance = nullptr;
+  if (T* const existing = instance) return *existing;
+  platform::at_thread_exit([] { delete std::exchange(instance, nullptr); });
+  return *(instance = new T());
+}
+
+/// A user's callback, which any thread may replace. It is only called, copied and destroyed outside the lock.
 template <class Function>
 class Handler {
  public:

@@ -1,19 +1,89 @@
-// Boxed calls.
+// The slow path of a call: boxed calls, hand-written kernels, and the full checks behind the wrappers' inline ones.
+#include "call.h"
+
 #include <opmux/detail/checks.h>
 #include <opmux/detail/match.h>
+#include <opmux/detail/overlap.h>
 #include <opmux/device_interface.h>
 #include <opmux/operator.h>
 
 #include <algorithm>
 
-#include "intercept.h"
 #include "kernel.h"
-#include "registry.h"
-#include "schema_rules.h"
-#include "tensor_uses.h"
 
 namespace opmux {
 namespace detail {
+
+// Devices and overlap
+
+namespace {
+
+/// Whether the schema lets the mutable argument `written` share memory with `other`.
+bool may_share(const Schema& schema, const TensorUse& written, const TensorUse& other) {
+  if (written.argument == other.argument) return false;
+  if ((written.argument->alias_sets & other.argument->alias_sets) != 0) return true;
+  if (other.argument->is_mutable) return false;
+  const bool is_self = other.argument == schema.arguments.data() && written.argument->is_out;
+  const bool elementwise = schema.has(Trait::Pointwise) || (is_self && schema.has(Trait::HasInPlaceForm));
+  return elementwise && is_same_view(*written.tensor, *other.tensor);
+}
+
+void check_apart(const Schema& schema, const TensorUse& a, const TensorUse& b) {
+  if (!a.argument->is_mutable && !b.argument->is_mutable) return;
+  const bool blame_a = a.argument->is_mutable && (!b.argument->is_mutable || a.argument > b.argument);
+  const TensorUse& written = blame_a ? a : b;
+  const TensorUse& other = blame_a ? b : a;
+  if (!overlaps_illegally(schema, *written.argument, *written.tensor, *other.argument, *other.tensor)) return;
+  fail(written.name(), " overlaps ", other.name(), " in memory, so writing it could change ", other.name());
+}
+
+Extent extent(const TensorUse& use) { return TensorAccess::impl(*use.tensor).extent; }
+
+}  // namespace
+
+bool overlaps_illegally(const Schema& schema, const Argument& written_argument, const Tensor& written,
+                        const Argument& other_argument, const Tensor& other) {
+  return !may_share(schema, {&written_argument, &written, -1}, {&other_argument, &other, -1}) &&
+         may_overlap(written, other);
+}
+
+void check_devices_in_full(const Operator& op, Span<const Value> tensors) {
+  const TensorUses uses = tensor_uses(op.schema(), tensors);
+  for (const TensorUse& use : uses) OPMUX_CHECK(use.tensor->defined(), use.name(), " is an undefined tensor");
+  check_one_device<Tensor>(uses);
+}
+
+void check_writes_in_full(const Operator& op, Span<const Value> tensors) {
+  TensorUses uses = tensor_uses(op.schema(), tensors);
+  for (const TensorUse& use : uses) {
+    OPMUX_CHECK(use.tensor->defined(), use.name(), " is an undefined tensor");
+    if (!use.argument->is_mutable) continue;
+    OPMUX_CHECK(use.tensor->is_writable(), use.name(), " is read-only, but the operator writes to it");
+    OPMUX_CHECK(!may_overlap_itself(*use.tensor), use.name(), " overlaps itself in memory: it has shape ",
+                use.tensor->sizes(), " and strides ", use.tensor->strides());
+  }
+  // In order of address, only neighbours need comparing, which keeps long lists cheap.
+  std::sort(uses.begin(), uses.end(),
+            [](const TensorUse& a, const TensorUse& b) { return extent(a).begin < extent(b).begin; });
+  for (const TensorUse* a = uses.begin(); a != uses.end(); ++a) {
+    for (const TensorUse* b = a + 1; b != uses.end() && extent(*b).begin < extent(*a).end; ++b) {
+      check_apart(op.schema(), *a, *b);
+    }
+  }
+}
+
+void add_context(Error& error, const Operator& op, Span<const Value> tensors) {
+  std::string subject;
+  for (const TensorUse& use : tensor_uses(op.schema(), tensors)) {
+    if (&TensorAccess::impl(*use.tensor) != ErrorAccess::subject(error)) continue;
+    // A tensor that is passed twice is more likely at fault as the output.
+    if (subject.empty() || use.argument->is_mutable) subject = use.name();
+  }
+  ErrorAccess::add_context(error, op.name(), subject);
+}
+
+// Running a kernel
+
 namespace {
 
 [[noreturn]] void fail_missing(const Operator& op, Span<const Value> arguments, DeviceType backend) {
@@ -28,7 +98,7 @@ namespace {
                             served.empty() ? "none is registered" : "it has kernels for ", served);
 }
 
-/// In torchgen's order: `self`, then the outputs, then the rest.
+/// The device to make current. The arguments count in torchgen's order: `self`, then the outputs, then the rest.
 Device guard_device(const Schema& schema, Span<const Value> arguments) {
   DeviceFinder finder;
   const auto see_if = [&](auto wanted) {
@@ -50,7 +120,7 @@ void fill_returned_arguments(const Schema& schema, const Value* arguments, Value
   }
 }
 
-/// Does for a hand-written kernel what a generated wrapper does for its own.
+/// Makes the checks and sets the guard that a generated wrapper would, around a hand-written kernel.
 void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKernel& function,
                       Span<const Value> arguments, Value* results) {
   const Schema& schema = op.schema();
@@ -75,7 +145,7 @@ void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKerne
 
 std::atomic<Interceptor> current_interceptor{nullptr};
 
-/// Checks the types. A call that leaves out defaults is completed in `storage`.
+/// Checks the arguments' types and returns them. If defaults were left out, the full list is built in `storage`.
 const Value* checked_arguments(const Operator& op, Span<const Value> given, size_t result_count,
                                SmallVector<Value>& storage) try {
   const Schema& schema = op.schema();
@@ -108,7 +178,7 @@ void InterceptedCall::proceed(Value* results) const {
       if (&kernel == &missing_kernel()) {
         fail_missing(op, arguments, slot == kNoDeviceSlot ? DeviceType::CPU : static_cast<DeviceType>(slot));
       }
-      // If it has expired, it was removed just now, and the slot holds its successor.
+      // If the function has expired, its kernel was just removed, so read the slot again.
       if (const auto function = kernel.function.lock())
         return run_hand_written(op, kernel, *function, arguments, results);
     } catch (Error& error) {
@@ -120,7 +190,7 @@ void InterceptedCall::proceed(Value* results) const {
 
 void set_interceptor(Interceptor interceptor) {
   const bool had_one = current_interceptor.exchange(interceptor) != nullptr;
-  if (had_one != (interceptor != nullptr)) Registry::instance().add_observers(had_one ? -1 : 1);
+  if (had_one != (interceptor != nullptr)) add_observers(had_one ? -1 : 1);
 }
 
 void dispatch(const Operator& op, const Value* arguments, Value* results) {
@@ -134,7 +204,7 @@ void check_direct_call(const Operator& op, DeviceType backend, Span<const Value>
   DeviceFinder call;
   call.see_each_boxed(placed);
   const Device device = call.device();
-  // Any tensor has a shape, so the Meta functions take them all.
+  // A Meta function reads only shapes, so it takes tensors on any device.
   if (device.type == backend || (backend == DeviceType::Meta && device.type != DeviceType::Undefined)) return;
   const Value* value = placed.begin();
   for (const Argument& argument : op.schema().arguments) {

@@ -1,9 +1,9 @@
-// What a kernel may ask of its operator's declaration, and the Meta kernel that follows from one.
+// The helpers `<name>_inputs` and `<name>_results`, and Meta kernels, all of which follow from a declaration.
 #include <opmux/detail/checks.h>
 #include <opmux/detail/match.h>
 #include <opmux/detail/outputs.h>
 
-#include "tensor_uses.h"
+#include "call.h"
 
 namespace opmux::detail {
 namespace {
@@ -25,8 +25,8 @@ std::vector<Tensor> allocate_results(const Operator& op, Span<const Value> argum
   return results;
 }
 
-/// Recognises the common case, in which the checks of devices and writes would pass. Meta tensors cannot overlap.
-bool plainly_on_meta(const Schema& schema, Span<const Value> arguments) {
+/// A quick test for the common case, in which the device and overlap checks would pass. Meta tensors cannot overlap.
+bool is_trivially_valid_on_meta(const Schema& schema, Span<const Value> arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].is_list()) return false;
     if (!arguments[i].is_tensor()) continue;
@@ -37,7 +37,7 @@ bool plainly_on_meta(const Schema& schema, Span<const Value> arguments) {
   return true;
 }
 
-/// With None for those that are left off the end.
+/// The arguments, padded with None to the schema's length.
 SmallVector<Value> completed(const Schema& schema, Span<const Value> arguments) {
   SmallVector<Value> all(schema.arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) all[i] = Value::borrow(arguments[i]);
@@ -66,7 +66,7 @@ std::vector<Tensor> declared_results(const Operator& op, Span<const Value> argum
 }
 
 std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) try {
-  if (!plainly_on_meta(op.schema(), arguments)) {
+  if (!is_trivially_valid_on_meta(op.schema(), arguments)) {
     const SmallVector<Value> all = completed(op.schema(), arguments);
     check_devices_in_full(op, all);
     check_writes_in_full(op, all);

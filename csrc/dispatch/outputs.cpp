@@ -1,3 +1,4 @@
+// Gives a structured kernel its outputs, and stores a derived form's results in the caller's tensors.
 #include <opmux/detail/outputs.h>
 #include <opmux/detail/overlap.h>
 
@@ -29,7 +30,8 @@ OPMUX_DETAIL_INLINE void check_kind(const Tensor& out, DType dtype, Device devic
   if (out.dtype() != dtype) fail_about(subject, "has dtype ", out.dtype(), ", expected ", dtype);
 }
 
-/// For an `out` of the wrong shape. Empty tensors overlap nothing, so only here can one be caught serving twice.
+/// For an `out` of the wrong shape. The overlap check ignores empty tensors, so one that is passed twice is caught
+/// here.
 void check_resizable(Form form, const Tensor& out, Span<const int64_t> sizes, Span<const Output> outputs) {
   if (form != Form::Out || !is_resizable(out)) fail_output_shape(out, sizes);
   int uses = 0;
@@ -56,7 +58,7 @@ void pair_up(const Argument& argument, const Value& out, const Value& result, Ou
 
 void OutputBinder::set_output(int64_t index, Span<const Dim> sizes, Span<const Dim> strides, DType dtype,
                               Strides rule) {
-  // The usual output is a new one, or an `out` that is right as it is.
+  // The common cases: a new output, or an `out` that already fits.
   if (static_cast<size_t>(index) < outputs_.size() && strides.empty()) {
     Output& output = outputs_.data()[index];
     const Tensor* out = output.given;

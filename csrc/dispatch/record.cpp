@@ -1,17 +1,18 @@
+// Recorder, which notes the operators and dtypes that a program uses.
+#include <opmux/detail/platform.h>
 #include <opmux/detail/small_vector.h>
 #include <opmux/record.h>
 
 #include <algorithm>
 #include <atomic>
 
-#include "../core/files.h"
-#include "registry.h"
+#include "kernel.h"
 
 namespace opmux {
 namespace {
 
-// Each recorder starts an epoch, and each call stamps its operator with the newest. A recorder's operators are then
-// those stamped with its own epoch or a later one, and a call needs no lock and no list of recorders.
+// Each Recorder starts a new epoch, and each call stamps its operator with the newest epoch. A Recorder's operators are
+// those stamped with its epoch or a later one, so a call needs no lock and no list of Recorders.
 std::atomic<uint64_t> newest_epoch{0};
 
 /// In the order of DType, as PyTorch's selection files spell them.
@@ -50,17 +51,17 @@ void detail::note_dtype(const Operator& op, DType dtype) {
   renew(static_cast<const Entry&>(op).dtype_used_in[static_cast<size_t>(dtype)]);
 }
 
-Recorder::Recorder() : epoch_(++newest_epoch) { detail::Registry::instance().add_observers(1); }
+Recorder::Recorder() : epoch_(++newest_epoch) { detail::add_observers(1); }
 
 Recorder::~Recorder() {
-  if (running_) detail::Registry::instance().add_observers(-1);
+  if (running_) detail::add_observers(-1);
 }
 
 void Recorder::stop() {
   if (!running_) return;
   final_calls_ = calls();
   running_ = false;
-  detail::Registry::instance().add_observers(-1);
+  detail::add_observers(-1);
 }
 
 std::vector<Recorder::Call> Recorder::calls() const {
@@ -93,7 +94,7 @@ void Recorder::write(const std::string& path) const {
   std::string text = "# The operators that a program called, recorded by opmux.\ninclude_all_operators: false\n";
   text += operators.empty() ? "operators: {}\n" : "operators:\n" + operators;
   text += kernels.empty() ? "" : "kernel_metadata:\n" + kernels;
-  detail::replace_file(path, text);
+  detail::platform::replace_file(path, text);
 }
 
 }  // namespace opmux

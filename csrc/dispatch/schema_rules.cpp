@@ -1,6 +1,7 @@
-#include "schema_rules.h"
-
+// What each schema type means for boxed values, defaults and C++ signatures.
 #include <algorithm>
+
+#include "call.h"
 
 namespace opmux {
 namespace {

@@ -1,17 +1,18 @@
+// Runs an operator's declaration and shape function on symbolic sizes.
 #include <opmux/detail/match.h>
 #include <opmux/detail/trace.h>
 
 #include <algorithm>
 
-#include "entry.h"
-#include "tensor_uses.h"
+#include "call.h"
+#include "kernel.h"
 
 namespace opmux::detail {
 namespace {
 
 using Results = std::vector<std::optional<TracedResult>>;
 
-/// Only notes what is set.
+/// A Meta that only records the outputs that are set.
 class TracingMeta final : public Meta {
  public:
   explicit TracingMeta(size_t count) : outputs(count) {}
@@ -25,7 +26,7 @@ class TracingMeta final : public Meta {
   }
 };
 
-/// A structured call's arguments, by their part in it.
+/// The arguments of a structured call, split into inputs and outputs.
 struct Roles {
   Roles(const Schema& schema, Span<const Traced> arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -49,7 +50,7 @@ void check_destination(const char* name, const TensorMeta& given, const TracedRe
 void check_declared(Match& match, const Results& outputs) {
   std::vector<Traced> traced;
   for (const std::optional<TracedResult>& output : outputs) {
-    // Strides are not looked at.
+    // The match ignores strides, so the sizes stand in for them.
     if (output) traced.emplace_back().items = {TensorMeta(output->sizes, output->sizes, output->dtype, {})};
   }
   match.check_results(traced);
@@ -86,7 +87,7 @@ TracedUses traced_uses(const Schema& schema, Span<const Traced> arguments) {
   return uses;
 }
 
-/// A composite kernel leaves devices to the operators that it calls. That of a derived form calls its source.
+/// A composite kernel leaves the device check to the operators that it calls, unless it is derived or structured.
 bool checks_devices(const Operator& op, Device device) {
   if (op.schema().has(Trait::NoDeviceCheck)) return false;
   const Kernel& kernel = static_cast<const Entry&>(op).kernel(static_cast<unsigned>(device.type));

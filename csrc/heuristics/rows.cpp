@@ -1,11 +1,21 @@
-#include "rows.h"
+// Turns the rows of a compiled heuristics file into heuristics.
+//
+// Each distinct key among a template's rows becomes one class. Its instances go through that key's rows and then those
+// of the less specific keys, and propose the configs of every row that matches the call.
+#include <opmux/detail/compiled_heuristics.h>
+#include <opmux/detail/library.h>
 
 #include <algorithm>
+#include <set>
 
-#include "architecture.h"
+#include "internal.h"
 
 namespace opmux::detail {
 namespace {
+
+KeyView key_of(const HeuristicRow& row, const HeuristicTemplate& owner) {
+  return {owner.name, row.device_type, row.op_name};
+}
 
 std::string label(const HeuristicRow& row, const HeuristicTemplate& owner) {
   return concat(row.place, " ", key_of(row, owner).owned());
@@ -15,7 +25,7 @@ std::optional<DType> first_dtype(const KernelInputs& inputs) {
   return inputs.nodes().empty() ? inputs.given_out_dtype() : inputs.dtype();
 }
 
-/// One of the things that a row can ask of a call.
+/// One kind of condition that a row can have: `arch`, `dtype` or `when`.
 struct Requirement {
   bool (*is_asked)(const HeuristicRow& row);
   bool (*is_met)(const HeuristicRow& row, const KernelInputs& inputs);
@@ -56,26 +66,14 @@ std::string describe_condition(const HeuristicRow& row, const KernelInputs& inpu
   return text;
 }
 
-/// The condition comes last, so that a row for another arch or dtype may use scalars that this call lacks.
+/// `when` comes last, so that a row for another arch or dtype may use scalars that this call lacks.
 constexpr Requirement kRequirements[] = {
     {[](const HeuristicRow& row) { return !row.archs.empty(); }, arch_is_met, describe_arch},
     {[](const HeuristicRow& row) { return !row.dtypes.empty(); }, dtype_is_met, describe_dtype},
     {[](const HeuristicRow& row) { return row.condition != nullptr; }, condition_is_met, describe_condition},
 };
 
-}  // namespace
-
-std::vector<Config> unpack_configs(Span<const ParamValue> values, const HeuristicTemplate& owner) {
-  std::vector<Config> configs;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const size_t param = i % owner.params.size();
-    if (param == 0) configs.emplace_back();
-    configs.back().set(owner.params[param],
-                       values[i].text.data() != nullptr ? Value(values[i].text) : Value(values[i].number));
-  }
-  return configs;
-}
-
+/// Throws, naming the row, if its `when` cannot be evaluated.
 bool row_matches(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
   return std::all_of(std::begin(kRequirements), std::end(kRequirements), [&](const Requirement& requirement) {
     return !requirement.is_asked(row) || requirement.is_met(row, inputs);
@@ -95,6 +93,104 @@ RowVerdict explain_row(const HeuristicRow& row, const HeuristicTemplate& owner, 
   return {label(row, owner), true, reasons.empty() ? "it has no conditions" : reasons};
 } catch (const Error& error) {
   return {label(row, owner), false, error.what()};
+}
+
+/// The rows of one key, followed by those of the template's less specific keys.
+struct RowChain {
+  const HeuristicTemplate& owner;
+  KeyView key;
+
+  /// If the key is for any device, the less specific keys are those of the looked-up device, or else the inputs'.
+  std::vector<const HeuristicRow*> rows(std::string_view looked_up_device, const KernelInputs& inputs) const {
+    std::string device(key.device_type.empty() ? looked_up_device : key.device_type);
+    if (device.empty()) device = inputs.device_type();
+    const std::vector<KeyView> keys = lookup_order({key.template_name, device, key.op_name});
+    std::vector<const HeuristicRow*> found;
+    for (auto next = std::find(keys.begin(), keys.end(), key); next != keys.end(); ++next) {
+      for (const HeuristicRow& row : owner.rows) {
+        if (key_of(row, owner) == *next) found.push_back(&row);
+      }
+    }
+    return found;
+  }
+};
+
+class RowHeuristic final : public TemplateConfigHeuristics {
+ public:
+  RowHeuristic(RowChain chain, std::string_view device_type) : chain_(chain), device_type_(device_type) {}
+
+  std::vector<Config> _get_template_configs_impl(const KernelInputs& inputs, std::string_view op_name) const override {
+    std::vector<Config> configs;
+    for (const HeuristicRow* row : chain_.rows(device_type_, inputs)) {
+      for (Config& config : proposals(*row, inputs, op_name)) {
+        if (std::find(configs.begin(), configs.end(), config) == configs.end()) configs.push_back(std::move(config));
+      }
+    }
+    return configs;
+  }
+
+ private:
+  std::vector<Config> proposals(const HeuristicRow& row, const KernelInputs& inputs, std::string_view op_name) const {
+    if (row.cpp_class != nullptr) return row.cpp_class()->create(device_type_)->get_template_configs(inputs, op_name);
+    return row_matches(row, chain_.owner, inputs) ? unpack_configs(row.configs, chain_.owner) : std::vector<Config>();
+  }
+
+  RowChain chain_;
+  std::string device_type_;
+};
+
+class RowClass final : public HeuristicClass {
+ public:
+  explicit RowClass(RowChain chain) : chain_(chain) {}
+
+  std::string name() const override { return "CompiledRows"; }
+
+  std::shared_ptr<TemplateConfigHeuristics> create(std::string_view device_type) const override {
+    return std::make_shared<RowHeuristic>(chain_, device_type);
+  }
+
+  std::vector<RowVerdict> explain_rows(std::string_view device_type, const KernelInputs& inputs) const override {
+    std::vector<RowVerdict> verdicts;
+    for (const HeuristicRow* row : chain_.rows(device_type, inputs)) {
+      verdicts.push_back(explain_row(*row, chain_.owner, inputs));
+    }
+    return verdicts;
+  }
+
+  std::vector<std::string_view> own_methods() const override { return {"_get_template_configs_impl"}; }
+
+ private:
+  RowChain chain_;
+};
+
+}  // namespace
+
+std::vector<RecordPtr> heuristics_of_rows(const Library& library, const HeuristicTable& table) {
+  const std::string origin = concat("library ", library.name, " (", table.source, ")");
+  std::vector<RecordPtr> records;
+  std::set<KeyView, KeyOrder> seen;
+  for (const HeuristicTemplate* owner : table.templates) {
+    for (const HeuristicRow& row : owner->rows) {
+      const KeyView key = key_of(row, *owner);
+      if (!seen.insert(key).second) continue;
+      const HeuristicClassPtr heuristic =
+          row.cpp_class != nullptr ? row.cpp_class() : std::make_shared<const RowClass>(RowChain{*owner, key});
+      records.push_back(
+          std::make_shared<const RegisteredHeuristic>(RegisteredHeuristic{key.owned(), heuristic, origin}));
+    }
+  }
+  return records;
+}
+
+std::vector<Config> unpack_configs(Span<const ParamValue> values, const HeuristicTemplate& owner) {
+  std::vector<Config> configs;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t param = i % owner.params.size();
+    if (param == 0) configs.emplace_back();
+    configs.back().set(owner.params[param],
+                       values[i].text.data() != nullptr ? Value(values[i].text) : Value(values[i].number));
+  }
+  return configs;
 }
 
 }  // namespace opmux::detail

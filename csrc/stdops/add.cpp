@@ -1,3 +1,4 @@
+// Elementwise addition on the CPU.
 #include <opmux/strided.h>
 #include <stdops/kernels.h>
 
@@ -6,7 +7,7 @@
 namespace stdops::kernels {
 namespace {
 
-/// Whether one index serves all three. An input with as many elements as the output has no repeated dimension.
+/// Whether one flat index serves all three. An input with as many elements as the output is not broadcast.
 bool is_flat(const opmux::Tensor& out, const opmux::Tensor& a, const opmux::Tensor& b) {
   return out.is_contiguous() && a.is_contiguous() && b.is_contiguous() && a.numel() == out.numel() &&
          b.numel() == out.numel();

@@ -1,3 +1,4 @@
+// Elementwise addition on a GPU.
 #include <opmux/gpu/strided.h>
 #include <stdops/kernels.h>
 

@@ -4,17 +4,122 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
+#include <iterator>
 #include <vector>
 
-#include "panels.h"
 #include "threads.h"
 
 namespace stdops {
 namespace {
 
+// Packing: a block of an operand is cut into the panels that a micro-kernel reads
+
+/// A block has `depth` rows and `width` columns, and a panel has `panel_width` of those columns. That describes `b`,
+/// and `a` once it is transposed.
+struct PanelShape {
+  int64_t depth;
+  int64_t width;
+  int64_t panel_width;
+};
+
+template <class Sum>
+struct Panels {
+  /// The panel that starts at this column of the block.
+  Matrix<const Sum> at(int64_t column) const {
+    return {first.data + column * step, first.row_stride, first.column_stride};
+  }
+
+  Matrix<const Sum> first;
+  int64_t step;
+};
+
+/// The panels of a block that needs no packing.
+template <class Sum>
+Panels<Sum> in_place(Matrix<const Sum> block) {
+  return {block, block.column_stride};
+}
+
+/// The value of each bit pattern of `Element`.
+template <class Sum, class Element>
+struct ValueTable {
+  ValueTable() {
+    for (size_t bits = 0; bits < std::size(values); ++bits) values[bits] = Element::from_bits(bits);
+  }
+
+  Sum values[1U << (8 * sizeof(Element))];
+};
+
+/// A function from an element to its value. Decoding float16 or float8 takes several times as long as looking it up.
+template <class Sum, class Element>
+auto widening() {
+  if constexpr (std::is_arithmetic_v<Element> || std::is_same_v<Element, opmux::BFloat16>) {
+    return [](Element element) { return static_cast<Sum>(element); };
+  } else {
+    static std::atomic<const ValueTable<Sum, Element>*> table = nullptr;
+    return [values = made_once(table).values](Element element) { return values[element.bits()]; };
+  }
+}
+
+/// Packs a row-major block, reading it in memory order.
+template <class Sum, class Element>
+void pack_rows(Matrix<const Element> block, PanelShape shape, Sum* packed) {
+  constexpr int64_t kRowsAtOnce = 8;
+  const auto widen = widening<Sum, Element>();
+  for (int64_t top = 0; top < shape.depth; top += kRowsAtOnce) {
+    for (int64_t left = 0; left < shape.width; left += shape.panel_width) {
+      const Matrix<Sum> panel{packed + left * shape.depth, shape.panel_width, 1};
+      const int64_t count = std::min(shape.panel_width, shape.width - left);
+      for (int64_t k = top; k < std::min(top + kRowsAtOnce, shape.depth); ++k) {
+        for (int64_t j = 0; j < count; ++j) panel(k, j) = widen(block(k, left + j));
+      }
+    }
+  }
+}
+
+/// Packs a column-major block, reading it in memory order.
+template <class Sum, class Element>
+void pack_columns(Matrix<const Element> block, PanelShape shape, Sum* packed) {
+  constexpr int64_t kColumnsAtOnce = 4;
+  const auto widen = widening<Sum, Element>();
+  for (int64_t left = 0; left < shape.width; left += shape.panel_width) {
+    const Matrix<Sum> panel{packed + left * shape.depth, shape.panel_width, 1};
+    const int64_t count = std::min(shape.panel_width, shape.width - left);
+    int64_t j = 0;
+    for (; j + kColumnsAtOnce <= count; j += kColumnsAtOnce) {
+      for (int64_t k = 0; k < shape.depth; ++k) {
+        Sum part[kColumnsAtOnce];  // read first, so that it is stored as one vector
+        for (int64_t i = 0; i < kColumnsAtOnce; ++i) part[i] = widen(block(k, left + j + i));
+        std::copy_n(part, kColumnsAtOnce, &panel(k, j));
+      }
+    }
+    for (; j < count; ++j) {
+      for (int64_t k = 0; k < shape.depth; ++k) panel(k, j) = widen(block(k, left + j));
+    }
+  }
+}
+
+/// Converts the block to contiguous panels, one after another, and pads the last with zeros.
+template <class Sum, class Element>
+Panels<Sum> pack(Matrix<const Element> block, PanelShape shape, Sum* packed) {
+  const int64_t in_whole_panels = shape.width / shape.panel_width * shape.panel_width;
+  if (in_whole_panels < shape.width) {
+    std::fill_n(packed + in_whole_panels * shape.depth, shape.panel_width * shape.depth, Sum{});
+  }
+  if (shape.width > 1 && std::abs(block.column_stride) <= std::abs(block.row_stride)) {
+    pack_rows(block, shape, packed);
+  } else {
+    pack_columns(block, shape, packed);
+  }
+  // Panels of one column make up one matrix, of which a kernel may read several columns.
+  return {{packed, shape.panel_width, shape.panel_width == 1 ? shape.depth : 1}, shape.depth};
+}
+
+// Blocking
+
 /// Fewer multiplications than this take less time than waking a thread.
 constexpr double kWorkPerThread = 1 << 22;
-/// Rows that span no more than this stay in L1 wherever they lie.
+/// Rows that span no more than this many bytes stay in L1 at any address.
 constexpr int64_t kL1Bytes = 16 << 10;
 
 struct alignas(64) CacheLine {
@@ -22,14 +127,14 @@ struct alignas(64) CacheLine {
   std::byte bytes[64];
 };
 
-/// Uninitialised memory, until this thread next asks. It is kept, since new pages would cost more than packing does.
+/// Uninitialised memory, valid until this thread's next call. It is reused, since new pages cost more than packing.
 void* scratch_memory(int64_t bytes) {
   thread_local std::vector<CacheLine> kept;
   kept.resize(std::max<size_t>(kept.size(), divide_up(bytes, sizeof(CacheLine))));
   return kept.data();
 }
 
-/// One dimension, in blocks that are as equal as whole tiles allow.
+/// The division of one dimension into blocks that are as equal as whole tiles allow.
 struct Cut {
   static Cut into(int64_t blocks, int64_t size, int64_t tile) {
     const int64_t step = round_up(divide_up(size, blocks), tile);
@@ -117,7 +222,7 @@ class BlockedProduct {
     }
   }
 
-  /// Each tile fetches a little of the next strip, whose rows are too short for the processor to foresee.
+  /// Each tile prefetches a little of the next strip, whose rows are too short for the hardware prefetcher.
   void prefetch_column(Matrix<const Sum> strip, int64_t column) const {
     for (int64_t i = 0; i < tiling_.tile_rows; ++i) __builtin_prefetch(&strip(i, column), /*rw=*/0, /*locality=*/2);
   }

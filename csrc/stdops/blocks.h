@@ -6,7 +6,7 @@
 
 namespace stdops {
 
-/// One config of the template. Only the micro-kernel gains from constants, so all else is compiled just once.
+/// One config of the template. Only the micro-kernel gains from constants, so the rest takes these at run time.
 template <class Sum>
 struct Tiling {
   int64_t block_rows;

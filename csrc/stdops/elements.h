@@ -24,7 +24,7 @@ constexpr auto zero_sum() {
 template <class Element>
 using SumOf = decltype(zero_sum<Element>());
 
-/// Throws for a number that does not suit the elements, as 1.5 does not suit integers.
+/// Throws for a number that does not fit the element type, such as 1.5 for integers.
 template <class Element>
 SumOf<Element> as_sum(const opmux::Scalar& number) {
   using Checked = std::conditional_t<std::is_integral_v<Element>, Element, SumOf<Element>>;

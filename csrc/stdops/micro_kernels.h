@@ -2,18 +2,20 @@
 // for all instruction sets, with the vector types of GCC and Clang.
 #pragma once
 
+#include <opmux/detail/platform.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "product.h"
 
-// For each loop over a tile. Once they are unrolled, the elements of the arrays below are registers.
+// Put before each loop over a tile, so that the elements of the arrays below become registers.
 #define STDOPS_UNROLL _Pragma("GCC unroll 16")
 
 namespace stdops {
 
-/// sums = a @ b, or sums += a @ b. `sums` has contiguous rows, and room for a whole tile. At an edge there are
-/// fewer `rows` or `columns` than that: a kernel repeats the last one, and so needs no other loop.
+/// sums = a @ b, or sums += a @ b. `sums` has contiguous rows, and room for a whole tile. At an edge there are fewer
+/// `rows` or `columns` than in a whole tile. A kernel then repeats the last one, and so needs no remainder loop.
 template <class Sum>
 struct Tile {
   Matrix<const Sum> a;
@@ -55,7 +57,7 @@ struct OuterKernel {
   }
 };
 
-/// The end of a tile of dot products: adds the lanes of each sum, and the terms that fill no vector.
+/// Finishes a tile of dot products: adds up the lanes of each sum, and the last terms, which fill no vector.
 template <class Sum>
 [[gnu::noinline]] void add_lanes(const Tile<Sum>& tile, Matrix<const Sum> first_lanes, int lanes) {
   for (int64_t i = 0; i < tile.rows; ++i) {
@@ -68,7 +70,7 @@ template <class Sum>
 }
 
 /// Takes dot products, with vectors along the depth, in which `a` and `b` must be contiguous. It wastes no lanes on a
-/// narrow result, and reads a transposed `b` where it lies.
+/// narrow result, and reads a transposed `b` in place.
 template <class Sum, int Bits, int Rows, int Columns>
 struct DotKernel {
   using Vector [[gnu::vector_size(Bits / 8)]] = Sum;
@@ -101,5 +103,44 @@ struct DotKernel {
     add_lanes<Sum>(tile, {lanes, Columns * kLanes, kLanes}, kLanes);
   }
 };
+
+/// Compiles a micro-kernel for the instruction set whose vectors have `Bits` bits, or for none if the target has no
+/// such set. A function attribute selects it, so the build needs no flag, and no other code gets those instructions.
+template <int Bits>
+struct InstructionSet {
+  static bool is_available() { return false; }
+  template <class Kernel, class Tile>
+  static void run(const Tile& /*tile*/) {}
+};
+
+/// What every CPU has: SSE2, or NEON.
+template <>
+struct InstructionSet<128> {
+  static bool is_available() { return true; }
+  template <class Kernel, class Tile>
+  static void run(const Tile& tile) {
+    Kernel::multiply(tile);
+  }
+};
+
+#ifdef __x86_64__
+template <>
+struct InstructionSet<256> {
+  static bool is_available() { return opmux::detail::platform::cpu_architecture() != "baseline"; }
+  template <class Kernel, class Tile>
+  [[gnu::target("avx2,fma")]] static void run(const Tile& tile) {
+    Kernel::multiply(tile);
+  }
+};
+
+template <>
+struct InstructionSet<512> {
+  static bool is_available() { return opmux::detail::platform::cpu_architecture() == "avx512"; }
+  template <class Kernel, class Tile>
+  [[gnu::target("avx512f,avx512dq,fma")]] static void run(const Tile& tile) {
+    Kernel::multiply(tile);
+  }
+};
+#endif
 
 }  // namespace stdops

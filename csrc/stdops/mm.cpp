@@ -4,7 +4,6 @@
 #include <stdops/kernels.h>
 
 #include "blocks.h"
-#include "instruction_sets.h"
 #include "threads.h"
 
 namespace stdops::kernels {
@@ -15,7 +14,7 @@ template <class Sum, int BM, int BN, int BK, int TM, int TN, int BITS, bool DOT>
 void mm_tile_cpu(const Product<Sum>& product, const Tensor& out) {
   using Kernel = std::conditional_t<DOT, DotKernel<Sum, BITS, TM, TN>, OuterKernel<Sum, BITS, TM, TN>>;
   using Instructions = InstructionSet<BITS>;
-  // The rows of heuristics.yaml see to this, but a heuristic may come from anywhere.
+  // The rows of heuristics.yaml ensure this, but a user may register any heuristic.
   OPMUX_CHECK(Instructions::is_available(), "the config needs vectors of ", BITS, " bits, which this CPU lacks");
   multiply_in_blocks(product, Matrices<Sum>(out),
                      {BM, BN, BK, TM, Kernel::kColumns, DOT, Instructions::template run<Kernel>});

@@ -1,5 +1,5 @@
-// The one computation of which each matrix operator is a case. Its parts are plain values, so that they can be a GPU
-// kernel's parameters, and their functions are constexpr, so that it can call them.
+// Product, the general computation of which each matrix operator is a case. Its parts are plain values, so that they
+// can be a GPU kernel's parameters, and their functions are constexpr, so that such a kernel can call them.
 #pragma once
 
 #include <opmux/tensor.h>
@@ -12,7 +12,7 @@
 
 namespace stdops {
 
-/// A broadcast dimension may be of any size, so nothing is added to that.
+/// Written so that it cannot overflow, since a broadcast dimension may be of any size.
 constexpr int64_t divide_up(int64_t size, int64_t step) { return size / step + (size % step != 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t size, int64_t step) { return divide_up(size, step) * step; }
 
@@ -24,7 +24,7 @@ struct Position {
 
 template <class Element>
 struct Matrix {
-  /// Also for a matrix with no elements, whose data may be null.
+  /// This is also valid for a matrix with no elements, whose data may be null.
   constexpr Element* address(int64_t row, int64_t column) const {
     return data + (row * row_stride + column * column_stride);
   }
@@ -37,7 +37,7 @@ struct Matrix {
 };
 
 /// A tensor as a batch of matrices, of any dtype that is summed in `Sum`. A const `Sum` makes it read-only.
-/// It repeats along each dimension that the tensor lacks or has only once, and so it broadcasts.
+/// It broadcasts along each dimension that the tensor lacks or that has size 1.
 template <class Sum>
 class Matrices {
  public:
@@ -116,7 +116,7 @@ struct Product {
   int64_t depth;
 };
 
-/// Of addmm and baddbmm. As in BLAS, what has a factor of 0 is never read, so NaN in it does not spread.
+/// The product of addmm and baddbmm. As in BLAS, an operand whose factor is 0 is not read, so its NaNs do not spread.
 template <class Element>
 Product<SumOf<Element>> added_product(const opmux::Tensor& addend, const opmux::Tensor& a, const opmux::Tensor& b,
                                       const opmux::Scalar& beta, const opmux::Scalar& alpha) {
@@ -129,7 +129,7 @@ Product<SumOf<Element>> added_product(const opmux::Tensor& addend, const opmux::
   return product;
 }
 
-/// Of scaled_mm.
+/// The product of scaled_mm.
 template <class Sum>
 Product<Sum> scaled_product(const opmux::Tensor& a, const opmux::Tensor& b, const opmux::Tensor& scale_a,
                             const opmux::Tensor& scale_b, const std::optional<opmux::Tensor>& bias) {

@@ -1,4 +1,8 @@
-// The matrix operators. Each only describes its product, and so one kernel serves the CPU and the GPUs.
+// The matrix operators of stdops, the bundled library. (add.cpp and add.cu have its only other operator.)
+//
+// Each operator describes its work as a Product (product.h), so all share one kernel template, stdops::mm, whose config
+// heuristics.yaml or the tuner chooses. On the CPU, mm.cpp picks a micro-kernel (micro_kernels.h) for the config, and
+// blocks.cpp runs it over cache-sized blocks on a thread pool (threads.h). On a GPU, mm.cu does all of that.
 #include <stdops/kernels.h>
 #include <stdops/ops.h>
 

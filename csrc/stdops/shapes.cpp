@@ -1,5 +1,5 @@
-// The shapes of the results, and the checks that ops.yaml cannot declare. These run after those that it does.
-// None asks for the value of a size, so they also serve symbolic ones.
+// The shape functions, with the checks that ops.yaml cannot declare. They run after the declared checks. None asks for
+// the value of a size, so they also work with symbolic sizes.
 #include <stdops/kernels.h>
 
 namespace stdops::kernels {
@@ -51,7 +51,7 @@ void set_added_product(Meta& meta, const TensorMeta& addend, const TensorMeta& a
   require_suits(meta, "alpha", alpha, out_dtype);
 }
 
-/// float64 goes only with itself. float32 goes with all the narrower types that have a sign.
+/// float64 is summed only with itself. float32 is the sum type of itself and of all narrower signed floats.
 bool is_summed_in(DType sum, DType dtype) {
   if (sum == DType::Float64) return dtype == sum;
   return is_floating_point(dtype) && dtype != DType::Float64 && dtype != DType::Float8E8M0FNU;

@@ -1,7 +1,6 @@
 #include "threads.h"
 
-#include <pthread.h>
-#include <sched.h>
+#include <opmux/detail/platform.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,31 +12,26 @@
 #include <system_error>
 #include <thread>
 
-#include "made_once.h"
-
 namespace stdops {
 namespace {
 
-constexpr long kMaxThreads = 1024;
+namespace platform = opmux::detail::platform;
 
-int usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
+constexpr long kMaxThreads = 1024;
 
 /// As in OpenMP, the first number of a list counts, and a bad value gives only a warning.
 int requested_threads() {
-  const char* text = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe): opmux never sets one
-  if (text == nullptr || *text == '\0') return usable_cores();
+  const std::string value = platform::environment_variable("OMP_NUM_THREADS");
+  if (value.empty()) return platform::cpus_of_thread();
+  const char* const text = value.c_str();
   char* end = nullptr;
   const long count = std::strtol(text, &end, 10);
   if (count > 0 && (*end == '\0' || *end == ',')) return static_cast<int>(std::min(count, kMaxThreads));
   std::fprintf(stderr, "opmux.stdops: ignoring OMP_NUM_THREADS, since `%s` is not a positive number\n", text);
-  return usable_cores();
+  return platform::cpus_of_thread();
 }
 
-/// Each thread takes the next few tasks, so one that is slow or late holds up no other.
+/// Each thread takes a few tasks at a time, so that a slow or late thread does not hold up the others.
 class Job {
  public:
   Job(int64_t count, int threads, const std::function<void(int64_t)>& task)
@@ -93,15 +87,12 @@ class Pool {
   }
 
   void start_threads(int wanted) try {
-    for (; threads_ < wanted; ++threads_) {
-      std::thread thread(&Pool::serve, this);
-      pthread_setname_np(thread.native_handle(), "opmux.stdops");
-      thread.detach();
-    }
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that there are do the job
+    for (; threads_ < wanted; ++threads_) std::thread(&Pool::serve, this).detach();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the existing threads can do the job
   }
 
   void serve() {
+    platform::name_this_thread("opmux.stdops");
     std::unique_lock lock(mutex_);
     while (true) {
       offered_.wait(lock, [this] { return vacancies_ > 0; });
@@ -126,7 +117,7 @@ class Pool {
 std::atomic<Pool*> current_pool = nullptr;
 
 // The child of a fork has none of the pool's threads, and perhaps a locked mutex. So it starts another pool.
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+[[maybe_unused]] const bool kHasForkHandler = platform::after_fork_in_child([] { current_pool = nullptr; });
 
 }  // namespace
 

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "aten.h"
-
 namespace opmux::torch {
 namespace {
 
@@ -20,7 +18,7 @@ bool is_misaligned(const Schema& schema, const Argument& argument, const TorchTe
   return false;
 }
 
-/// For an argument that a kernel keeps. It takes the storage and not the tensor, which may be given another.
+/// For an argument that a kernel has kept. It holds the storage, not the tensor, since a tensor's storage can change.
 void keep_storage(TorchTensor& tensor) noexcept {
   tensor.owns_handle =
       shim().reinterpret(tensor.handle, tensor.ndim, tensor.sizes, tensor.strides(), 0, &tensor.handle) == 0;
@@ -33,37 +31,16 @@ Host& host() {
   return without_python;
 }
 
-struct Call::Spares {
-  static constexpr size_t kMost = 16;
-  /// Null while some call has them.
-  static inline std::atomic<Spares*> idle{nullptr};
-
-  std::array<std::unique_ptr<TorchTensor>, kMost> records;
-};
-
-Call::Call(const Operator& op, Role role) : op_(op), role_(role), spares_(Spares::idle.exchange(nullptr)) {
-  if (OPMUX_DETAIL_UNLIKELY(spares_ == nullptr)) spares_ = std::make_unique<Spares>();
-}
-
 Call::~Call() {
-  size_t index = 0;
   for (const Operand& operand : operands_) {
     TorchTensor& tensor = *operand.tensor;
-    const bool is_kept = tensor.is_shared();
-    if (!is_kept && !tensor.owns_handle && index < Spares::kMost) {
-      spares_->records[index].reset(&tensor);
-    } else {
-      if (is_kept && !tensor.owns_handle) keep_storage(tensor);
-      tensor.release();
-    }
-    ++index;
+    if (tensor.is_shared() && !tensor.owns_handle) keep_storage(tensor);
+    tensor.release();
   }
-  spares_.reset(Spares::idle.exchange(spares_.release()));
 }
 
 Value Call::borrow(Handle handle, const Argument& argument) {
-  TorchTensor* tensor = operands_.size() < Spares::kMost ? spares_->records[operands_.size()].release() : nullptr;
-  if (OPMUX_DETAIL_UNLIKELY(tensor == nullptr)) tensor = new TorchTensor;
+  auto* tensor = new TorchTensor;
   tensor->handle = handle;
   operands_.push_back({tensor, &argument, handle});
   describe(handle, *tensor, argument.is_mutable);
@@ -87,7 +64,7 @@ void Call::run(Span<const Value> arguments, Span<Value> results) {
     undo_dropped_copies();
   } else {
     if (!host().handles_autograd) refuse_derivatives();
-    // Beforehand, since a kernel may write and then throw.
+    // Versions are bumped first, since a kernel may write and then throw.
     for (const Operand& operand : operands_) {
       if (operand.argument->is_mutable) host().bump_version(operand.given);
     }
@@ -101,7 +78,7 @@ void Call::run(Span<const Value> arguments, Span<Value> results) {
 
 OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
   if (OwnedHandle made = take_allocation(tensor)) return made;
-  if (!tensor.defined()) {  // as a gradient that was not asked for may be
+  if (!tensor.defined()) {  // such as a gradient that was not asked for
     Handle undefined = nullptr;
     shim().check(shim().new_undefined(&undefined), "make an undefined tensor");
     return OwnedHandle(undefined);
@@ -121,8 +98,8 @@ void Call::refuse_derivatives() const {
   }
 }
 
-/// Inductor drops a copy that changes no value. An argument that was apart from the others, or aligned, may then not
-/// be.
+/// Inductor removes copies that change no value, which can leave an argument overlapping another or misaligned. This
+/// copies such arguments again.
 void Call::undo_dropped_copies() {
   for (const Operand& operand : operands_) {
     if (OPMUX_DETAIL_UNLIKELY(needs_copy(operand))) {

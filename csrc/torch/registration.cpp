@@ -6,80 +6,81 @@
 #include <map>
 #include <mutex>
 
+#include "ivalue.h"
 #include "trampolines.h"
-#include "words.h"
 
 namespace opmux::torch {
 namespace {
 
-/// What torch shows as the place of a registration.
+/// What torch shows as the source file of a registration.
 constexpr const char* kSource = "opmux";
 
 struct Kernel {
   const Operator& op;
   Role role;
-  /// Those of the arguments, as torch was told them.
+  /// The types of the arguments, as they were declared to torch.
   std::vector<Type> types;
   std::vector<size_t> results;
 };
 
-/// A kernel owns its arguments. Its results go to the same stack, so they are taken off it first.
-class ArgumentWords {
+/// Takes the arguments off the stack, which the results will overwrite, and frees them, since a kernel owns them.
+class OwnedArguments {
  public:
-  ArgumentWords(Span<const Type> types, const Word* stack)
-      : types_(types), words_(Span<const Word>(stack, types.size())) {}
-  ArgumentWords(const ArgumentWords&) = delete;
-  ArgumentWords& operator=(const ArgumentWords&) = delete;
-  ~ArgumentWords() {
+  OwnedArguments(Span<const Type> types, const StableIValue* stack)
+      : types_(types), ivalues_(Span<const StableIValue>(stack, types.size())) {}
+  OwnedArguments(const OwnedArguments&) = delete;
+  OwnedArguments& operator=(const OwnedArguments&) = delete;
+  ~OwnedArguments() {
     const Type* type = types_.data();
-    for (const Word word : words_) {
+    for (const StableIValue ivalue : ivalues_) {
       if (type->kind != Type::Kind::Tensor) {
-        free_word(word, *type);
-      } else if (word != 0) {
-        shim().delete_handle(from_word<Handle>(word));
+        free_ivalue(ivalue, *type);
+      } else if (ivalue != 0) {
+        shim().delete_handle(from_ivalue<Handle>(ivalue));
       }
       ++type;
     }
   }
 
-  Word operator[](size_t index) const { return words_[index]; }
-  /// For a tensor that is returned. It stays valid until the kernel ends.
-  Word take(size_t index) { return std::exchange(words_[index], 0); }
+  StableIValue operator[](size_t index) const { return ivalues_[index]; }
+  /// Gives up ownership of a tensor that is returned. It stays valid until the kernel ends.
+  StableIValue take(size_t index) { return std::exchange(ivalues_[index], 0); }
 
  private:
   Span<const Type> types_;
-  detail::SmallVector<Word, 12> words_;
+  detail::SmallVector<StableIValue, 12> ivalues_;
 };
 
-Value read_argument(const Kernel& kernel, const Argument& argument, const Type& type, Word word, Call& call) try {
-  if (type.kind == Type::Kind::Tensor) return call.borrow(from_word<Handle>(word), argument);
-  if (type.kind != argument.type->kind && word == 0) return argument.default_value();
-  return read_word(word, type, [&](Handle handle) { return call.borrow(handle, argument); });
+Value read_argument(const Kernel& kernel, const Argument& argument, const Type& type, StableIValue ivalue,
+                    Call& call) try {
+  if (type.kind == Type::Kind::Tensor) return call.borrow(from_ivalue<Handle>(ivalue), argument);
+  if (type.kind != argument.type->kind && ivalue == 0) return argument.default_value();
+  return read_ivalue(ivalue, type, [&](Handle handle) { return call.borrow(handle, argument); });
 } catch (const Error&) {
   rethrow_unreadable(kernel.op, argument);
 }
 
-void run_kernel(Word* stack, const void* context) {
+void run_kernel(StableIValue* stack, const void* context) {
   const auto& kernel = *static_cast<const Kernel*>(context);
   const Schema& schema = kernel.op.schema();
   try {
-    ArgumentWords words(kernel.types, stack);
+    OwnedArguments owned(kernel.types, stack);
     Call call(kernel.op, kernel.role);
     detail::SmallVector<Value, 12> arguments;
     for (size_t i = 0; i < kernel.types.size(); ++i)
       arguments.emplace_made(
-          [&] { return read_argument(kernel, schema.arguments[i], kernel.types[i], words[i], call); });
+          [&] { return read_argument(kernel, schema.arguments[i], kernel.types[i], owned[i], call); });
     detail::SmallVector<Value, 2> results(schema.results.size());
     call.run(arguments, results);
     for (const size_t index : kernel.results) {
       const Result& result = schema.results[index];
       const auto give = [&](Tensor tensor) { return call.give(std::move(tensor), arguments); };
       if (result.argument >= 0) {
-        *stack++ = words.take(result.argument);
+        *stack++ = owned.take(result.argument);
       } else if (result.type->kind == Type::Kind::Tensor) {
-        *stack++ = to_word(give(std::move(results[index]).take_tensor()).release());
+        *stack++ = to_ivalue(give(std::move(results[index]).take_tensor()).release());
       } else {
-        *stack++ = make_word(results[index], *result.type, give);
+        *stack++ = make_ivalue(results[index], *result.type, give);
       }
     }
   } catch (...) {
@@ -87,11 +88,11 @@ void run_kernel(Word* stack, const void* context) {
   }
 }
 
-void refuse_lazy_tensor(Word* stack, const void* context) {
+void refuse_lazy_tensor(StableIValue* stack, const void* context) {
   const auto& kernel = *static_cast<const Kernel*>(context);
   const Operator& op = kernel.op;
   try {
-    const ArgumentWords words(kernel.types, stack);
+    const OwnedArguments owned(kernel.types, stack);
     detail::fail(op.name(), ": an argument has the negative or conjugate bit set; use resolve_neg() or resolve_conj()");
   } catch (...) {
     host().rethrow(op);
@@ -121,14 +122,14 @@ void Registrations::implement(const TorchSchema& schema, Role role, const char* 
   LibraryHandle library = nullptr;
   shim().check(shim().open_kernels(schema.name_space().c_str(), key, kSource, 0, &library), "open a namespace");
   libraries_.emplace_back(library);
-  const auto* kernel =
-      new Kernel{schema.op(), role, schema.stack_types(role), schema.results(role)};  // as lasting as its trampoline
+  // Never freed, like its trampoline.
+  const auto* kernel = new Kernel{schema.op(), role, schema.stack_types(role), schema.results(role)};
   const StackKernel trampoline = make_trampoline(refuses ? refuse_lazy_tensor : run_kernel, kernel);
   shim().check(shim().implement(library, schema.name(role).c_str(), trampoline, kOldestVersion), "take a kernel");
 }
 
 void Registrations::keep() {
-  for (auto& library : libraries_) library.release();  // NOLINT(bugprone-unused-return-value): they last for good
+  for (auto& library : libraries_) library.release();  // NOLINT(bugprone-unused-return-value): never freed
 }
 
 void register_library(std::string_view library, std::string_view torch_namespace) {

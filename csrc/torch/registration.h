@@ -1,4 +1,4 @@
-// Gives torch's dispatcher the kernels of operators.
+// Defines operators in torch's dispatcher, and registers their kernels.
 #pragma once
 
 #include <memory>
@@ -8,14 +8,14 @@
 
 namespace opmux::torch {
 
-/// Registrations with torch. They are all removed again when this goes, unless keep() was called.
+/// A set of registrations with torch. The destructor removes them all, unless keep() was called.
 class Registrations {
  public:
   /// Defines the operator, with only types that the shim carries.
   void define(const TorchSchema& schema, Role role);
-  /// For an operator that is defined with only such types, here or in Python.
+  /// Registers the kernel of an operator that was defined with only such types, here or in Python.
   void add_kernel(const TorchSchema& schema, Role role);
-  /// Refuses tensors with the negative or conjugate bit, which torch's fallback mishandles where a schema has marks.
+  /// Refuses tensors with the negative or conjugate bit, which torch's fallback mishandles if a schema has alias marks.
   void refuse_lazy_tensors(const TorchSchema& schema, Role role);
   void keep();
 

@@ -27,7 +27,7 @@ bool is_view(const Result& result) {
   return result.argument < 0 && is_tensor(*result.type) && result.marked_type != to_string(*result.type);
 }
 
-/// Only a tensor can be written or viewed, whatever else a schema marks.
+/// An alias mark counts only on a tensor, so it is dropped from any other type.
 template <class Item>
 std::string marked_type(const Item& item) {
   return is_tensor(*item.type) ? item.marked_type : to_string(*item.type);
@@ -40,7 +40,7 @@ std::string with_named_mark(std::string type, size_t index) {
   return type;
 }
 
-/// `mark` goes on a tensor.
+/// `mark` is the alias mark to put on a tensor type.
 std::string type_text(const Type& type, bool is_packed, std::string_view mark = {}) {
   switch (type.kind) {
     case Type::Kind::Optional: return type_text(*type.element, is_packed, mark) + "?";
@@ -180,9 +180,9 @@ std::string TorchSchema::positional_arguments(Role role, bool is_packed) const {
 }
 
 std::string TorchSchema::public_arguments() const {
-  // Last to first, since a positional argument loses its default if a later one has none.
+  // Last to first, since a positional argument must lose its default if a later one has none.
   std::vector<std::string> parts;
-  // Inductor would call an `out` form in the place of a functional one that has the same other arguments.
+  // Without this, Inductor would call an `out` form instead of a functional one with the same other arguments.
   if (returns_ == Returns::Out) parts.emplace_back("bool _unused=False");
   bool precedes_required = false;
   const Span<const Argument> arguments = op_->schema().arguments;

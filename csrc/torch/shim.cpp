@@ -1,6 +1,6 @@
 #include "shim.h"
 
-#include <dlfcn.h>
+#include <opmux/detail/platform.h>
 #include <opmux/dlpack.h>
 #include <opmux/error.h>
 
@@ -12,24 +12,23 @@ namespace {
 constexpr int32_t kDLPackMetal = 8;
 constexpr int32_t kDLPackOneApi = 14;
 
-/// Python loads torch's libraries locally, so their symbols are found only through their own handles.
-void* find_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD); }
+namespace platform = detail::platform;
 
-void* find_libtorch() {
-  void* library = find_loaded("libtorch_cpu.so");
-  OPMUX_CHECK(library != nullptr, "libtorch_cpu.so is not loaded; link the program with libtorch, or load it first");
-  uint64_t (*const version)() = Address{dlsym(library, "aoti_torch_abi_version")};
-  OPMUX_CHECK(version != nullptr && version() >= kOldestVersion, "opmux needs torch ", kOldestMajor, ".", kOldestMinor,
-              " or later, and the loaded libtorch is older");
-  return library;
-}
+constexpr const char* kCpuLibrary = "libtorch_cpu.so";
+constexpr const char* kCudaLibrary = "libtorch_cuda.so";
+constexpr const char* kRocmLibrary = "libtorch_hip.so";
 
 }  // namespace
 
-Shim::Shim()
-    : library_(find_libtorch()),
-      cuda_library_(find_loaded("libtorch_cuda.so")),
-      rocm_library_(find_loaded("libtorch_hip.so")) {
+Shim::VersionCheck::VersionCheck() {
+  OPMUX_CHECK(platform::is_loaded(kCpuLibrary),
+              "libtorch_cpu.so is not loaded; link the program with libtorch, or load it first");
+  uint64_t (*const version)() = Address{platform::find_symbol(kCpuLibrary, "aoti_torch_abi_version")};
+  OPMUX_CHECK(version != nullptr && version() >= kOldestVersion, "opmux needs torch ", kOldestMajor, ".", kOldestMinor,
+              " or later, and the loaded libtorch is older");
+}
+
+Shim::Shim() : is_rocm_(platform::is_loaded(kRocmLibrary)) {
   for (size_t i = 0; i < dtypes.size(); ++i) {
     dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
     dtypes_by_code.at(dtypes[i]) = static_cast<DType>(i);
@@ -47,8 +46,9 @@ Shim::Shim()
 }
 
 Address Shim::find(const char* name) const {
-  for (void* library : {library_, cuda_library_, rocm_library_}) {
-    if (void* address = library != nullptr ? dlsym(library, name) : nullptr) return {address};
+  // Python loads torch's libraries locally, so each must be asked by name.
+  for (const char* library : {kCpuLibrary, kCudaLibrary, kRocmLibrary}) {
+    if (void* address = platform::find_symbol(library, name)) return {address};
   }
   return {nullptr};
 }

@@ -1,4 +1,4 @@
-// torch's stable C interface, as found in the libtorch that the process has loaded.
+// torch's stable C interface (its "shim"), looked up in the libtorch that the process has loaded.
 #pragma once
 
 #include <opmux/config.h>
@@ -14,19 +14,19 @@ namespace opmux::torch {
 
 inline constexpr uint64_t kOldestMajor = 2;
 inline constexpr uint64_t kOldestMinor = 11;
-/// As the shim spells a version. It also tells torch which encoding of values we use.
+/// In the shim's format. It also tells torch which encoding of values opmux uses.
 inline constexpr uint64_t kOldestVersion = kOldestMajor << 56U | kOldestMinor << 48U;
 
-/// An argument or result on a kernel's stack: a StableIValue.
-using Word = uint64_t;
-using StackKernel = void (*)(Word* stack, uint64_t argument_count, uint64_t result_count);
+/// An argument or a result on a kernel's stack.
+using StableIValue = uint64_t;
+using StackKernel = void (*)(StableIValue* stack, uint64_t argument_count, uint64_t result_count);
 
 using Handle = struct OpaqueTensor*;
 using ListHandle = struct OpaqueList*;
 using StringHandle = struct OpaqueString*;
 using LibraryHandle = struct OpaqueLibrary*;
 
-/// The address of a function, which takes the type of the pointer that it initialises.
+/// A function's address, which converts to any function pointer type.
 struct Address {
   template <class Function>
   operator Function*() const {
@@ -37,14 +37,16 @@ struct Address {
 };
 
 class Shim {
-  // These come first, since the functions below are looked up as they are initialised.
-  void* library_;
-  void* cuda_library_;
-  void* rocm_library_;
+  /// Throws unless a recent enough libtorch is loaded. It is the first member, so it runs before any lookup below.
+  struct VersionCheck {
+    VersionCheck();
+  };
+  VersionCheck version_check_;
+  bool is_rocm_;
 
-  /// Throws if torch lacks it.
+  /// Throws if torch lacks the function.
   Address require(const char* name) const;
-  /// Null if torch lacks it.
+  /// Null if torch lacks the function.
   Address find(const char* name) const;
   int32_t constant(std::string_view family, std::string_view name) const;
 
@@ -61,7 +63,7 @@ class Shim {
   [[noreturn]] void fail(std::string_view action) const;
 
   bool has_gpus() const { return get_current_stream != nullptr; }
-  bool is_rocm() const { return rocm_library_ != nullptr; }
+  bool is_rocm() const { return is_rocm_; }
 
   Status (*is_defined)(Handle, bool*) = require("aoti_torch_is_defined");
   Status (*get_layout)(Handle, int32_t*) = require("aoti_torch_get_layout");
@@ -86,7 +88,7 @@ class Shim {
                       int32_t dtype, int32_t device_type, int32_t device_index, Handle*, int32_t layout,
                       const uint8_t* metadata, int64_t metadata_size, void (*deleter)(void* data, void* context),
                       void* context) = require("torch_from_blob");
-  /// Another tensor on the same storage, of which autograd knows nothing. `offset` counts from the first element.
+  /// Makes another tensor on the same storage, unknown to autograd. `offset` counts from the first element.
   Status (*reinterpret)(Handle, int64_t ndim, const int64_t* sizes, const int64_t* strides, int64_t offset,
                         Handle*) = require("aoti_torch__reinterpret_tensor");
   Status (*clone_with_strides)(Handle, Handle*) = require("aoti_torch_clone_preserve_strides");
@@ -95,8 +97,8 @@ class Shim {
 
   Status (*new_list)(size_t capacity, ListHandle*) = require("torch_new_list_reserve_size");
   Status (*list_size)(ListHandle, size_t*) = require("torch_list_size");
-  Status (*list_item)(ListHandle, size_t, Word*) = require("torch_list_get_item");
-  Status (*list_append)(ListHandle, Word) = require("torch_list_push_back");
+  Status (*list_item)(ListHandle, size_t, StableIValue*) = require("torch_list_get_item");
+  Status (*list_append)(ListHandle, StableIValue) = require("torch_list_push_back");
   Status (*delete_list)(ListHandle) = require("torch_delete_list");
   Status (*new_string)(const char*, size_t, StringHandle*) = require("torch_new_string_handle");
   Status (*string_size)(StringHandle, size_t*) = require("torch_string_length");
@@ -109,15 +111,15 @@ class Shim {
                          LibraryHandle*) = require("aoti_torch_library_init_impl");
   Status (*define)(LibraryHandle, const char* schema) = require("aoti_torch_library_def");
   Status (*implement)(LibraryHandle, const char* name, StackKernel, uint64_t version) = require("torch_library_impl");
-  /// Removes all that was registered through it.
+  /// Removes everything that was registered through the handle.
   Status (*delete_library)(LibraryHandle) = require("aoti_torch_delete_library_object");
-  Status (*call)(const char* name, const char* overload, Word* stack,
+  Status (*call)(const char* name, const char* overload, StableIValue* stack,
                  uint64_t version) = require("torch_call_dispatcher");
   bool (*is_grad_enabled)() = require("aoti_torch_grad_mode_is_enabled");
 
   // These are null before torch 2.13.
-  Status (*new_word)(Word**) = find("torch_new_stable_ivalue");
-  Status (*delete_word)(Word*) = find("torch_delete_stable_ivalue");
+  Status (*new_ivalue)(StableIValue**) = find("torch_new_stable_ivalue");
+  Status (*delete_ivalue)(StableIValue*) = find("torch_delete_stable_ivalue");
   Status (*delete_generator)(void*) = find("torch_delete_generator");
   const char* (*last_error)() = find("torch_exception_get_what_without_backtrace");
 
@@ -148,7 +150,7 @@ inline const Shim& shim() {
 }
 
 struct DeleteHandle {
-  // NOLINTNEXTLINE(bugprone-exception-escape): where there is a handle, the shim has loaded
+  // NOLINTNEXTLINE(bugprone-exception-escape): if a handle exists, the shim has already loaded
   void operator()(Handle handle) const noexcept { shim().delete_handle(handle); }
 };
 using OwnedHandle = std::unique_ptr<OpaqueTensor, DeleteHandle>;

@@ -4,19 +4,13 @@
 #include <opmux/detail/small_vector.h>
 
 #include <algorithm>
-#include <atomic>
 #include <typeinfo>
-
-#include "aten.h"
-#include "words.h"
 
 namespace opmux::torch {
 namespace {
 
 using detail::TensorAccess;
 using detail::TensorImpl;
-
-std::atomic<void*> spare_block{nullptr};
 
 TensorImpl& owner_of(const Tensor& tensor) {
   TensorImpl* owner = &TensorAccess::impl(tensor);
@@ -26,7 +20,7 @@ TensorImpl& owner_of(const Tensor& tensor) {
 
 bool is_exclusive(const Tensor& tensor) { return TensorAccess::impl(tensor).is_exclusive(); }
 
-/// It keeps the order of the strides, which a shape rule may have promised.
+/// A copy that keeps the order of the strides where it can, since a shape function may have promised that order.
 Tensor copy_of(const Tensor& tensor) {
   const bool is_dense = TensorAccess::impl(tensor).reach_above == tensor.numel() * element_size(tensor.dtype());
   if (!fits_torch(tensor) || !is_dense || detail::may_overlap_itself(tensor)) return tensor.clone();
@@ -59,7 +53,7 @@ OwnedHandle share(Tensor tensor) {
   return OwnedHandle(handle);
 }
 
-/// Whether TensorImpl's unchecked way can describe it, as it can most tensors.
+/// Whether set_row_major_on_cpu() can describe this layout, as it can most.
 bool is_small_and_row_major(Span<const int64_t> sizes, const int64_t* strides) {
   int64_t dense = 1;
   for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes.data()[dim]) {
@@ -84,15 +78,6 @@ OPMUX_DETAIL_INLINE void* find_data(Handle handle, const TensorFields& fields, c
 }
 
 }  // namespace
-
-void* TorchTensor::operator new(size_t size) {
-  void* block = spare_block.exchange(nullptr);
-  return block != nullptr ? block : ::operator new(size);
-}
-
-void TorchTensor::operator delete(void* block) noexcept {
-  if (void* earlier = spare_block.exchange(block)) ::operator delete(earlier);
-}
 
 TorchTensor::~TorchTensor() {
   if (owns_handle) shim().delete_handle(handle);
@@ -138,17 +123,17 @@ void describe(Handle handle, TensorImpl& tensor, bool may_be_written) {
 }
 
 Tensor allocate(const TensorImpl& layout, Device device) {
-  auto* record = new TorchTensor;
-  Tensor tensor = TensorAccess::adopt(record);
-  record->handle = new_tensor(layout, device).release();
-  record->owns_handle = true;
+  auto* impl = new TorchTensor;
+  Tensor tensor = TensorAccess::adopt(impl);
+  impl->handle = new_tensor(layout, device).release();
+  impl->owns_handle = true;
   void* data = nullptr;
-  shim().check(shim().get_mutable_data(record->handle, &data), "show a new tensor's data");
-  // It is only ever a base, so its own shape need say no more than where its memory ends.
-  record->set_row_major_on_cpu(data, {layout.reach_above}, DType::UInt8, 1);
-  record->device = device;
-  record->writable = true;
-  record->allocated_here = true;
+  shim().check(shim().get_mutable_data(impl->handle, &data), "show a new tensor's data");
+  // This tensor is only ever a base, so it can be described as plain bytes.
+  impl->set_row_major_on_cpu(data, {layout.reach_above}, DType::UInt8, 1);
+  impl->device = device;
+  impl->writable = true;
+  impl->allocated_here = true;
   return tensor;
 }
 
@@ -177,7 +162,7 @@ const Tensor* find_viewed(Span<const Value> values, const Tensor& tensor) {
 }
 
 void separate_results(const Schema& schema, Span<const Value> arguments, Span<Value> results, bool must_own) {
-  // Latest first, so that a copy is compared only with those that stay. The last to share memory then has it alone.
+  // Last to first, comparing each result only with those that were not copied.
   detail::SmallVector<Value> kept;
   for (size_t index = results.size(); index-- > 0;) {
     const Result& result = schema.results[index];
@@ -204,7 +189,7 @@ OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view) {
   const int64_t shift = view.numel() != 0 ? static_cast<char*>(to.data) - static_cast<char*>(from.data) : 0;
   const int64_t bytes = offset * element_size(from.dtype) + shift;
   if (!fits_torch(view) || bytes < 0 || bytes % element_size(to.dtype) != 0) return nullptr;
-  // An empty view can take any dtype, and still has the whole storage.
+  // An empty view can be given any dtype, and still refers to the whole storage.
   const OwnedHandle retyped = from.dtype != to.dtype ? aten::view(aten::empty_view(owner).get(), to.dtype) : nullptr;
   return aten::as_strided(retyped ? retyped.get() : owner, view.sizes(), view.strides(),
                           bytes / element_size(to.dtype));

@@ -1,21 +1,17 @@
-// Tensors between torch and opmux: reading torch's, allocating from torch, and handing results over.
+// Tensors between torch and opmux: wrapping torch's, allocating from torch, and returning results.
 #pragma once
 
 #include <opmux/device_interface.h>
 #include <opmux/schema.h>
 #include <opmux/value.h>
 
+#include "ivalue.h"
 #include "shim.h"
-#include "words.h"
 
 namespace opmux::torch {
 
-/// A tensor that shows the memory of one of torch's.
+/// A TensorImpl over the memory of a torch tensor.
 struct TorchTensor final : detail::TensorImpl {
-  /// Each result has one for a moment, so the last one's memory is kept for the next.
-  static void* operator new(size_t size);
-  static void operator delete(void* block) noexcept;
-
   ~TorchTensor() override;
 
   Handle handle = nullptr;
@@ -23,7 +19,7 @@ struct TorchTensor final : detail::TensorImpl {
   bool owns_handle = false;
 };
 
-/// What there is to know of a strided tensor.
+/// The layout and storage of a strided torch tensor.
 struct TensorFields {
   Span<const int64_t> sizes;
   const int64_t* strides;
@@ -32,19 +28,19 @@ struct TensorFields {
   /// In elements.
   int64_t offset;
   int64_t storage_bytes;
-  /// Null unless it is known without asking.
+  /// The storage's data, or null if it must be fetched through the shim.
   char* storage;
 };
 
-/// Through the shim. Throws for a tensor that is not strided.
+/// Reads the fields through the shim. Throws for a tensor that is not strided.
 TensorFields ask_fields(Handle handle);
-/// A quicker way for some tensors, which opmux._core may set. It gives whether it filled in `fields`.
+/// A faster reader for some tensors, which opmux._core may set. It returns whether it filled in `fields`.
 inline bool (*read_fields)(Handle handle, TensorFields& fields) = nullptr;
 
-/// Describes torch's tensor in `tensor`, without copying. Throws if that would misrepresent it.
+/// Points `tensor` at the torch tensor's memory, without copying. Throws if opmux cannot represent it.
 void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 
-/// The bytes of a tensor from torch's allocator, which has that layout.
+/// Allocates a torch tensor with that layout, and returns its bytes.
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
@@ -72,21 +68,21 @@ void for_each_tensor(AnyValue& value, const Visit& visit) {
   for (const Value& item : value.list()) for_each_tensor(const_cast<AnyValue&>(item), visit);
 }
 
-/// torch has neither negative strides nor read-only tensors.
+/// Whether torch can represent the tensor: it has neither negative strides nor read-only tensors.
 bool fits_torch(const Tensor& tensor);
 
-/// The tensor among `values` whose memory `tensor` shows, or null.
+/// The tensor among `values` that shares memory with `tensor`, or null.
 const Tensor* find_viewed(Span<const Value> values, const Tensor& tensor);
 
-/// torch relies on a schema's marks. So a result that shares memory with an argument or with another result becomes a
-/// copy, unless it is marked as a view. With `must_own`, so does one in memory that anyone else can reach.
+/// torch relies on a schema's alias marks. So this copies each result that shares memory with an argument or another
+/// result, unless it is marked as a view. With `must_own`, it also copies those whose memory anyone else can reach.
 void separate_results(const Schema& schema, Span<const Value> arguments, Span<Value> results, bool must_own);
 
-/// A real view of `owner`, which `viewed` describes. Null if torch cannot express it.
+/// Expresses `view` as a real torch view of `owner`, which `viewed` wraps. Null if torch cannot express it.
 OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view);
-/// torch's tensor, for one that allocate() made and that nobody else can reach. Else null.
+/// The torch tensor behind one that allocate() made and that nobody else can reach. Null for any other.
 OwnedHandle take_allocation(const Tensor& tensor);
-/// An ordinary tensor, unless others can reach the memory: that is shared, where torch can express its layout.
+/// Returns an ordinary torch tensor. Memory that others can reach is shared instead, if torch can express its layout.
 OwnedHandle to_torch(Tensor tensor);
 
 }  // namespace opmux::torch

@@ -1,10 +1,9 @@
-// Trampolines come a page at a time. All have the same code, which loads the context into the second argument and
-// jumps. Each finds its two pointers one page further on, so no page is ever both writable and executable.
+// Trampolines are made a page at a time. All have the same code, which loads the context into the second argument and
+// jumps to the kernel. Each reads those two pointers from the next page, so no page is both writable and executable.
 #include "trampolines.h"
 
+#include <opmux/detail/platform.h>
 #include <opmux/error.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -36,15 +35,12 @@ void write_trampoline([[maybe_unused]] char* code, [[maybe_unused]] uint32_t pag
 #endif
 }
 
-/// Gives the page of code, which that of the slots follows.
+/// Returns a page of trampolines, which is followed by the page of their slots.
 char* new_pages(uint32_t page_size) {
-  void* pages = mmap(nullptr, size_t{2} * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  OPMUX_CHECK(pages != MAP_FAILED,
-              "cannot allocate memory for torch's kernels: ", std::generic_category().message(errno));
-  auto* code = static_cast<char*>(pages);
+  char* const code = detail::platform::allocate_pages(size_t{2} * page_size);
+  OPMUX_CHECK(code != nullptr, "cannot allocate memory for torch's kernels: ", std::generic_category().message(errno));
   for (size_t at = 0; at < page_size; at += sizeof(Slot)) write_trampoline(code + at, page_size);
-  __builtin___clear_cache(code, code + page_size);
-  OPMUX_CHECK(mprotect(code, page_size, PROT_READ | PROT_EXEC) == 0,
+  OPMUX_CHECK(detail::platform::make_executable(code, page_size),
               "this system does not let opmux make code for torch's kernels: ", std::generic_category().message(errno));
   return code;
 }
@@ -52,7 +48,7 @@ char* new_pages(uint32_t page_size) {
 }  // namespace
 
 StackKernel make_trampoline(ContextKernel kernel, const void* context) {
-  static const auto page_size = static_cast<uint32_t>(sysconf(_SC_PAGESIZE));
+  static const auto page_size = static_cast<uint32_t>(detail::platform::page_size());
   static char* page = nullptr;
   static size_t used = 0;
   if (page == nullptr || used == page_size) {

@@ -1,13 +1,13 @@
-// torch gives a kernel nothing but its stack, so each operator needs a function pointer of its own.
+// torch passes a kernel nothing but its stack, so each operator needs a function pointer of its own.
 #pragma once
 
 #include "shim.h"
 
 namespace opmux::torch {
 
-using ContextKernel = void (*)(Word* stack, const void* context);
+using ContextKernel = void (*)(StableIValue* stack, const void* context);
 
-/// A new function that calls `kernel` with `context`. It lasts for good. Calls must not run at once.
+/// Makes a function that calls `kernel` with `context`. It is never freed. This is not thread-safe.
 StackKernel make_trampoline(ContextKernel kernel, const void* context);
 
 }  // namespace opmux::torch

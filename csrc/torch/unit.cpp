@@ -1,9 +1,8 @@
 // This folder as one translation unit, which compiles several times faster than its files do one by one.
-#include "aten.cpp"
 #include "call.cpp"
+#include "ivalue.cpp"
 #include "registration.cpp"
 #include "schema.cpp"
 #include "shim.cpp"
 #include "tensors.cpp"
 #include "trampolines.cpp"
-#include "words.cpp"

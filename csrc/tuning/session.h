@@ -1,4 +1,4 @@
-// One mode and one cache: an Autotuner's, or the environment's.
+// Tuning sessions: which mode and cache are in force, and which tasks have a winner.
 #pragma once
 
 #include <opmux/tuning.h>
@@ -7,29 +7,30 @@
 #include <map>
 #include <memory>
 
-#include "cache_format.h"
-#include "site.h"
+#include "cache.h"
+#include "task.h"
 
 namespace opmux::detail {
 
-/// Any thread may call any member. A cache that cannot be used gives a warning, and never an exception.
+/// The mode and the cache of one Autotuner, or those that the environment sets. Any thread may call any member. An
+/// unusable cache gives a warning, never an exception.
 class TuningSession {
  public:
-  /// With `keeps_results` false, results() is empty, and so does not grow for as long as a process lives.
+  /// Without `keeps_results`, results() stays empty, so that a long-lived process does not accumulate them.
   TuningSession(TuningOptions options, bool keeps_results);
 
   const TuningOptions& options() const { return options_; }
-  /// False from the moment that the cache proves unusable.
+  /// Whether tasks without a result are timed. It turns false once the cache proves unusable.
   bool is_timing() const { return is_timing_.load(); }
-  /// False if no site can have or get a result, so that none need be described.
+  /// False if no task can have or get a result, in which case building a Task is a waste of time.
   bool has_work();
 
-  /// The index of the winner among the site's candidates.
-  std::optional<size_t> find(const Site& site);
-  /// Whether a site is still worth timing: no other process has done it meanwhile, and a result could be stored.
-  bool wants(const Site& site);
-  void add(const Site& site, const CacheRecord& record);
-  /// Has the file read again when it is next needed.
+  /// The index of the winner among the task's candidates, if it is known.
+  std::optional<size_t> find_winner(const Task& task);
+  /// Reads the cache again, and says whether the task still lacks a result and one could be stored.
+  bool needs_timing(const Task& task);
+  void store(const Task& task, const CacheRecord& record);
+  /// Makes the session read the file again when it next needs it.
   void refresh() { set_records(nullptr); }
 
   std::vector<TuningResult> results() const;
@@ -39,21 +40,24 @@ class TuningSession {
 
   SharedRecords records();
   void set_records(SharedRecords records);
-  size_t settle(const Site& site, const CacheRecord& record, bool from_cache);
-  void give_up(const Error& error);
+  size_t set_winner(const Task& task, const CacheRecord& record, bool from_cache);
+  void stop_timing(const Error& error);
 
   TuningOptions options_;
   const bool keeps_results_;
   std::atomic<bool> is_timing_;
 
-  // Guarded by the StateLock. A session touches no file and calls no handler while it holds that.
+  // Guarded by the StateLock. No file is touched and no handler is called while it is held.
   SharedRecords records_;
-  /// By identity. A site keeps its winner for the session, whatever other processes write.
+  /// By identity. A task keeps its winner for the whole session, whatever other processes write to the cache.
   std::map<std::string, size_t> winners_;
   std::vector<TuningResult> results_;
 };
 
-/// The newest Autotuner's, else the environment's. Throws for a value of OPMUX_TUNING that names no mode.
+/// The session of the newest Autotuner, or else the environment's. Throws if OPMUX_TUNING names no mode.
 std::shared_ptr<TuningSession> current_session();
+
+/// Warns only the first time that the process names `subject`. The caller must hold no lock.
+void warn_once(const std::string& subject, const std::string& message);
 
 }  // namespace opmux::detail

@@ -13,6 +13,7 @@ MAY_IMPORT = {"model": set(), "frontend": {"model"}, "lower": {"model"}, "emit":
 CORE_HEADERS = {
     *("config", "device", "device_interface", "dim", "dlpack", "dtype", "elementwise", "error", "meta", "scalar"),
     *("span", "strided", "tensor", "detail/overlap", "detail/small_vector", "detail/tensor_impl", "detail/text"),
+    "detail/platform",
 }
 
 
@@ -46,6 +47,19 @@ def test_only_the_frontend_and_the_writer_touch_files(layer):
     assert not [path for path in (GENERATOR / layer).glob("*.py") if re.search(r"\bopen\(", path.read_text())]
 
 
+def test_the_platform_layer_knows_only_errors_and_spans():
+    ours = {name for name in includes("platform") if name.startswith(("opmux/", "../"))}
+    assert ours == {"opmux/detail/platform.h", "opmux/error.h", "opmux/span.h"}
+
+
+@pytest.mark.parametrize("folder", ["include", "core", "dispatch", "heuristics", "tuning", "gpu", "torch", "stdops"])
+def test_only_the_platform_layer_includes_system_headers(folder):
+    """The standard library's headers have no suffix."""
+    own = {path.name for path in (ROOT / "csrc" / folder).iterdir()}
+    allowed = ("opmux/", "../", "stdops/", "cuda_", "hip/")
+    assert not [name for name in includes(folder) - own if name.endswith(".h") and not name.startswith(allowed)]
+
+
 def test_core_knows_no_other_part():
     ours = {name for name in includes("core") if name.startswith(("opmux/", "../"))}
     assert ours <= {f"opmux/{name}.h" for name in CORE_HEADERS}
@@ -56,20 +70,18 @@ def test_what_the_tuner_builds_on_does_not_know_it(folder):
     assert not [name for name in includes(folder) if "tuning" in name]
 
 
-@pytest.mark.parametrize("folder", ["include", "core", "dispatch", "heuristics", "tuning", "stdops"])
+@pytest.mark.parametrize("folder", ["include", "platform", "core", "dispatch", "heuristics", "tuning", "stdops"])
 def test_only_the_bindings_know_python_and_nothing_knows_torch(folder):
     assert not [name for name in includes(folder) if re.search("python|pybind|torch|aten|c10", name, re.IGNORECASE)]
 
 
-def test_the_adapter_includes_nothing_of_torchs_or_pythons():
-    foreign = {
-        name for name in includes("torch") if not (name.startswith("opmux/") or (ROOT / "csrc/torch" / name).exists())
-    }
-    assert not [name for name in foreign if ("/" in name and not name.startswith("sys/")) or "Python" in name]
+def test_the_adapter_includes_nothing_of_the_runtimes_sources():
+    assert not [name for name in includes("torch") if name.startswith("../")]
 
 
-def test_the_bundled_library_sees_only_public_headers():
-    assert not [name for name in includes("stdops") if "detail/" in name or name.startswith("../")]
+def test_the_bundled_library_sees_only_public_headers_and_the_platform_layer():
+    private = {name for name in includes("stdops") if "detail/" in name or name.startswith("../")}
+    assert private == {"opmux/detail/platform.h"}
 
 
 @pytest.mark.parametrize("unit", sorted(ROOT.glob("csrc/**/unit.cpp")), ids=lambda unit: unit.parent.name)

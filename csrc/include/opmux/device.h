@@ -17,14 +17,14 @@ enum class DeviceType : uint16_t {
   Undefined,  ///< The device of a default-constructed Tensor.
 };
 
-/// The type of the backend with this name, whatever its case. The first mention of a name reserves a value for it.
+/// The type of the backend with this name, ignoring case. A name that is new adds a type.
 OPMUX_API DeviceType device_type(std::string_view backend);
 
 /// The backend's name, as it was first given: "CPU", "Meta", "CUDA", ...
 OPMUX_API std::string_view to_string(DeviceType type);
 
 struct alignas(4) Device {
-  /// As an index: whichever device of the type is current. A tensor's device always has a real index.
+  /// An index that stands for the current device of the type. A tensor's device always has a real index.
   static constexpr int16_t kCurrent = -1;
 
   DeviceType type = DeviceType::CPU;
@@ -41,7 +41,7 @@ struct alignas(4) Device {
   friend constexpr bool operator!=(Device a, Device b) { return !(a == b); }
 };
 
-/// Reads and writes "cpu", "meta", "cuda" and "cuda:1". Parsing throws unless the backend has been mentioned.
+/// Parse and print "cpu", "meta", "cuda" and "cuda:1". Parsing throws for a backend that the process does not know.
 OPMUX_API Device parse_device(std::string_view text);
 OPMUX_API std::string to_string(Device device);
 

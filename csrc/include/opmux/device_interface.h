@@ -1,4 +1,4 @@
-// What a backend tells the runtime about its devices, and the guard that is built on it.
+// The interface through which a backend gives the runtime its devices, and the guard that switches between them.
 #pragma once
 
 #include <opmux/config.h>
@@ -13,7 +13,7 @@
 
 namespace opmux {
 
-/// Measures how long a device takes for the work that the calling thread gives it. It may be used again and again.
+/// Measures how long a device takes for the work that the calling thread gives it. It can be reused.
 class OPMUX_API Stopwatch {
  public:
   virtual ~Stopwatch();
@@ -36,16 +36,16 @@ class OPMUX_API DeviceInterface {
   /// How many blocks of a kernel can run side by side: multiprocessors, or compute units. By default, 1.
   virtual int core_count(int index) const;
 
-  /// Null where the backend has no streams. Such a backend needs neither of the next two.
+  /// Null if the backend has no streams. It then needs neither of the next two methods.
   virtual void* current_stream(int index) const;
-  /// Makes later work on `stream` wait for what is on `earlier` now. Neither blocks the host.
+  /// Makes later work on `stream` wait for the work that is on `earlier` now, without blocking the host.
   virtual void order_streams(int index, void* stream, void* earlier);
-  /// Holds `tensor` until the work that is on `stream` now has run. Dropping it must not call the device.
+  /// Keeps `tensor` alive until the work that is on `stream` now has run. Releasing it must not call the device.
   virtual void hold_until_done(const Tensor& tensor, void* stream);
 
   /// Whether work on the current stream would be recorded in a graph, or break one. By default, false.
   virtual bool is_capturing(int index) const;
-  /// For the current stream. The default reads the host's clock, which suits a backend that works while it is called.
+  /// A stopwatch for the current stream. The default reads the host's clock, which suits a synchronous backend.
   virtual std::unique_ptr<Stopwatch> make_stopwatch(int index);
 
   /// Called with device `index` current, and never for zero bytes. Throws on failure.
@@ -78,16 +78,16 @@ inline bool is_capturing(Device device) {
 
 std::unique_ptr<Stopwatch> make_host_stopwatch();
 
-/// Who is calling operators: a framework, or C++ code that has chosen a stream. It is in force on its thread from
-/// construction to destruction, for all libraries. For each device, the innermost that serves it decides.
+/// The supplier of streams and memory to operators: a framework, or C++ code that has chosen a stream. It applies to
+/// its thread and to all libraries while it exists. Callers nest, and the innermost one that serves a device is used.
 class OPMUX_API Caller {
  public:
   Caller(const Caller&) = delete;
   Caller& operator=(const Caller&) = delete;
 
-  /// Null, which is the default stream, if no caller serves the GPU.
+  /// The stream for a GPU. It is null, the default stream, if no Caller serves that GPU.
   static void* current_stream(int index);
-  /// A tensor that has room for `layout`, for use on the current stream. Undefined if the caller offers no allocator.
+  /// A tensor with room for `layout`, for use on the current stream. Undefined if no Caller has an allocator.
   static Tensor allocate_current(const TensorImpl& layout, Device device);
 
  protected:
@@ -104,17 +104,17 @@ class OPMUX_API Caller {
   const Caller* outer_;
 };
 
-/// Throws, and forgets, the last error of a vendor's runtime. Each library may have its own copy of that runtime.
+/// Clears the last error of a GPU runtime, and throws it. Each library may have its own copy of that runtime.
 using LaunchCheck = void (*)();
-/// Has the innermost DeviceGuard report the failures that `check` finds from now on.
+/// Makes the innermost DeviceGuard report the failures that `check` finds from now on.
 OPMUX_API void watch_launches(LaunchCheck check) noexcept;
 
 }  // namespace detail
 
 /// Makes a device current until the end of the scope. The CPU, Meta and Device::kCurrent switch nothing.
 ///
-/// A GPU launch returns no status. So if the scope asked for gpu::stream(), and ends normally, its end throws for a
-/// launch that failed. The previous device is restored first.
+/// A GPU launch returns no status. So if the scope called gpu::stream() and ends normally, the destructor throws for a
+/// failed launch, after it has restored the previous device.
 class OPMUX_API DeviceGuard {
  public:
   explicit DeviceGuard(Device device) {

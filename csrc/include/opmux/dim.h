@@ -22,30 +22,31 @@ enum class DimOp : uint8_t { Add, Subtract, Multiply, Divide, Remainder, Min, Ma
 class OPMUX_API Symbol {
  public:
   virtual ~Symbol();
-  /// This node is one of the operands.
+  /// Builds the node for `left op right`, where this node is one of the operands.
   virtual Dim combine(DimOp op, Dim left, Dim right) const = 0;
-  /// The value in this trace, to which the trace is bound from now on.
+  /// Specializes the trace to the node's present value, and returns that value.
   virtual int64_t fix() const = 0;
   /// Records that this comparison must hold. False if it is already known not to.
   virtual bool expect() const = 0;
-  /// As fix(), for a comparison, except that one of a size that depends on data counts as false.
+  /// Like fix(), for a comparison, except that a comparison of a data-dependent size counts as false.
   virtual bool is_known_true() const = 0;
   virtual std::string text() const = 0;
 };
 
-/// The general case of each operation: symbols, division, and overflow, which throws.
+/// The slow path of each operation. It handles symbols and division, and throws on overflow.
 OPMUX_API Dim combine(DimOp op, Dim left, Dim right);
 
-/// Whether the condition holds. A symbolic one is recorded, and fixes no size.
+/// Whether the condition holds. A symbolic one is recorded as a requirement, and specializes no size.
 inline bool expect(Condition condition);
-/// For a branch whose other side is also right, or else requires what it assumes.
+/// For a branch whose `false` side is correct in either case, or checks its own assumption.
 inline bool is_known_true(Condition condition);
 /// Null for an integer.
 inline const Symbol* symbol_of(Dim dim);
 
 }  // namespace detail
 
-/// The result of comparing Dims. Meta::require() records it; a conversion to bool, as in `if`, `&&` and `||`, fixes it.
+/// The result of comparing Dims. Meta::require() records a symbolic one. Converting it to bool, as `if`, `&&` and `||`
+/// do, specializes the trace to its present value.
 class Condition {
  public:
   constexpr Condition(bool holds) : holds_(holds) {}
@@ -78,7 +79,7 @@ class Dim {
   constexpr Dim(T value) : value_(static_cast<int64_t>(value)) {}
   explicit constexpr Dim(const detail::Symbol& symbol) : symbol_(&symbol) {}
 
-  /// Fixes a symbolic size: the traced program then serves that size alone.
+  /// A symbolic size is specialized: the traced program is then valid only for this value.
   int64_t value() const { return OPMUX_DETAIL_UNLIKELY(is_symbolic()) ? symbol_->fix() : value_; }
   constexpr bool is_symbolic() const { return symbol_ != nullptr; }
 

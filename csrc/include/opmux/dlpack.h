@@ -56,7 +56,7 @@ struct Tensor {
   uint64_t byte_offset;
 };
 
-/// The form from before DLPack 1.0, which cannot say that memory is read-only.
+/// The struct from before DLPack 1.0, which cannot mark memory as read-only.
 struct ManagedTensor {
   Tensor dl_tensor;
   void* manager_ctx;
@@ -73,7 +73,7 @@ struct ManagedTensorVersioned {
 
 }  // namespace dlpack
 
-/// Takes over `managed`. Its deleter runs exactly once, also when this call throws.
+/// Takes ownership of `managed`. Its deleter runs exactly once, also if this call throws.
 OPMUX_API Tensor from_dlpack(dlpack::ManagedTensorVersioned* managed);
 OPMUX_API Tensor from_dlpack(dlpack::ManagedTensor* managed);
 
@@ -90,7 +90,7 @@ OPMUX_API dlpack::ManagedTensorVersioned* export_versioned(const Tensor& tensor)
 OPMUX_API dlpack::ManagedTensor* export_unversioned(const Tensor& tensor);
 OPMUX_API dlpack::Device export_device(Device device);
 OPMUX_API Device import_device(dlpack::Device device);
-/// Points `impl` at memory that someone else keeps alive.
+/// Points `impl` at the memory of `source`, without owning it.
 OPMUX_API void import_layout(TensorImpl& impl, const dlpack::Tensor& source, bool writable);
 }  // namespace detail
 

@@ -6,7 +6,7 @@
 
 namespace opmux {
 
-/// The smallest dtype that holds both. Throws for a mix with float8 or the wide unsigned types, as torch does.
+/// The smallest dtype that holds both. As in torch, it throws for a mix with float8, uint16, uint32 or uint64.
 OPMUX_API DType promote_types(DType a, DType b);
 
 namespace detail {
@@ -28,11 +28,11 @@ DimVector broadcast_sizes(const Meta& meta, const TensorMeta& first, const Rest&
   return detail::broadcast_sizes(meta, {&first, detail::address(rest)...});
 }
 
-/// Sets an output to that shape, for a kernel that handles any strides.
+/// Sets an output to the broadcast shape of the inputs, for a kernel that handles any strides.
 template <class... Rest>
 OPMUX_DETAIL_INLINE void set_broadcast_output(Meta& meta, int64_t index, DType dtype, const TensorMeta& first,
                                               const Rest&... rest) {
-  if ((detail::plainly_same_shape(first, rest) && ...))
+  if ((detail::have_same_concrete_shape(first, rest) && ...))
     return meta.set_output_raw_strided(index, first.sizes(), {}, dtype);
   meta.set_output_raw_strided(index, broadcast_sizes(meta, first, rest...), {}, dtype);
 }

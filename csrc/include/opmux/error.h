@@ -13,7 +13,7 @@ namespace detail {
 struct ErrorAccess;
 }
 
-/// Any refused call. On its way out of an operator, the message gains the operator's name.
+/// Thrown for any refused call. An operator that it passes through adds its name to the message.
 class OPMUX_API Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message);
@@ -40,8 +40,8 @@ class OPMUX_API NotImplementedError : public Error {
 
 namespace detail {
 
-/// A tensor does not know which argument it is. So an error about one starts with "a tensor" and remembers its
-/// address, and the operator that the error passes through puts the argument's name there.
+/// A tensor does not know which argument it is. So an error about one starts with "a tensor" and stores its address,
+/// and the operator that the error passes through replaces those words with the argument's name.
 struct OPMUX_API ErrorAccess {
   static Error about(const void* tensor, const std::string& predicate);
   static const void* subject(const Error& error) { return error.subject_; }
@@ -58,7 +58,7 @@ template <class... Parts>
   throw ErrorAccess::about(tensor, concat(predicate...));
 }
 
-/// The text of the whole check stands in for a missing message.
+/// Throws for a failed check. If the check has no message, its source text is used.
 struct FailedCheck {
   const char* source;
 

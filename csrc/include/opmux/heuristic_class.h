@@ -1,4 +1,4 @@
-// The base class of heuristics, and the handle by which the registry knows a class of either language.
+// The base class of heuristics, and the handle through which the registry knows a C++ or Python class.
 #pragma once
 
 #include <opmux/config.h>
@@ -25,7 +25,7 @@ class OPMUX_API TemplateConfigHeuristics {
   virtual ~TemplateConfigHeuristics();
 
   virtual bool should_run(const KernelInputs& inputs) const;
-  /// What _get_template_configs_impl() gives, if should_run(). Override those two rather than this.
+  /// Calls _get_template_configs_impl() if should_run() is true. Override those two rather than this.
   virtual std::vector<Config> get_template_configs(const KernelInputs& inputs, std::string_view op_name) const;
   virtual std::vector<Config> _get_template_configs_impl(const KernelInputs& inputs, std::string_view op_name) const;
   /// Settings that hold for every config.
@@ -53,8 +53,7 @@ class OPMUX_API HeuristicClass {
   virtual ~HeuristicClass();
 
   virtual std::string name() const = 0;
-  /// A new instance. `device_type` is the one that was looked up. Left out, rows go by the device of each call's
-  /// inputs.
+  /// A new instance for the device type that was looked up. Without one, rows use the device of each call's inputs.
   virtual std::shared_ptr<TemplateConfigHeuristics> create(std::string_view device_type = {}) const = 0;
 
  private:
@@ -87,7 +86,7 @@ struct HeuristicAccess {
   static const void* identity(const HeuristicClass& cls) { return cls.identity(); }
 };
 
-/// The `T` in the text of __PRETTY_FUNCTION__, which needs no RTTI.
+/// Extracts the name of `T` from the __PRETTY_FUNCTION__ of signature_with<T>(), which needs no RTTI.
 OPMUX_API std::string class_name_in(std::string_view signature);
 
 template <class T>
@@ -106,7 +105,7 @@ using GetExtraKwargs = decltype(&T::get_extra_kwargs);
 template <class T>
 using AdjustInputs = decltype(&T::adjust_kernel_inputs);
 
-/// A method that `T` overrides has another type than the base's, or cannot be named from outside.
+/// Whether `T` overrides a method. Its member pointer then differs in type from the base's, or is inaccessible.
 template <template <class> class Method, class T, class = void>
 inline constexpr bool kOverrides = true;
 template <template <class> class Method, class T>

@@ -24,8 +24,8 @@ enum class ScopeId : uint64_t {};
 
 using HeuristicPtr = std::shared_ptr<const TemplateConfigHeuristics>;
 
-/// Replaces what the key had. std::nullopt stands for any device type, or any op. Does nothing unless `enabled`, and
-/// returns that, so that the call can initialise a variable.
+/// Replaces the heuristic under this key. std::nullopt stands for any device type, or any op. Does nothing unless
+/// `enabled`, and returns `enabled`, so that the call can initialise a variable.
 OPMUX_API bool register_template_heuristic(HeuristicClassPtr heuristic, std::string_view template_name,
                                            std::optional<std::string_view> device_type, bool enabled = true,
                                            std::optional<std::string_view> op_name = std::nullopt,
@@ -44,8 +44,8 @@ template <class Heuristic>
 bool register_template_heuristic(std::string_view, std::optional<std::string_view>, const char*) = delete;
 
 /// Tries (template, device, op), (template, any, op), (template, device, any) and (template, any, any). A hit is
-/// instantiated once for each triple; finding it again takes no lock and allocates nothing. A miss is logged, and gives
-/// a new TemplateConfigHeuristics.
+/// instantiated once for each triple, and a thread that repeats a lookup takes no lock and allocates nothing. A miss is
+/// logged, and returns a new TemplateConfigHeuristics.
 OPMUX_API HeuristicPtr get_template_heuristic(std::string_view template_name, std::string_view device_type,
                                               std::string_view op_name);
 
@@ -89,7 +89,7 @@ template <class Heuristic = TemplateConfigHeuristics>
   return override_template_heuristics(device_type, template_op_pairs, heuristic_class<Heuristic>(), origin);
 }
 
-/// At the scope's end the registry holds what it does now, and the heuristics of any library that was loaded since.
+/// When the scope ends, the registry returns to its present state, plus the heuristics of libraries loaded since.
 [[nodiscard]] OPMUX_API HeuristicScope snapshot_registry();
 
 /// An empty device type or op stands for any.
@@ -120,7 +120,7 @@ struct Explanation {
   std::string problem;
 };
 
-/// How a lookup goes, and what the winner proposes for `inputs`. It logs no miss.
+/// Reports the keys that a lookup tries, and what the winner proposes for `inputs`. It does not log a miss.
 OPMUX_API Explanation explain(std::string_view template_name, std::string_view device_type, std::string_view op_name,
                               const KernelInputs& inputs);
 

@@ -22,13 +22,13 @@ struct NamedScalar {
 /// Keeps its tensors alive. A heuristic should read their shapes, strides and dtypes, and not their data.
 class OPMUX_API KernelInputs {
  public:
-  /// `arch` stands in for the device's own architecture, to ask what another machine would choose.
+  /// A given `arch` replaces the device's own architecture, to ask what another machine would choose.
   KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars = {},
                std::optional<DType> out_dtype = std::nullopt, std::string_view arch = {});
 
   Span<const Tensor> nodes() const { return tensors_; }
   DType dtype(size_t index = 0) const;
-  /// As given, else the first tensor's.
+  /// The dtype that the constructor was given, or else the first tensor's.
   DType out_dtype() const { return out_dtype_ ? *out_dtype_ : dtype(); }
   std::vector<std::vector<int64_t>> shapes_hinted() const;
   std::vector<std::vector<int64_t>> strides_hinted() const;
@@ -37,7 +37,7 @@ class OPMUX_API KernelInputs {
   /// Throws if there is none of that name.
   const Scalar& get_scalar(std::string_view name) const;
 
-  /// That of the first tensor that is not on the CPU, else the CPU.
+  /// The device of the first tensor that is not on the CPU, or else the CPU.
   Device device() const;
   /// In lower case, such as "cuda".
   std::string device_type() const;

@@ -14,17 +14,17 @@ class TensorMeta;
 
 namespace detail {
 
-/// What identifies the argument in an error: see ErrorAccess.
+/// The address that identifies this argument in an error. See ErrorAccess.
 inline const void* subject_of(const TensorMeta& tensor);
-/// False for traced tensors, whose sizes a comparison would fix.
-inline bool plainly_same_shape(const TensorMeta& a, const TensorMeta& b);
+/// Always false for traced tensors, since comparing their sizes would specialize them.
+inline bool have_same_concrete_shape(const TensorMeta& a, const TensorMeta& b);
 /// For implementations of Meta.
 OPMUX_API void check_output(int64_t index, size_t count, Span<const Dim> sizes, Span<const Dim> strides);
 [[noreturn]] OPMUX_API void fail_unset_output(size_t index);
 
 }  // namespace detail
 
-/// Valid while the tensor, or the strides, that it was made from are. It serves one thread.
+/// A tensor's shape, strides, dtype and device. It must not outlive its tensor or strides, and is not thread-safe.
 class TensorMeta {
  public:
   TensorMeta(const Tensor& tensor) noexcept
@@ -66,7 +66,7 @@ class TensorMeta {
 
  private:
   friend const void* detail::subject_of(const TensorMeta& tensor);
-  friend bool detail::plainly_same_shape(const TensorMeta& a, const TensorMeta& b);
+  friend bool detail::have_same_concrete_shape(const TensorMeta& a, const TensorMeta& b);
 
   const detail::TensorImpl* tensor_ = nullptr;
   const Dim* traced_strides_ = nullptr;
@@ -80,7 +80,7 @@ class TensorMeta {
   };
 };
 
-inline bool detail::plainly_same_shape(const TensorMeta& a, const TensorMeta& b) {
+inline bool detail::have_same_concrete_shape(const TensorMeta& a, const TensorMeta& b) {
   if (a.tensor_ == nullptr || b.tensor_ == nullptr) return false;
   return Span<const int64_t>(a.tensor_->sizes, a.ndim_) == Span<const int64_t>(b.tensor_->sizes, b.ndim_);
 }
@@ -95,7 +95,7 @@ class OPMUX_API Meta {
   Meta(const Meta&) = delete;
   Meta& operator=(const Meta&) = delete;
 
-  /// Throws opmux::Error unless the condition holds. A symbolic condition is recorded, and fixes no size.
+  /// Throws opmux::Error unless the condition holds. A symbolic condition is recorded, and specializes no size.
   template <class... Parts>
   void require(Condition condition, const Parts&... message) const {
     if (OPMUX_DETAIL_UNLIKELY(!detail::expect(condition)))
@@ -120,7 +120,7 @@ class OPMUX_API Meta {
     set_output(index, sizes, strides, dtype, Strides::Advised);
   }
 
-  // The same for lists of integers, such as an `int[]` argument. As templates, they lose to the above for `{2, 3}`.
+  // The same for lists of integers, such as an `int[]` argument. They are templates so that `{2, 3}` is not ambiguous.
   template <class = void>
   void set_output_contiguous(int64_t index, Span<const int64_t> sizes, DType dtype) {
     set_output_contiguous(index, DimVector(sizes), dtype);

@@ -35,13 +35,13 @@ class OPMUX_API Operator {
   std::vector<Value> call(Span<const Value> arguments) const;
   /// The same without allocating: `results` has one place for each result of the schema.
   OPMUX_DETAIL_INLINE void call(Span<const Value> arguments, Span<Value> results) const {
-    const unsigned slot = plain_slot(arguments, results.size());
-    if (OPMUX_DETAIL_UNLIKELY(slot == kNotPlain)) return call_with_checks(arguments, results);
+    const unsigned slot = fast_path_slot(arguments, results.size());
+    if (OPMUX_DETAIL_UNLIKELY(slot == kNeedsChecks)) return call_with_checks(arguments, results);
     dispatch(slot, arguments.data(), results.data());
     if (!results.empty() && returns_arguments_) return_arguments(arguments.data(), results.data());
   }
 
-  /// `Signature` is that of an unstructured kernel. Throws opmux::TypeError, with the right one, if it is not.
+  /// `Signature` is that of an unstructured kernel. A wrong one throws opmux::TypeError, which shows the right one.
   template <class Signature>
   TypedOperator<Signature> typed() const {
     require_signature(detail::SignatureText<Signature>::get());
@@ -58,21 +58,21 @@ class OPMUX_API Operator {
   template <class Signature>
   friend class TypedOperator;
 
-  static constexpr unsigned kNotPlain = detail::kSlotCount;
+  static constexpr unsigned kNeedsChecks = detail::kSlotCount;
 
-  /// The slot for a call that gives every argument, each of a kind that needs no closer look. Else kNotPlain.
-  OPMUX_DETAIL_INLINE unsigned plain_slot(Span<const Value> arguments, size_t result_count) const {
-    if (arguments.size() != argument_count_ || result_count != result_count_) return kNotPlain;
+  /// The slot for a call that gives every argument, each of a kind that always fits. Otherwise kNeedsChecks.
+  OPMUX_DETAIL_INLINE unsigned fast_path_slot(Span<const Value> arguments, size_t result_count) const {
+    if (arguments.size() != argument_count_ || result_count != result_count_) return kNeedsChecks;
     detail::DeviceFinder finder;
-    bool is_settled = false;
+    bool is_device_final = false;
     const uint16_t* accepted = plain_kinds_;
     for (const Value& value : arguments) {
-      if ((*accepted++ & (1U << static_cast<unsigned>(value.kind()))) == 0) return kNotPlain;
-      if (value.is_tensor() && !is_settled) is_settled = finder.see(value.tensor());
+      if ((*accepted++ & (1U << static_cast<unsigned>(value.kind()))) == 0) return kNeedsChecks;
+      if (value.is_tensor() && !is_device_final) is_device_final = finder.see(value.tensor());
     }
     return finder.slot();
   }
-  /// For arguments that are known to fit. It leaves alone the results of a kernel that only returns its arguments.
+  /// For arguments that are known to fit. With Trait::ReturnsArguments it does not set `results`.
   OPMUX_DETAIL_INLINE void dispatch(unsigned slot, const Value* arguments, Value* results) const {
     const detail::ErasedFunction function = typed_[slot].load(std::memory_order_acquire);
     if (OPMUX_DETAIL_UNLIKELY(function == boxing_function_)) return dispatch_slowly(slot, arguments, results);
@@ -84,7 +84,7 @@ class OPMUX_API Operator {
   void return_arguments(const Value* arguments, Value* results) const;
   void require_signature(const std::string& signature) const;
 
-  // What a boxed call needs of the schema, close at hand.
+  // Copied from the schema, to save a boxed call the indirection.
   /// For each argument, a bit for each Value::Kind that fits whatever the value holds.
   const uint16_t* plain_kinds_ = nullptr;
   decltype(detail::Adapters::call_typed) call_typed_ = nullptr;
@@ -93,6 +93,7 @@ class OPMUX_API Operator {
   uint32_t result_count_ = 0;
   bool returns_arguments_ = false;
 
+  /// Set while a Recorder or the tuner observes calls.
   std::atomic<bool> recorded_{false};
   const Schema* schema_ = nullptr;
   // The hot tables, which the registry computes from its list of registrations. Once the operator is defined no slot
@@ -137,7 +138,7 @@ struct OperatorAccess {
   }
 };
 
-/// A boxed call whose arguments are known to fit. With Trait::ReturnsArguments it leaves `results` alone.
+/// A boxed call whose arguments are known to fit. With Trait::ReturnsArguments it does not set `results`.
 OPMUX_API void dispatch(const Operator& op, const Value* arguments, Value* results);
 
 }  // namespace detail

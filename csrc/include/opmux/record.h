@@ -10,8 +10,8 @@
 
 namespace opmux {
 
-/// Sees the calls of all threads and both languages, from construction until stop() or destruction. Recorders may
-/// overlap. While one runs, calls take the boxed path; when none does, the tables are as they were.
+/// Records the calls of all threads and both languages, from construction until stop() or destruction. Recorders may
+/// overlap. Calls take the slower boxed path only while one runs.
 class OPMUX_API Recorder {
  public:
   Recorder();

@@ -16,7 +16,7 @@
 
 namespace opmux {
 
-/// Sets each of `results`, except those that are mutable arguments.
+/// It must set each of `results`, except those that are mutable arguments.
 using BoxedKernel = std::function<void(const Operator& op, Span<const Value> arguments, Span<Value> results)>;
 
 /// Where a kernel was registered. Left out, it is the caller's file and line.
@@ -28,7 +28,7 @@ struct Origin {
   }
 };
 
-/// Removes its kernel when destroyed, and restores what the kernel hid. Calls under way finish undisturbed.
+/// Removes its kernel when destroyed, and restores what the kernel hid. Running calls are not affected.
 class OPMUX_API Registration {
  public:
   Registration() = default;

@@ -58,5 +58,4 @@ class Span {
   T* data_ = nullptr;
   size_t size_ = 0;
 };
-
 }  // namespace opmux

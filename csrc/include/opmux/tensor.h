@@ -111,15 +111,15 @@ OPMUX_API Tensor empty_strided(Span<const int64_t> sizes, Span<const int64_t> st
 /// Copies elements between tensors of one shape and dtype, with any strides, on any devices. They may overlap.
 OPMUX_API void copy(const Tensor& to, const Tensor& from);
 
-/// For unstructured `out=` kernels. Accepts an `out` that has this shape; resizes one that opmux allocated and that
-/// has no elements; throws for any other.
+/// For unstructured `out=` kernels. It accepts an `out` that has this shape, resizes an empty one that opmux allocated,
+/// and throws for any other.
 OPMUX_API void resize_output(const Tensor& out, Span<const int64_t> sizes);
 
 namespace detail {
 
 struct TensorAccess {
   static TensorImpl& impl(const Tensor& tensor) noexcept { return *tensor.impl_; }
-  /// Takes over one reference.
+  /// Takes ownership of one reference.
   static Tensor adopt(TensorImpl* impl) noexcept { return Tensor(impl); }
   /// Empties the handle without releasing its reference.
   static void detach(Tensor& tensor) noexcept { tensor.impl_ = &undefined_tensor; }
@@ -142,15 +142,15 @@ struct Blob final : TensorImpl {
   Deleter deleter;
 };
 
-/// Takes over `owner`, also when it throws.
+/// Takes ownership of `owner`, also if it throws.
 OPMUX_API Tensor describe_blob(TensorImpl* owner, void* data, Span<const int64_t> sizes, Span<const int64_t> strides,
                                DType dtype, Device device, bool writable);
 
 }  // namespace detail
 
 /// Wraps the caller's memory; a pointer to const gives a read-only tensor. Empty `strides` mean contiguous.
-/// `deleter` takes a `T*` or a `void*`. It runs exactly once: when the last handle or view goes, on that thread, or
-/// when this call throws. With no deleter, the memory must outlive them all.
+/// `deleter` takes a `T*` or a `void*`. It runs exactly once: on the thread that destroys the last handle or view, or
+/// when this call throws. Without a deleter, the memory must outlive all handles and views.
 template <class T, class Deleter = std::nullptr_t>
 Tensor from_blob(T* data, Span<const int64_t> sizes, Span<const int64_t> strides, DType dtype, Device device = {},
                  Deleter deleter = {}) {

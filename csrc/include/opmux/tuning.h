@@ -1,5 +1,5 @@
 // The autotuner, which Python sees as opmux.tuning. It times the configs that a heuristic proposes for a kernel
-// template, and has run_<kernel> use the fastest from then on.
+// template, and makes run_<kernel> use the fastest from then on.
 #pragma once
 
 #include <opmux/config.h>
@@ -23,7 +23,7 @@ class TuningSession;
 enum class TuningMode : uint8_t {
   Off,     ///< Always the heuristic's first config.
   Cached,  ///< Uses stored results, and times nothing.
-  On,      ///< Also times the calls that have none.
+  On,      ///< Also times the calls that have no stored result.
   Retune,  ///< Times each call once, whatever is stored.
 };
 
@@ -33,14 +33,14 @@ struct TuningOptions {
   std::string cache = {};
   /// About how long to time each config. Each runs at least four times, however long that takes.
   double seconds_per_config = 0.05;
-  /// By how much, relatively, a floating-point result may differ from the first config's. By default, its dtype
-  /// decides.
+  /// The relative amount by which a floating-point result may differ from the first config's. The default depends on
+  /// the dtype.
   std::optional<double> tolerance = std::nullopt;
 };
 
 struct TuningTrial {
   Config config;
-  /// Of the template's fastest run. None for a config that was dropped.
+  /// The time of the template's fastest run. Empty for a config that was dropped.
   std::optional<double> seconds;
   /// Why it was dropped.
   std::string problem;
@@ -51,7 +51,7 @@ struct TuningResult {
   std::string device_type;
   std::string op_name;
   std::string arch;
-  /// Of the KernelInputs, each with its shape and strides: "float32 [8, 4] [4, 1]".
+  /// The tensors of the KernelInputs, each with its shape and strides: "float32 [8, 4] [4, 1]".
   std::vector<std::string> tensors;
   std::vector<NamedScalar> scalars;
   /// In the heuristic's order, so the first is the default.
@@ -71,7 +71,7 @@ class OPMUX_API Autotuner {
   Autotuner& operator=(const Autotuner&) = delete;
 
   void stop() noexcept;
-  /// Those that it has measured or taken from the cache, each once, in order of first use.
+  /// The results that it has measured or taken from the cache, each once, in order of first use.
   std::vector<TuningResult> results() const;
 
  private:
@@ -81,8 +81,8 @@ class OPMUX_API Autotuner {
 /// OPMUX_TUNING_CACHE, else a file in the user's cache folder. Empty if the user has none.
 OPMUX_API std::string tuning_cache_path();
 
-/// Adds the results in the files `sources` to the cache `target`; of two for one key, the newer stays. Returns how many
-/// the target then has. It throws, and changes nothing, if a file is damaged or newer or the target cannot be written.
+/// Adds the results in the files `sources` to the cache `target`, keeping the newer of two for one key. Returns the
+/// target's new count. It throws, and changes nothing, if a file is damaged or newer or the target cannot be written.
 OPMUX_API size_t merge_tuning_caches(const std::vector<std::string>& sources, const std::string& target);
 
 using TuningWarningHandler = std::function<void(std::string_view message)>;

@@ -79,7 +79,7 @@ class OPMUX_API Value {
     value.owns_ = false;
     return value;
   }
-  /// That many Nones, to be filled through mutable_list().
+  /// A list of `size` Nones, to be filled through mutable_list().
   static Value list_of_size(size_t size);
 
   Value(const Value& other);
@@ -153,7 +153,7 @@ class OPMUX_API Value {
     if (OPMUX_DETAIL_UNLIKELY(kind_ != kind)) fail_kind(kind);
     return *this;
   }
-  // Every alternative, Tensor included, survives being moved bit by bit.
+  // Every alternative, including Tensor, is trivially relocatable.
   void copy_bits(const Value& other) noexcept {
     kind_ = other.kind_;
     owns_ = other.owns_;
@@ -186,9 +186,9 @@ OPMUX_API std::string_view to_string(Value::Kind kind);
 
 namespace detail {
 
-/// The tensor that `record` describes. It counts no reference.
-OPMUX_DETAIL_INLINE Value value_of(TensorImpl& record) {
-  Tensor handle = TensorAccess::adopt(&record);
+/// A Value that borrows `impl`, without counting a reference.
+OPMUX_DETAIL_INLINE Value value_of(TensorImpl& impl) {
+  Tensor handle = TensorAccess::adopt(&impl);
   Value value = Value::borrow(handle);
   TensorAccess::detach(handle);
   return value;

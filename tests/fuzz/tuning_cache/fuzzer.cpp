@@ -6,7 +6,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "../../../csrc/tuning/cache_file.h"
+#include "../../../csrc/tuning/cache.h"
 
 #define REQUIRE(...) \
   ((__VA_ARGS__) ? void() : (std::cerr << "line " << __LINE__ << ": failed: " #__VA_ARGS__ "\n", std::abort()))
@@ -100,7 +100,7 @@ void a_writer_keeps_all_records_or_leaves_the_file_alone(const std::optional<Cac
     const size_t count = opmux::merge_tuning_caches({kFile}, kFile);
     REQUIRE(records && count == records->size() && is_same(read_cache(kFile), *records));
   } catch (const opmux::Error&) {
-    REQUIRE(!records && read_file(kFile, kMaxCacheBytes) == text);
+    REQUIRE(!records && platform::read_file(kFile, kMaxCacheBytes) == text);
   }
 }
 

@@ -74,7 +74,7 @@ TEST(a_child_finds_no_lock_taken) {
   for (int i = 0; i < 100; ++i) CHECK(child_succeeds(writer));
 }
 
-TEST(a_child_does_not_wait_for_its_parents_readers) {
+TEST(a_child_is_not_disturbed_by_its_parents_lookups) {
   register_template_heuristic<Empty>("read", "cpu");
   const Busy reader(look_up);
   for (int i = 0; i < 100; ++i) CHECK(child_succeeds(reader));

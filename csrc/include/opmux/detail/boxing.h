@@ -1,5 +1,5 @@
 // Conversions between typed and boxed calls. They are instantiated once for each distinct C++ signature, which is much
-// of a library's compile time. So whatever depends on one type alone is a function of its own, and is never inlined.
+// of a library's compile time. So code that depends on only one type is a separate function, and is never inlined.
 #pragma once
 
 #include <opmux/detail/signature.h>
@@ -20,7 +20,7 @@ inline constexpr bool kHasSpan = kIsSpan<T>;
 template <class T>
 inline constexpr bool kHasSpan<std::optional<T>> = kHasSpan<T>;
 
-/// The C++ parameter `T` for a Value, together with the memory that it points into.
+/// Converts a Value to the C++ parameter type `T`, and owns any memory that the parameter points into.
 template <class T, bool = kHasSpan<T>>
 class Unboxed {
  public:
@@ -41,7 +41,7 @@ class Unboxed<Tensor> {
   const Tensor* tensor_;
 };
 
-/// It borrows the Value's reference, and so its tensor is never destroyed.
+/// Borrows the Value's reference, so the optional is never destroyed.
 template <>
 class Unboxed<std::optional<Tensor>> {
   using Optional = std::optional<Tensor>;
@@ -111,7 +111,7 @@ class Unboxed<Span<const T>, true> {
   UnboxedItems<T> list_;
 };
 
-/// Valid while `argument` is.
+/// Boxes an argument without counting references to its tensor. The result must not outlive `argument`.
 template <class T>
 OPMUX_DETAIL_INLINE Value borrow(const T& argument) {
   if constexpr (std::is_same_v<T, Tensor>) {
@@ -123,13 +123,13 @@ OPMUX_DETAIL_INLINE Value borrow(const T& argument) {
   }
 }
 
-/// The same in less code.
+/// An out-of-line borrow(), for cold paths.
 template <class T>
 __attribute__((noinline)) Value box_argument(const T& argument) {
   return borrow(argument);
 }
 
-/// An argument that is not boxed yet. Unlike a Value, it takes no call to make and none to destroy.
+/// A reference to an argument that can be boxed later. Unlike a Value, it is trivial to create and to destroy.
 class Boxable {
  public:
   template <class T>
@@ -153,10 +153,11 @@ inline constexpr size_t kResultCount<void> = 0;
 template <class... Ts>
 inline constexpr size_t kResultCount<std::tuple<Ts...>> = sizeof...(Ts);
 
-/// A kernel's result, which the function that receives it must take(). So its callers need no code to destroy one.
+/// A kernel's result, without a destructor. The function that receives it must call take(), so that its many callers
+/// need no code to destroy the result.
 template <class T>
-union Handed {
-  ~Handed() {}  // NOLINT(modernize-use-equals-default): in a union, that would delete it
+union PendingResult {
+  ~PendingResult() {}  // NOLINT(modernize-use-equals-default): in a union, that would delete it
   T take() {
     T taken = std::move(value);
     value.~T();  // NOLINT(bugprone-use-after-move)
@@ -166,9 +167,12 @@ union Handed {
   T value;
 };
 
+template <class T>
+using Handed = PendingResult<T>;
+
 template <class Return>
-__attribute__((noinline)) void box_results(Handed<Return>&& handed, Value* results) {
-  Return returned = handed.take();
+__attribute__((noinline)) void box_results(PendingResult<Return>&& pending, Value* results) {
+  Return returned = pending.take();
   if constexpr (kIsTuple<Return>) {
     std::apply([&](auto&... each) { ((*results++ = Value(std::move(each))), ...); }, returned);
   } else {

@@ -1,4 +1,4 @@
-// Finds the device of a call among its arguments.
+// The rule for the device of a call. Typed, boxed and traced calls and KernelInputs all use it.
 #pragma once
 
 #include <opmux/config.h>
@@ -13,10 +13,11 @@ namespace opmux::detail {
 inline constexpr unsigned kNoDeviceSlot = kMaxDeviceTypes;
 inline constexpr unsigned kSlotCount = kNoDeviceSlot + 1;
 
-/// The first tensor that is not on the CPU decides, else any CPU tensor, else the first Device argument.
+/// Is shown a call's arguments in order, and finds its device: that of the first tensor that is not on the CPU, else
+/// the CPU if there is any tensor, else the first Device argument.
 class DeviceFinder {
  public:
-  /// True once the answer is final.
+  /// Each `see` function returns true once later arguments cannot change the result.
   template <class T>
   OPMUX_DETAIL_INLINE bool see(const T& argument) {
     if constexpr (std::is_same_v<T, Tensor>) {

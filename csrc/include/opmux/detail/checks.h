@@ -1,7 +1,7 @@
 // The checks that generated wrappers make.
 //
-// Each takes the call's tensor arguments, in schema order. The inline part only recognises the common case, in which
-// all is well. Everything else goes to the runtime, which holds the rules and words the errors.
+// Each takes the call's tensor arguments, in schema order. The inline part only recognises the common, valid case.
+// Everything else goes to the runtime, which has the full rules and the error messages.
 #pragma once
 
 #include <opmux/config.h>
@@ -17,12 +17,12 @@ namespace opmux::detail {
 
 OPMUX_API void check_devices_in_full(const Operator& op, Span<const Value> tensors);
 OPMUX_API void check_writes_in_full(const Operator& op, Span<const Value> tensors);
-/// Whether check_writes() would refuse these two, of which the first is mutable.
+/// Whether check_writes() would refuse this pair of tensors, of which the first is mutable.
 OPMUX_API bool overlaps_illegally(const Schema& schema, const Argument& written_argument, const Tensor& written,
                                   const Argument& other_argument, const Tensor& other);
-/// Names the operator, and the argument that the error is about.
+/// Adds the names of the operator, and of the argument that the error is about, to the message.
 OPMUX_API void add_context(Error& error, const Operator& op, Span<const Value> tensors);
-/// `placed` are the arguments that hold tensors or devices.
+/// Checks a call of a backend's own function. `placed` are the arguments that hold tensors or devices.
 OPMUX_API void check_direct_call(const Operator& op, DeviceType backend, Span<const Value> placed);
 
 /// Marks an argument of check_writes() as mutable.
@@ -36,7 +36,7 @@ Written<T> written(const T& argument) {
   return {argument};
 }
 
-/// What the inline checks know of an argument. An absent optional has no `impl`, and a list is not looked into.
+/// An argument as the inline checks see it. An absent optional has no `impl`, and lists are left to the runtime.
 struct Operand {
   Operand(const Tensor& tensor) : impl(&TensorAccess::impl(tensor)), present(true) {}
   Operand(const std::optional<Tensor>& tensor)
@@ -69,15 +69,16 @@ OPMUX_DETAIL_COLD void run_boxed(void (*check)(const Operator&, Span<const Value
   check(op, {box_argument(tensors)...});
 }
 
-OPMUX_DETAIL_INLINE bool plainly_on(Device device, Operand operand) {
+OPMUX_DETAIL_INLINE bool is_trivially_on(Device device, Operand operand) {
   return !operand.is_list && (!operand.present || operand.impl->device == device);
 }
 
-/// All tensors are on one device.
+/// Checks that all tensors are on one device.
 template <class... Tensors>
 OPMUX_DETAIL_INLINE void check_devices(const Operator& op, const Tensors&... tensors) {
   const Device device = find_device(tensors...).device();
-  if (OPMUX_DETAIL_UNLIKELY(!(plainly_on(device, tensors) && ...))) run_boxed(check_devices_in_full, op, tensors...);
+  if (OPMUX_DETAIL_UNLIKELY(!(is_trivially_on(device, tensors) && ...)))
+    run_boxed(check_devices_in_full, op, tensors...);
 }
 
 /// The same, except that those declared with `device: cpu` are on the CPU.
@@ -86,30 +87,30 @@ void check_devices_and_hosts(const Operator& op, const Tensors&... tensors) {
   check_devices_in_full(op, {box_argument(tensors)...});
 }
 
-OPMUX_DETAIL_INLINE bool plainly_apart(Operand a, Operand b) {
+OPMUX_DETAIL_INLINE bool are_trivially_apart(Operand a, Operand b) {
   return !(a.is_written || b.is_written) || !a.present || !b.present || !a.impl->extent.meets(b.impl->extent);
 }
 
-OPMUX_DETAIL_INLINE bool plainly_safe() { return true; }
+OPMUX_DETAIL_INLINE bool are_trivially_safe() { return true; }
 
 template <class... Operands>
-OPMUX_DETAIL_INLINE bool plainly_safe(Operand first, Operands... rest) {
+OPMUX_DETAIL_INLINE bool are_trivially_safe(Operand first, Operands... rest) {
   if (first.is_list) return false;
   if (first.is_written && first.present && !(first.impl->writable && first.impl->contiguous)) return false;
-  return (plainly_apart(first, rest) && ...) && plainly_safe(rest...);
+  return (are_trivially_apart(first, rest) && ...) && are_trivially_safe(rest...);
 }
 
-/// Each written() tensor is writable, and overlaps neither itself nor another argument.
+/// Checks that each written() tensor is writable, and overlaps neither itself nor another argument.
 template <class... Tensors>
 OPMUX_DETAIL_INLINE void check_writes(const Operator& op, const Tensors&... tensors) {
   // The inline test grows with the square of the count.
   if constexpr (sizeof...(Tensors) <= 8) {
-    if (__builtin_expect(plainly_safe(Operand(tensors)...), true)) return;
+    if (__builtin_expect(are_trivially_safe(Operand(tensors)...), true)) return;
   }
   run_boxed(check_writes_in_full, op, unmarked(tensors)...);
 }
 
-/// For a handler of `error`.
+/// Adds context to `error` and rethrows it. Call it only from the handler that caught `error`.
 template <class... Tensors>
 [[noreturn]] OPMUX_DETAIL_COLD void rethrow_from(const Operator& op, Error& error, const Tensors&... tensors) {
   add_context(error, op, {box_argument(tensors)...});

@@ -1,4 +1,4 @@
-// The tables that the generator makes of a heuristics file, and the way from a config to a kernel's instance.
+// The tables that the generator makes of a heuristics file, and the choice of a kernel template's instance.
 #pragma once
 
 #include <opmux/config.h>
@@ -28,7 +28,7 @@ struct ParamValue {
   std::string_view text;
 };
 
-/// Empty text and empty lists stand for any.
+/// A row of a heuristics file. Empty text and empty lists match anything.
 struct HeuristicRow {
   /// Such as "heuristics.yaml row 2".
   const char* place;
@@ -40,7 +40,7 @@ struct HeuristicRow {
   bool (*condition)(const KernelInputs& inputs);
   /// One value for each parameter, config after config.
   Span<const ParamValue> configs;
-  /// Set for a row that names a C++ class. It is its key's only row, and its configs only say what to compile.
+  /// Set for a row that names a C++ class. Such a row is its key's only one, and its configs only say what to compile.
   std::shared_ptr<const HeuristicClass> (*cpp_class)();
 };
 
@@ -56,7 +56,7 @@ struct HeuristicTable {
   Span<const HeuristicTemplate* const> templates;
 };
 
-/// Doing it again, also from another copy of the library, changes nothing.
+/// Registering a library again, also from another copy of it, changes nothing.
 OPMUX_API void register_heuristics(const Library& library, const HeuristicTable& table);
 
 /// The instances of one kernel template, in the order of the cases of its generated switch.
@@ -68,15 +68,15 @@ struct KernelInstances {
   void (*register_library)();
 };
 
-class Watch;
-OPMUX_API void end_watched_template(Watch& watch) noexcept;
+class TuningScope;
+OPMUX_API void end_template_call(TuningScope& scope) noexcept;
 
-/// The instance to call. It lives until that returns, which is how the tuner sees the end of what it times.
+/// The instance to call. The Choice lives until that call returns, so its destructor can stop the tuner's stopwatch.
 class Choice {
  public:
-  Choice(size_t instance, Watch* watch) noexcept : instance_(instance), watch_(watch) {}
+  Choice(size_t instance, TuningScope* scope) noexcept : instance_(instance), scope_(scope) {}
   ~Choice() {
-    if (OPMUX_DETAIL_UNLIKELY(watch_ != nullptr)) end_watched_template(*watch_);
+    if (OPMUX_DETAIL_UNLIKELY(scope_ != nullptr)) end_template_call(*scope_);
   }
   Choice(const Choice&) = delete;
   Choice& operator=(const Choice&) = delete;
@@ -85,10 +85,10 @@ class Choice {
 
  private:
   size_t instance_;
-  Watch* watch_;
+  TuningScope* scope_;
 };
 
-/// The tuned config among those that the registered heuristic proposes, else the first. Throws if there is none.
+/// Chooses the tuned config among those that the heuristic proposes, or else the first. Throws if it proposes none.
 OPMUX_API Choice choose_instance(const KernelInstances& instances, const KernelInputs& inputs,
                                  std::string_view op_name);
 

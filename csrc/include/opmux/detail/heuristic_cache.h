@@ -10,11 +10,11 @@
 
 namespace opmux::detail {
 
-/// Grows with each change to the registry: after the change shows, and before what it dropped is destroyed. So a result
-/// is current while this has the value that it had before the lookup. Never 0.
+/// A counter that is never 0, and that each change to the registry advances: after the change is visible, and before
+/// what it removed is destroyed. So a result is valid while the counter has the value that it had before the lookup.
 OPMUX_API const std::atomic<uint64_t>& heuristic_generation();
 
-/// get_template_heuristic(), but null for a miss, which it does not log.
+/// Like get_template_heuristic(), but returns null for a miss, and does not log it.
 OPMUX_API HeuristicPtr find_heuristic(std::string_view template_name, std::string_view device_type,
                                       std::string_view op_name);
 

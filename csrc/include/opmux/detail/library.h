@@ -13,7 +13,7 @@
 namespace opmux::detail {
 
 /// A library's link to one of its operators, filled in at registration. It is constant-initialised, so a call from
-/// another file's static initialiser works too: it registers the library on the spot.
+/// another file's static initialiser works too, by registering the library first.
 class OperatorHandle {
  public:
   explicit constexpr OperatorHandle(void (*register_library)()) noexcept : register_library_(register_library) {}
@@ -57,7 +57,7 @@ using Wrapper = typename WrapperOf<Signature>::Type;
 
 struct GeneratedKernel {
   const char* op;
-  /// That of the schema that the wrapper was generated for.
+  /// The signature of the schema that the wrapper was generated for.
   const char* signature;
   const char* key;
   /// The author's function, or how the wrapper was derived.
@@ -73,7 +73,7 @@ struct KernelTable {
 
 struct PythonName {
   const char* attribute;
-  /// Without an overload.
+  /// The operator's name, without an overload.
   const char* op;
 };
 
@@ -91,7 +91,7 @@ struct Library {
   Span<const char* const> unselected;
 };
 
-/// Registers all of the library or, when it throws, none. Doing it again, also from another copy, changes nothing.
+/// Registers all of the library, or throws and registers none of it. A repeat, also by another copy, changes nothing.
 OPMUX_API void register_library(const Library& library);
 
 /// For static initialisers, which must not throw. A failure is raised again at the library's first use.

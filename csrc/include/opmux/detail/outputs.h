@@ -22,7 +22,7 @@ struct Output {
   Tensor fresh;
 };
 
-/// The Meta of a real call. The caller's tensors change only through the kernel, or in commit().
+/// The Meta of a real call. The caller's tensors are changed only by the kernel and by commit().
 class OPMUX_API OutputBinder : public Meta {
  protected:
   OutputBinder(Form form, Device device, Span<Output> outputs) : outputs_(outputs), device_(device), form_(form) {}
@@ -73,10 +73,10 @@ class Outputs final : public OutputBinder {
   Output storage_[Count];
 };
 
-/// Gives `results` to the caller's `outs`, after checking all of them. Either may hold lists.
+/// Checks all of `results`, and then stores them in the caller's `outs`. Both may hold lists.
 OPMUX_API void store_results(const Operator& op, Form form, Span<const Value> outs, Span<const Value> results);
 
-/// A private copy of a mutable argument, for a form that must leave the caller's alone.
+/// A private copy of a mutable argument, for a form that must not change the caller's.
 inline Tensor clone_argument(const Tensor& tensor) { return tensor.clone(); }
 
 template <class T>

@@ -1,4 +1,4 @@
-// Whether tensors share memory. Both tests are exact up to a fixed amount of work, and answer yes beyond it.
+// Whether tensors share memory. Both tests are exact up to a fixed amount of work, and answer true beyond it.
 #pragma once
 
 #include <opmux/config.h>
@@ -8,10 +8,10 @@ namespace opmux::detail {
 
 OPMUX_API bool may_overlap(const Tensor& a, const Tensor& b);
 
-/// Whether two positions of the tensor are one element in memory.
+/// Whether two indices of the tensor refer to the same element in memory.
 OPMUX_API bool may_overlap_itself(const Tensor& tensor);
 
-/// Whether each position is the same element of both.
+/// Whether each index refers to the same element in both tensors.
 OPMUX_API bool is_same_view(const Tensor& a, const Tensor& b);
 
 }  // namespace opmux::detail

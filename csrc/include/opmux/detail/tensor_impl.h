@@ -1,4 +1,4 @@
-// The record behind a Tensor handle. Each subclass is one way of owning memory, and its destructor lets go of it.
+// The object behind a Tensor handle. Each subclass owns memory in one way, and releases it in its destructor.
 #pragma once
 
 #include <opmux/config.h>
@@ -16,7 +16,7 @@ struct Extent {
   uintptr_t begin = 0;
   uintptr_t end = 0;
 
-  /// Without a branch, since either comparison may be the one that fails.
+  /// Whether the two ranges intersect. It has no branch, since the CPU cannot predict which comparison fails.
   bool meets(Extent other) const { return (int{begin < other.end} & int{other.begin < end}) != 0; }
 };
 
@@ -34,8 +34,8 @@ struct OPMUX_API TensorImpl {
   /// Places the first element at `first` and derives `extent`. Follows set_layout().
   void set_data(void* first, Device new_device);
 
-  /// Both of the above without a check, for a layout that is known to be valid and a record that has never had
-  /// more than kInlineRank sizes.
+  /// Does both of the above without checks. The layout must be valid, and this object must never have had a rank above
+  /// kInlineRank.
   OPMUX_DETAIL_INLINE void set_row_major_on_cpu(void* first, Span<const int64_t> new_sizes, DType new_dtype,
                                                 int64_t width) {
     const size_t rank = new_sizes.size();
@@ -68,7 +68,7 @@ struct OPMUX_API TensorImpl {
 
   void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
   bool is_shared() const noexcept { return references.load(std::memory_order_acquire) != 1; }
-  /// Whether opmux allocated the memory, and the one handle of this record is the only way to it.
+  /// Whether opmux allocated the memory, and a single handle is the only way to reach it.
   bool is_exclusive() const noexcept {
     bool is_allocated = false;
     for (const TensorImpl* impl = this; impl != nullptr; impl = impl->base) {
@@ -95,7 +95,7 @@ struct OPMUX_API TensorImpl {
   /// Bytes before and from the first element that the strides reach.
   int64_t reach_below = 0;
   int64_t reach_above = 0;
-  /// For a view, a resized tensor or one from a caller's allocator, the record with the memory. Holds a reference.
+  /// For a view, a resized tensor or one from a Caller's allocator, a counted reference to the owner of the memory.
   TensorImpl* base = nullptr;
   /// The sizes and then the strides.
   int64_t* sizes = inline_dims;

@@ -3,12 +3,18 @@
 
 #include <opmux/config.h>
 
+#include <cstdint>
 #include <iosfwd>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 namespace opmux::detail {
+
+// These are out of line because every message would otherwise have its own copy of their code.
+OPMUX_API void append_text(std::string& text, std::string_view part);
+OPMUX_API void append_integer(std::string& text, int64_t value);
+OPMUX_API void append_integer(std::string& text, uint64_t value);
 
 /// The shortest text that reads back as the same number.
 OPMUX_API std::string format_float(double value);
@@ -27,23 +33,25 @@ inline constexpr bool kIsList<T, std::void_t<decltype(std::declval<T&>().data() 
 
 template <class T>
 void append(std::string& text, const T& value) {
-  if constexpr (std::is_convertible_v<const T&, std::string_view> || std::is_same_v<T, char>) {
-    text += value;
+  if constexpr (std::is_convertible_v<const T&, std::string_view>) {
+    append_text(text, value);
+  } else if constexpr (std::is_same_v<T, char>) {
+    append_text(text, {&value, 1});
   } else if constexpr (std::is_same_v<T, bool>) {
-    text += value ? "true" : "false";
+    append_text(text, value ? "true" : "false");
   } else if constexpr (std::is_integral_v<T>) {
-    text += std::to_string(value);
+    append_integer(text, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{value});
   } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
-    text += format_float(value);
+    append_text(text, format_float(value));
   } else if constexpr (kIsList<T>) {
-    text += '[';
+    append_text(text, "[");
     for (const auto& item : value) {
-      if (&item != value.data()) text += ", ";
+      if (&item != value.data()) append_text(text, ", ");
       detail::append(text, item);
     }
-    text += ']';
+    append_text(text, "]");
   } else if constexpr (kHasToString<T>) {
-    text += to_string(value);
+    append_text(text, to_string(value));
   } else {
     text += format_streamed(&value, [](std::ostream& out, const void* item) { out << *static_cast<const T*>(item); });
   }

@@ -10,7 +10,7 @@
 
 namespace opmux::detail {
 
-/// An argument of a traced call. Its type says which members count.
+/// An argument of a traced call. Its schema type decides which members are used.
 struct Traced {
   bool is_present = false;
   bool is_list = false;
@@ -30,8 +30,8 @@ struct TracedResult {
   DType dtype;
 };
 
-/// Throws as a real call would for a wrong dtype, shape or device. Gives one item for each result of the schema, which
-/// is empty if the result is a mutable argument, or if nothing describes it.
+/// Throws as a real call would for a wrong dtype, shape or device. Returns one item for each result of the schema. It
+/// is empty if the result is a mutable argument, or if neither a declaration nor a shape function describes it.
 OPMUX_API std::vector<std::optional<TracedResult>> trace(const Operator& op, Span<const Traced> arguments);
 
 /// The device that the call would run on.
@@ -44,7 +44,7 @@ inline constexpr bool kIsSymbolic<std::optional<T>> = kIsSymbolic<T>;
 template <class T>
 inline constexpr bool kIsSymbolic<Span<const T>> = kIsSymbolic<T>;
 
-/// The parameter `T` of a shape function.
+/// Converts a traced argument to the parameter type `T` of a shape function.
 template <class T, bool = kIsSymbolic<T>>
 struct Untraced : Unboxed<T> {
   explicit Untraced(const Traced& argument) : Unboxed<T>(argument.value) {}

@@ -1,4 +1,4 @@
-// The way into the GPU layer for code that includes no toolkit header.
+// Access to the GPU layer for code that includes no toolkit header.
 #pragma once
 
 #include <opmux/device_interface.h>
@@ -8,7 +8,7 @@
 
 namespace opmux::gpu {
 
-/// The GPUs: their count, architectures and cores. Needs no driver. Throws if the process uses the other vendor's.
+/// The GPUs' DeviceInterface. Getting it needs no driver. Throws if the process already uses the other vendor's.
 DeviceInterface& devices();
 
 }  // namespace opmux::gpu

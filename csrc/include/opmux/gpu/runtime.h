@@ -43,11 +43,11 @@ Stream stream_for_launch();
 [[noreturn]] void fail(Status status, const char* action);
 }  // namespace detail
 
-/// The caller's current stream on the current device. Ask on every call.
+/// The caller's current stream on the current device. Do not cache it between calls.
 inline Stream stream() {
   const Stream current = detail::stream_for_launch();  // NOLINT(misc-misplaced-const)
 #if defined(OPMUX_GPU_CUDA) && defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
-  // In this file, null would name another stream than the one that the caller means.
+  // With this macro, null would mean the per-thread stream, but the caller means the legacy default stream.
   if (current == nullptr) return cudaStreamLegacy;
 #endif
   return current;
@@ -58,7 +58,7 @@ inline void check(Status status, const char* action = "call the GPU runtime") {
   if (OPMUX_DETAIL_UNLIKELY(status != OPMUX_GPU_NAME(Success))) detail::fail(status, action);
 }
 
-/// Of the current device: 32, or 64 on most of AMD's. In a kernel, use the built-in `warpSize`.
+/// The current device's warp size: 32, or 64 on most of AMD's. In a kernel, use the built-in `warpSize`.
 int warp_size();
 
 #if defined(__CUDACC__) || defined(__HIPCC__)

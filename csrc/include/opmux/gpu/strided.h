@@ -17,10 +17,10 @@ namespace detail {
 /// The dimensions that N tensors share, innermost first, as a kernel's parameter.
 template <size_t N>
 struct Dimensions {
-  /// More would take over four billion elements, since sizes of 1 are left out.
+  /// A higher rank would need over four billion elements, since sizes of 1 are left out.
   static constexpr int kMaxRank = 32;
 
-  /// Adds the next outer dimension. One that continues the last in every tensor is merged with it.
+  /// Adds the next outer dimension, or merges it with the last one if it continues that in every tensor.
   void append(int64_t size, const int64_t (&steps)[N]) {
     if (size == 1) return;
     bool continues = rank > 0;

@@ -1,0 +1,67 @@
+// Converts values to and from StableIValue, the 64-bit encoding of arguments and results on a torch kernel's stack.
+#pragma once
+
+#include <opmux/schema.h>
+#include <opmux/value.h>
+
+#include <cstring>
+#include <functional>
+
+#include "shim.h"
+
+namespace opmux::torch {
+
+template <class T>
+StableIValue to_ivalue(T value) {
+  StableIValue ivalue = 0;
+  std::memcpy(&ivalue, static_cast<const void*>(&value), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  return ivalue;
+}
+
+template <class T>
+T from_ivalue(StableIValue ivalue) {
+  T value{};
+  std::memcpy(static_cast<void*>(&value), &ivalue, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  return value;
+}
+
+/// The former name of from_ivalue(), which csrc/python still uses.
+template <class T>
+T from_word(StableIValue ivalue) {
+  return from_ivalue<T>(ivalue);
+}
+
+/// Reads `ivalue` without taking ownership of it. It calls `read_tensor` for each tensor inside.
+Value read_ivalue(StableIValue ivalue, const Type& type, const std::function<Value(Handle)>& read_tensor);
+/// The caller owns the result.
+StableIValue make_ivalue(Value& value, const Type& type, const std::function<OwnedHandle(Tensor)>& make_tensor);
+void free_ivalue(StableIValue ivalue, const Type& type) noexcept;
+
+StableIValue list_ivalue(Span<const int64_t> integers);
+StableIValue optional_ivalue(StableIValue present);
+
+struct TorchDevice {
+  int32_t type;
+  int32_t index;
+};
+
+// These throw for a dtype or a device that the other side lacks.
+DType dtype_from_torch(int32_t code);
+Device device_from_torch(TorchDevice device);
+TorchDevice device_to_torch(Device device);
+
+/// Calls of ATen operators, for what the shim has no function for. They work in any release, but take microseconds.
+namespace aten {
+
+// These return real views, which autograd tracks. `offset` counts from the start of the storage.
+OwnedHandle as_strided(Handle tensor, Span<const int64_t> sizes, Span<const int64_t> strides, int64_t offset);
+OwnedHandle empty_view(Handle tensor);
+OwnedHandle view(Handle tensor, DType dtype);
+
+/// Tells autograd of a write. Without it, the gradient of an earlier operation would silently use the new values.
+void bump_version(Handle tensor);
+/// Whether the tensor requires grad or has a tangent. Call it only while gradients are on.
+bool has_derivative(Handle tensor);
+
+}  // namespace aten
+}  // namespace opmux::torch
