@@ -1,7 +1,10 @@
-# Settles OPMUX_GPU, and enables the vendor's language for the whole build. docs/gpu.md describes the settings.
+# Chooses the GPU vendor, enables its language for the whole build, and applies the choice to targets. docs/gpu.md
+# describes the settings.
 #
 # For the including directory it sets opmux_gpu_language (empty, CUDA or HIP), opmux_gpu_version and opmux_gpu_runtime.
 # It runs at file scope, since enable_language() works nowhere else.
+
+# --- Finding the compiler
 
 # Stops unless there is a compiler. CMake's own message would not say what to install.
 function(_opmux_require_gpu_compiler language variable_of_environment advice)
@@ -53,7 +56,7 @@ function(_opmux_share_language language variables_before)
   list(REMOVE_ITEM variables ${variables_before})
   set(shared "")
   foreach(variable IN LISTS variables)
-    # Text of several lines is left over from testing the compiler.
+    # A value of several lines is only output from testing the compiler, and the cache cannot hold it.
     if(NOT DEFINED CACHE{${variable}} AND NOT "${${variable}}" MATCHES "\n")
       set(${variable} "${${variable}}" CACHE INTERNAL "")
       list(APPEND shared ${variable})
@@ -62,14 +65,14 @@ function(_opmux_share_language language variables_before)
   set(_OPMUX_SHARED_VARIABLES "${shared}" CACHE INTERNAL "")
 endfunction()
 
-# Those of the last run would make CMake take the language for enabled.
+# Removes the variables that the last configure step shared, or CMake would think that the language is enabled already.
 function(_opmux_unshare_language)
   foreach(variable IN LISTS _OPMUX_SHARED_VARIABLES ITEMS _OPMUX_SHARED_VARIABLES)
     unset(${variable} CACHE)
   endforeach()
 endfunction()
 
-# HIP's rules also link a target that enable_language() imports.
+# enable_language(HIP) also imports a target, which the parent project's HIP targets must be able to link.
 function(_opmux_share_imported_targets targets_before)
   get_directory_property(targets IMPORTED_TARGETS)
   list(REMOVE_ITEM targets "" ${targets_before})
@@ -77,6 +80,8 @@ function(_opmux_share_imported_targets targets_before)
     set_target_properties(${target} PROPERTIES IMPORTED_GLOBAL ON)
   endforeach()
 endfunction()
+
+# --- Choosing the vendor
 
 string(TOUPPER "${opmux_wanted_gpu}" opmux_gpu_default)
 if(NOT opmux_gpu_default MATCHES "^(CUDA|ROCM)$")
@@ -134,3 +139,63 @@ endif()
 set_property(GLOBAL PROPERTY OPMUX_GPU "${opmux_gpu}")
 set_property(GLOBAL PROPERTY OPMUX_GPU_LANGUAGE "${opmux_gpu_language}")
 set_property(GLOBAL PROPERTY OPMUX_GPU_VERSION "${opmux_gpu_version}")
+
+# --- Applying the choice to targets and packages
+
+function(_opmux_configure_own_gpu_target target)
+  _opmux_configure_own_target(${target})
+  # What nvcc hands to the host compiler is not pedantically correct.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Wno-pedantic>")
+  set_target_properties(${target} PROPERTIES CUDA_VISIBILITY_PRESET hidden HIP_VISIBILITY_PRESET hidden)
+endfunction()
+
+# With one shared runtime, all libraries in a process agree on the state that it keeps. Other targets keep CMake's default.
+function(_opmux_choose_cuda_runtime target)
+  if(NOT DEFINED CMAKE_CUDA_RUNTIME_LIBRARY)
+    set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  endif()
+endfunction()
+
+function(_opmux_add_gpu_sources target namespace)
+  get_property(language GLOBAL PROPERTY OPMUX_GPU_LANGUAGE)
+  get_property(version GLOBAL PROPERTY OPMUX_GPU_VERSION)
+  if(NOT language)
+    return()
+  endif()
+  target_sources(${target} PRIVATE ${ARGN})
+  if(ARGN)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE ${language})
+  endif()
+  _opmux_link_publicly(${target} opmux::gpu)
+  _opmux_choose_cuda_runtime(${target})
+  target_compile_definitions(${target} PUBLIC "OPMUX_DETAIL_${language}_VERSION_OF_${namespace}=\"${version}\"")
+endfunction()
+
+# Records the toolkit's version in the staged Python package, and links the GPU layer into opmux._core.
+function(_opmux_add_gpu_to_package)
+  get_property(language GLOBAL PROPERTY OPMUX_GPU_LANGUAGE)
+  get_property(version GLOBAL PROPERTY OPMUX_GPU_VERSION)
+  get_property(package GLOBAL PROPERTY OPMUX_STAGED_PACKAGE)
+  set(CUDA None)
+  set(HIP None)
+  if(language)
+    set(${language} "\"${version}\"")
+    target_link_libraries(opmux_core PRIVATE "$<LINK_ONLY:opmux::gpu>")
+  endif()
+  file(GENERATE OUTPUT "${package}/_build.py" CONTENT "CUDA_VERSION = ${CUDA}\nHIP_VERSION = ${HIP}\n")
+endfunction()
+
+# Fails find_package(opmux) if its component is another vendor than this build's. NONE suits any build.
+function(_opmux_check_components)
+  get_property(gpu GLOBAL PROPERTY OPMUX_GPU)
+  string(TOUPPER "${gpu}" gpu)
+  string(TOUPPER "${ARGN}" wanted)
+  list(REMOVE_ITEM wanted NONE ${gpu})
+  if(wanted MATCHES "^(CUDA|ROCM)$")
+    set(opmux_NOT_FOUND_MESSAGE "${wanted} is asked for, but this build's OPMUX_GPU is ${gpu}; configure with -DOPMUX_GPU=${wanted}." PARENT_SCOPE)
+    set(opmux_FOUND FALSE PARENT_SCOPE)
+  elseif(wanted)
+    set(opmux_NOT_FOUND_MESSAGE "The component must be one of NONE, CUDA and ROCM, not `${ARGN}`." PARENT_SCOPE)
+    set(opmux_FOUND FALSE PARENT_SCOPE)
+  endif()
+endfunction()

@@ -12,7 +12,7 @@ endif()
 include(cmake/Opmux.cmake)
 
 if(OPMUX_STATIC_RUNTIME OR NOT opmux_platform STREQUAL opmux_imported_platform)
-  # The installed binary is not the one wanted, so the consumer compiles its own.
+  # The installed libopmux is shared, or is for another platform, so the consumer compiles its own.
   add_subdirectory(csrc)
 else()
   include("${opmux_imported_targets}")

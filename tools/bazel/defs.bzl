@@ -1,4 +1,8 @@
-"""The public rules. docs/bazel.md describes their arguments."""
+"""The public rules. docs/bazel.md describes their arguments.
+
+opmux_library runs the generator (generate.bzl) and compiles its output with ordinary C++ rules. extensions.bzl finds
+Python and the GPU toolkit on the machine, unless flags name other targets.
+"""
 
 load(":gpu.bzl", _opmux_gpu_toolkit = "opmux_gpu_toolkit")
 load(":library.bzl", _opmux_library = "opmux_library")

@@ -1,7 +1,7 @@
 """The GPU toolkit, and compiling with it."""
 
 load("@opmux_config//:config.bzl", "CcInfo", "cc_common")
-load(":settings.bzl", "SettingInfo", "standard_option")
+load(":common.bzl", "SettingInfo", "standard_option")
 
 visibility("//...")
 

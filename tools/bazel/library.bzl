@@ -1,8 +1,8 @@
-"""opmux_library."""
+"""opmux_library: a cc_library of the generated code and the author's kernels, which is always linked whole."""
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load(":arguments.bzl", "common_arguments", "helper_arguments", "require_identifier")
+load(":common.bzl", "common_arguments", "helper_arguments", "require_identifier")
 load(":generate.bzl", "generate")
 load(":gpu.bzl", "gpu_objects", "gpu_version_of", "if_gpu")
 
@@ -63,7 +63,7 @@ def opmux_library(
         shards = shards,
         **helper
     )
-    for group in ("sources", "included", "anchor"):
+    for group in ("sources", "units", "anchor"):
         native.filegroup(name = name + "_generated_" + group, srcs = [name + "_generate"], output_group = group, **helper)
     gpu_version_of(name = name + "_gpu_version", namespace = namespace, **helper)
 
@@ -82,15 +82,15 @@ def opmux_library(
 
     anchor = [name + "_generated_anchor"]
     code = {
-        "srcs": srcs + [name + "_generated_sources"] + anchor + (if_gpu([name + "_gpu_objects"]) if gpu_srcs else []),
-        "textual_hdrs": [name + "_generated_included"],
+        "srcs": srcs + [name + "_generated_units"] + anchor + (if_gpu([name + "_gpu_objects"]) if gpu_srcs else []),
+        "textual_hdrs": [name + "_generated_sources"],
         "copts": _COPTS + copts,
         "local_defines": local_defines,
         "linkopts": linkopts,
         "deps": interface_deps + deps + if_gpu(gpu_deps),
     }
 
-    # Nothing refers to the anchor, which registers the library at load, and hidden kernels cannot be in another .so.
+    # alwayslink keeps the anchor, which nothing refers to. linkstatic keeps the hidden kernels in one binary with their callers.
     whole = interface | {"alwayslink": True, "linkstatic": True, "toolchains": [_CPP_STANDARD]}
     if shared:
         cc_library(name = name + "_objects", **(code | whole | helper))

@@ -1,7 +1,7 @@
 """opmux_python_module, and the copy of the opmux package that it brings."""
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
-load(":arguments.bzl", "common_arguments", "helper_arguments", "require_identifier")
+load(":common.bzl", "common_arguments", "helper_arguments", "require_identifier")
 load(":generate.bzl", "LibraryInfo", "library_aspect", "library_info")
 load(":gpu.bzl", "ToolkitInfo")
 
@@ -43,7 +43,7 @@ _library_namespace = rule(
 )
 
 def _stage(ctx):
-    """module_entry.cpp knows the name of the folder."""
+    """Puts the stub beside the module, and the opmux package where csrc/python/entry/loader.py looks for it."""
     extension = ctx.file.extension
     links = {extension.basename.removesuffix(".so") + ".pyi": ctx.attr.library[LibraryInfo].stub}
     links |= {extension.basename + ".staged/opmux/" + path: file for path, file in ctx.attr._package[_PackageInfo].files.items()}
@@ -83,7 +83,7 @@ def opmux_python_module(name, *, library = None, output_name = None, visibility 
         linkshared = True,
         local_defines = ["OPMUX_LIBRARY=$(OPMUX_NAMESPACE)", "OPMUX_MODULE=" + module],
         toolchains = [name + "_opmux_namespace", Label("//tools/bazel:cpp_standard")],
-        deps = [library, Label("//:opmux"), Label("//:python_headers")],
+        deps = [library, Label("//tools/bazel:module_loader"), Label("//:opmux"), Label("//:python_headers")],
         **helper
     )
     _staged_module(name = name, extension = module + ".so", library = name + "_opmux_namespace", visibility = visibility, **common)

@@ -1,12 +1,15 @@
 // The entry point of each generated Python module. The build defines OPMUX_LIBRARY and OPMUX_MODULE, and in a GPU
 // build OPMUX_CUDA_VERSION or OPMUX_HIP_VERSION.
 //
-// It holds no binding: opmux._core makes the functions from the library's tables. So it includes neither pybind11 nor
-// a generated header, and an edit to the YAML never recompiles it.
+// Importing the module finds the opmux package (loader.py), registers the library, and has the package make a function
+// for each operator. So this file holds no binding, and includes neither pybind11 nor a header of the library: an edit
+// to the YAML never recompiles it.
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <dlfcn.h>
 #include <opmux/detail/library.h>
+
+#include <memory>
 
 #if defined(OPMUX_CUDA_VERSION) || defined(OPMUX_HIP_VERSION)
 #define OPMUX_HAS_GPU_LAYER
@@ -33,37 +36,14 @@ OPMUX_API const opmux::detail::Library& library();
 
 namespace {
 
-// Prefers an installed opmux. Else there may be a private copy: Bazel stages one beside the module, a subproject one
-// around libopmux, and a prefix has one beside that. A folder that is merely named opmux, as that subproject's build
-// folder is, imports as an empty package.
-constexpr const char* kImportRuntime = R"(
-try:
-    import opmux
-except ModuleNotFoundError as error:
-    if error.name != "opmux":
-        raise
-    opmux = None
-if not getattr(opmux, "__file__", None):
-    import importlib.machinery, importlib.util, os, sys, types
-    lib = os.path.dirname(libopmux)
-    folders = [f"{module.__file__}.staged/opmux", os.path.dirname(lib), os.path.join(lib, "opmux")]
-    core = importlib.machinery.PathFinder.find_spec("_core", folders)
-    if not (core and core.origin):
-        raise ImportError(f"{module.__name__} needs the package opmux {version}; install it")
-    spec = importlib.util.spec_from_file_location("opmux", os.path.dirname(core.origin) + "/__init__.py")
-    # Through the import system, whose lock makes another thread wait for the whole package.
-    sys.meta_path.insert(0, types.SimpleNamespace(find_spec=lambda name, *_: spec if name == "opmux" else None))
-    if opmux and sys.modules.get("opmux") is opmux:
-        sys.modules.pop("opmux", None)
-    import opmux
-if opmux._core.ABI != abi:
-    raise ImportError(
-        f"{module.__name__} was built for opmux {version} (ABI {abi}), but {opmux.__file__} is opmux "
-        f"{opmux._core.VERSION} (ABI {opmux._core.ABI}); rebuild {module.__name__}, or install a matching opmux"
-    )
-)";
+// The build writes loader.py into this file as a string literal.
+constexpr const char* kLoaderSource =
+#include <opmux_loader.inc>
+    ;
 
-constexpr const char* kPopulate = "opmux._ops.populate_module(module, namespace, attributes, cuda, hip)";
+/// An owned reference. If it is null, a Python exception is set.
+using Object = std::unique_ptr<PyObject, void (*)(PyObject*)>;
+Object own(PyObject* object) { return {object, Py_DecRef}; }
 
 PyObject* libopmux_path() {
   Dl_info info{};
@@ -72,6 +52,7 @@ PyObject* libopmux_path() {
   return PyUnicode_DecodeFSDefault(info.dli_fname != nullptr ? info.dli_fname : "");
 }
 
+/// A dict from each attribute of the module to its operator's name.
 PyObject* attributes_of(const opmux::detail::Library& library) {
   PyObject* attributes = PyDict_New();
   for (const opmux::detail::PythonName& name : library.python_names) {
@@ -82,16 +63,18 @@ PyObject* attributes_of(const opmux::detail::Library& library) {
   return attributes;
 }
 
-bool run(const char* code, PyObject* scope) {
-  PyObject* result = PyRun_String(code, Py_file_input, scope, scope);
-  Py_XDECREF(result);
-  return result != nullptr;
+bool import_runtime(PyObject* module) {
+  const Object code = own(Py_CompileString(kLoaderSource, "<opmux loader>", Py_file_input));
+  const Object scope = own(code ? Py_BuildValue("{s:O}", "__builtins__", PyEval_GetBuiltins()) : nullptr);
+  return scope && own(PyEval_EvalCode(code.get(), scope.get(), scope.get())) &&
+         own(PyObject_CallFunction(PyDict_GetItemString(scope.get(), "import_runtime"), "ONsi", module, libopmux_path(),
+                                   OPMUX_VERSION, OPMUX_ABI));
 }
 
 bool register_operators() {
   try {
 #ifdef OPMUX_HAS_GPU_LAYER
-    opmux::gpu::devices();  // throws if the other vendor's are registered
+    opmux::gpu::devices();  // throws if the other GPU vendor's devices are registered
 #endif
     OPMUX_LIBRARY::register_library();
     return true;
@@ -101,18 +84,17 @@ bool register_operators() {
   }
 }
 
-int execute(PyObject* module) {
+bool add_functions(PyObject* module) {
   const opmux::detail::Library& library = OPMUX_LIBRARY::detail::library();
   const char* cuda = OPMUX_CUDA_VERSION;
   const char* hip = OPMUX_HIP_VERSION;
-  PyObject* scope =
-      Py_BuildValue("{s:O,s:O,s:s,s:N,s:N,s:s,s:i,s:z,s:z}", "__builtins__", PyEval_GetBuiltins(), "module", module,
-                    "namespace", library.name, "attributes", attributes_of(library), "libopmux", libopmux_path(),
-                    "version", OPMUX_VERSION, "abi", OPMUX_ABI, "cuda", cuda, "hip", hip);
-  const bool succeeded =
-      scope != nullptr && run(kImportRuntime, scope) && register_operators() && run(kPopulate, scope);
-  Py_XDECREF(scope);
-  return succeeded ? 0 : -1;
+  const Object ops = own(PyImport_ImportModule("opmux._ops"));
+  return ops && own(PyObject_CallMethod(ops.get(), "populate_module", "OsNzz", module, library.name,
+                                        attributes_of(library), cuda, hip));
+}
+
+int execute(PyObject* module) {
+  return import_runtime(module) && register_operators() && add_functions(module) ? 0 : -1;
 }
 
 }  // namespace

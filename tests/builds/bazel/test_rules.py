@@ -78,6 +78,19 @@ def test_a_comment_in_the_yaml_compiles_nothing(bazel, built):
     assert [action["mnemonic"] for action in bazel.actions("//:all")] == ["OpmuxGenerate"]
 
 
+def test_an_edit_to_the_heuristics_compiles_only_generated_code(bazel, built):
+    path = bazel.module / "features/heuristics.yaml"
+    path.write_text(path.read_text().replace("mine::tile", "mine::edited"))
+    try:
+        actions = bazel.actions("//features:whole_app")
+        compiled = [action["commandArgs"][-1] for action in actions if action["mnemonic"] == "CppCompile"]
+        assert compiled
+        assert not [path for path in compiled if "translation-units" not in path]
+    finally:
+        path.write_text(path.read_text().replace("mine::edited", "mine::tile"))
+        bazel("build", "//...")
+
+
 def test_a_second_checkout_takes_every_action_from_the_disk_cache(bazel, built, new_workspace, tmp_path):
     (tmp_path / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     (tmp_path / "python").chmod(0o755)

@@ -111,6 +111,15 @@ def test_an_operator_is_added_and_removed(project):
     assert project.call("again", status=1) == "there is no operator mine::again"
 
 
+def test_a_changed_header_rebuilds_only_its_users_and_in_the_same_run(project):
+    project.replace("by_name.cpp", "#include", "#include <mine/cpu_ops.h>\n#include")
+    project.rebuild()
+    project.replace("ops.yaml", "-> int\n", "-> int\n  doc: Only callers' headers have this.\n")
+    project.rebuild()
+    assert ("by_name.cpp" in project.printed, "kernels.cpp" in project.printed) == (True, False)
+    assert project.rebuild() == set()
+
+
 def test_an_edit_to_the_selection_regenerates(project):
     project.replace("select.yaml", "answer, ", "")
     project.rebuild()
@@ -120,7 +129,7 @@ def test_an_edit_to_the_selection_regenerates(project):
     assert project.call("answer") == "42"
 
 
-@pytest.mark.parametrize("name", ["RegisterCPU.cpp", "mine/kernels.h", "Anchor.cpp"])
+@pytest.mark.parametrize("name", ["RegisterCPU.cpp", "mine/cpu_ops.h", "translation-units/Register.cpp", "Anchor.cpp"])
 def test_a_deleted_file_comes_back(project, name):
     (project.generated / name).unlink()
     assert "Generating" in project.rebuild()

@@ -102,6 +102,32 @@ def test_a_module_imports_where_opmux_is_not_installed(folder, python_with):
     assert path.startswith(str(folder))
 
 
+def test_importing_a_private_copy_leaves_the_import_system_as_it_was(folder, python_with):
+    code = """
+        import sys
+        def state():
+            return [(id(each), list(each)) for each in (sys.meta_path, sys.path, sys.path_hooks)]
+        before = state()
+        import whole
+        print(state() == before, sys.modules["opmux"].__file__)
+    """
+    assert run_python(code, python_with(), cwd=folder).stdout.startswith(f"True {folder}")
+
+
+def test_two_threads_import_one_private_copy(folder, python_with):
+    code = """
+        import importlib, sys
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-6)
+        runs = []
+        sys.addaudithook(lambda event, given: event == "exec" and runs.append(getattr(given[0], "co_filename", "")))
+        with ThreadPoolExecutor() as pool:
+            print(*pool.map(lambda name: importlib.import_module(name).answer(), ["whole", "same_again"]))
+        print(runs.count(sys.modules["opmux"].__file__))
+    """
+    assert run_python(code, python_with(), cwd=folder).stdout == "42 42\n1\n"
+
+
 def test_a_module_prefers_an_installed_opmux(folder):
     assert run_python("import whole, opmux; print(opmux.__file__)", cwd=folder).stdout.startswith(sys.prefix)
 

@@ -1,4 +1,4 @@
-"""The build flags, and what the rules take from the C++ options."""
+"""What the rules share: the build flags, the C++ standard, and checks of the macros' arguments."""
 
 visibility("//...")
 
@@ -25,3 +25,20 @@ def _cpp_standard(ctx):
     return [platform_common.TemplateVariableInfo({"OPMUX_STANDARD": standard_option(ctx.fragments.cpp)})]
 
 cpp_standard = rule(_cpp_standard, fragments = ["cpp"], doc = "Defines $(OPMUX_STANDARD), for `copts`.")
+
+_COMMON = ["compatible_with", "exec_properties", "features", "tags", "target_compatible_with", "testonly"]
+
+def common_arguments(caller, arguments):
+    """Checks that `arguments` has only those that a macro passes on to all of its targets."""
+    for name in arguments:
+        if name not in _COMMON:
+            fail("{}: unknown argument `{}`; docs/bazel.md lists them.".format(caller, name))
+    return arguments
+
+def helper_arguments(common):
+    """The arguments of a macro's private target, which `//...` should not build by itself."""
+    return common | {"tags": common.get("tags", []) + ["manual"], "visibility": ["//visibility:private"]}
+
+def require_identifier(caller, argument, name):
+    if type(name) != "string" or not name.replace("_", "x").isalnum() or name[0].isdigit():
+        fail("{}: `{}` is not an identifier; give one with `{}`.".format(caller, name, argument))
