@@ -71,12 +71,15 @@ def test_the_outputs_are_listed_without_reading_an_input(option):
     assert not Path("unused").exists()
 
 
-@pytest.mark.parametrize(("options", "count"), [((), 2), (("--shards=2",), 12), (("--source-folder=code",), 2)])
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [("", 2), ("--shards=3", 7), ("--shards=3 --translation-units=6", 6), ("--extends=base --source-folder=code", 2)],
+)
 def test_the_translation_units_include_each_source_once(options, count):
-    generator(*GEN, "--translation-units", *options, "--out=out")
+    generator(*GEN, "--translation-units", *options.split(), "--out=out")
     units = {unit: re.findall('#include "(.*)"', unit.read_text()) for unit in Path("out/translation-units").iterdir()}
     included = [(unit.parent / name).resolve() for unit, names in units.items() for name in names]
-    assert sorted(included) == sorted(path.resolve() for path in Path("out").rglob("Register*") if path not in units)
+    assert sorted(included) == sorted(path.resolve() for path in Path("out").rglob("Register*"))
     assert len(units) == count
     assert all(len(names) == 1 for names in units.values() if "Register_toy" in str(names))
 

@@ -1,7 +1,8 @@
 """Runs the generator.
 
-Bazel needs the names of outputs in advance, so all that varies with the arguments goes into three declared directories:
-the headers, the registration code, and the translation units that include that code.
+Bazel needs the names of outputs in advance. So the headers and the registration code, whose names vary with the
+arguments, are two declared directories, and what is compiled is a set of numbered files that include that code. Those
+cannot be a directory too, since Bazel ignores `alwayslink` for the objects of one.
 """
 
 load(":common.bzl", "SettingInfo")
@@ -53,7 +54,8 @@ def _generate(ctx):
     out = ctx.attr.library + "_generated/"
     headers = ctx.actions.declare_directory(out + ctx.attr.namespace)
     sources = ctx.actions.declare_directory(out + "registration-code")
-    units = ctx.actions.declare_directory(out + "translation-units")
+    unit_count = ctx.attr.shards * (1 + len(ctx.files.backend_files))
+    units = [ctx.actions.declare_file("{}translation-units/{}.cpp".format(out, index)) for index in range(unit_count)]
     anchor = ctx.actions.declare_file(out + "Anchor.cpp")
     library = LibraryInfo(
         allow_unknown_ops = ctx.attr.allow_unknown_ops,
@@ -68,7 +70,7 @@ def _generate(ctx):
 
     arguments = ctx.actions.args().add("gen").add_all(owner.ops)
     arguments.add("--namespace", library.namespace).add("--out", anchor.dirname)
-    arguments.add("--translation-units").add("--source-folder", sources.basename)
+    arguments.add("--translation-units", unit_count).add("--source-folder", sources.basename)
     arguments.add("--gpu", ctx.attr._gpu[SettingInfo].value).add("--shards", ctx.attr.shards)
     arguments.add_joined("--backends", ctx.attr.backends, join_with = ",")
     arguments.add_all(owner.selections, before_each = "--select")
@@ -77,8 +79,8 @@ def _generate(ctx):
     arguments.add_all(["--extends", owner.namespace] if ctx.attr.extends else [])
     arguments.add_all(["--allow-unknown-ops"] if library.allow_unknown_ops or owner.allow_unknown_ops else [])
     inputs = owner.ops + owner.selections + ctx.files.backend_files + ctx.files.heuristics
-    _run_generator(ctx, arguments, inputs, [headers, sources, units, anchor, library.stub])
-    groups = OutputGroupInfo(anchor = [anchor], sources = [sources], units = [units])
+    _run_generator(ctx, arguments, inputs, [headers, sources, anchor, library.stub] + units)
+    groups = OutputGroupInfo(anchor = [anchor], sources = [sources], units = units)
     return [DefaultInfo(files = depset([headers])), groups, library]
 
 generate = rule(

@@ -47,7 +47,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     gen.add_argument("--out", required=True, metavar="DIR", help="where the files go; unchanged ones are left alone")
     gen.add_argument("--shards", type=_shard_count, default=1, metavar="N", help="split each registration file into N")
     # Private to the CMake and Bazel rules. emit_library() describes the first two.
-    gen.add_argument("--translation-units", action="store_true", help=argparse.SUPPRESS)
+    gen.add_argument("--translation-units", type=int, nargs="?", const=0, help=argparse.SUPPRESS)
     gen.add_argument("--source-folder", default="", help=argparse.SUPPRESS)
     gen.add_argument("--list-outputs", dest="run", action="store_const", const=_list_outputs, help=argparse.SUPPRESS)
     gen.set_defaults(run=_gen)
@@ -200,7 +200,7 @@ def _load(options: argparse.Namespace, diagnostics: Diagnostics) -> Library | No
 
 
 def _emit(library: Library, options: argparse.Namespace) -> dict[str, str]:
-    return emit_library(library, options.shards, options.translation_units, options.source_folder)
+    return emit_library(library, options.shards, options.source_folder, options.translation_units)
 
 
 def _print(text: str) -> None:

@@ -83,9 +83,9 @@ def test_an_edit_to_the_heuristics_compiles_only_generated_code(bazel, built):
     path.write_text(path.read_text().replace("mine::tile", "mine::edited"))
     try:
         actions = bazel.actions("//features:whole_app")
-        compiled = [action["commandArgs"][-1] for action in actions if action["mnemonic"] == "CppCompile"]
+        compiled = [" ".join(action["commandArgs"]) for action in actions if action["mnemonic"] == "CppCompile"]
         assert compiled
-        assert not [path for path in compiled if "translation-units" not in path]
+        assert not [command for command in compiled if "translation-units" not in command]
     finally:
         path.write_text(path.read_text().replace("mine::edited", "mine::tile"))
         bazel("build", "//...")

@@ -129,7 +129,7 @@ def test_an_edit_to_the_selection_regenerates(project):
     assert project.call("answer") == "42"
 
 
-@pytest.mark.parametrize("name", ["RegisterCPU.cpp", "mine/cpu_ops.h", "translation-units/Register.cpp", "Anchor.cpp"])
+@pytest.mark.parametrize("name", ["RegisterCPU.cpp", "mine/cpu_ops.h", "translation-units/0.cpp", "Anchor.cpp"])
 def test_a_deleted_file_comes_back(project, name):
     (project.generated / name).unlink()
     assert "Generating" in project.rebuild()

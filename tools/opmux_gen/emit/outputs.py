@@ -21,8 +21,11 @@ from .python_stub import emit_python_stub
 _UNITS = "translation-units"
 
 
-def emit_library(library: Library, shards: int, with_units: bool, source_folder: str) -> dict[str, str]:
-    """The registration code goes in `source_folder`. `with_units` adds the translation units that builds compile."""
+def emit_library(library: Library, shards: int, source_folder: str, units: int | None) -> dict[str, str]:
+    """The registration code goes in `source_folder`.
+
+    With `units`, there are also that many translation units for a build to compile, or for 0 as many as are useful.
+    """
     name, context = library.name, Context(library, shards)
     backends = [BackendFiles(group, context) for group in context.backend_groups]
     files = {
@@ -45,21 +48,30 @@ def emit_library(library: Library, shards: int, with_units: bool, source_folder:
     sources["RegisterSchema.cpp"] = emit_library_source(context, kernel_tables, [*sources.values()])
 
     files |= {os.path.join(source_folder, source): text for source, text in sources.items()}
-    if with_units:
-        files |= _translation_units([*sources], context, source_folder)
+    if units is not None:
+        files |= _translation_units(context, source_folder, units)
     return files
 
 
-def _translation_units(sources: list[str], context: Context, source_folder: str) -> dict[str, str]:
-    """Files that include the sources, each source once.
+def _translation_units(context: Context, source_folder: str, count: int) -> dict[str, str]:
+    """Files named 0.cpp, 1.cpp and so on, which together include each source of the registration code once.
 
-    In a small library, each source would spend more time on its headers than on its own code, so one unit includes them
-    all. Shards stay apart to compile in parallel, and a backend file's source since it may include foreign headers.
+    In a small library, each source would spend more time on its headers than on its own code, so the sources of a shard
+    are compiled together. Those of a backend file stay apart, since they may include foreign headers.
     """
-    of_backend_files = {f"{group.stem}.cpp" for group in context.backend_groups if group.backends[0].file}
-    includes: dict[str, list[str]] = {}
-    for source in sources:
-        unit = source if context.is_sharded or source in of_backend_files else "Register.cpp"
-        includes.setdefault(unit, []).append(f'"{os.path.join(os.pardir, source_folder, source)}"')
+    joined = [group.stem for group in context.backend_groups if not group.backends[0].file]
+    apart = [[group.stem] for group in context.backend_groups if group.backends[0].file]
+    joined.append("RegisterSchema")
+    batches = [[stem + shard.suffix for stem in stems] for stems in (joined, *apart) for shard in context.shards]
+    if context.is_sharded:
+        batches.append(["RegisterSchema"])
+    if context.library.heuristics:
+        batches[-1 if context.is_sharded else 0].append("RegisterHeuristics")
+
+    count = count or len(batches)
     purpose = f"A translation unit of the library {context.library.name}."
-    return {f"{_UNITS}/{unit}": source_file(purpose, names, []) for unit, names in includes.items()}
+    files = {}
+    for index in range(count):
+        paths = [os.path.join(os.pardir, source_folder, stem) for batch in batches[index::count] for stem in batch]
+        files[f"{_UNITS}/{index}.cpp"] = source_file(purpose, [f'"{path}.cpp"' for path in paths], [])
+    return files
