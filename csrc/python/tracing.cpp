@@ -1,28 +1,21 @@
-#include "tracing.h"
-
+// _core.trace: runs an operator's declaration and shape function on a Python tracer's tensors and symbolic sizes.
 #include <opmux/detail/trace.h>
 
 #include <deque>
 
-#include "reader.h"
+#include "bindings.h"
 
 namespace opmux::python {
 namespace {
 
-using opmux::detail::DimOp;
-using opmux::detail::Traced;
-using opmux::detail::TracedResult;
+using detail::DimOp;
+using detail::Traced;
+using detail::TracedResult;
 
 int64_t integer_of(const Ref& number) {
   const int64_t integer = PyLong_AsLongLong(Ref::steal(PyNumber_Long(number.get())).get());
   if (PyErr_Occurred() != nullptr) throw_python_error();
   return integer;
-}
-
-template <class Visit>
-void for_each_item(PyObject* sequence, Visit visit) {
-  const Ref items = Ref::steal(PySequence_Tuple(sequence));
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) visit(PyTuple_GET_ITEM(items.get(), i));
 }
 
 /// Owns the symbols of one traced call.
@@ -35,22 +28,20 @@ class Symbols {
   }
   DimVector read_all(PyObject* sizes) {
     DimVector dims;
-    for_each_item(sizes, [&](PyObject* size) { dims.push_back(read(Ref::borrow(size))); });
+    for (PyObject* size : Items(sizes)) dims.push_back(read(Ref::borrow(size)));
     return dims;
   }
 
   static Ref write(Dim size) {
-    const auto* node = static_cast<const Node*>(opmux::detail::symbol_of(size));
-    return node != nullptr ? node->object : Ref::steal(PyLong_FromLongLong(size.value()));
+    const auto* node = static_cast<const Node*>(detail::symbol_of(size));
+    return node != nullptr ? node->object : make_int(size.value());
   }
   static Ref write_all(Span<const Dim> sizes) {
-    Ref list = Ref::steal(PyList_New(static_cast<Py_ssize_t>(sizes.size())));
-    for (size_t i = 0; i < sizes.size(); ++i) PyList_SET_ITEM(list.get(), i, write(sizes[i]).release());
-    return list;
+    return make_list(sizes.size(), [&](size_t i) { return write(sizes[i]); });
   }
 
  private:
-  struct Node final : opmux::detail::Symbol {
+  struct Node final : detail::Symbol {
     Node(Symbols& all, Ref symbol) : symbols(&all), object(std::move(symbol)) {}
 
     Dim combine(DimOp op, Dim left, Dim right) const override {
@@ -60,8 +51,8 @@ class Symbols {
     bool expect() const override { return ask("expect"); }
     bool is_known_true() const override { return ask("is_known_true"); }
     std::string text() const override { return text_of(object.get()); }
-    bool ask(const char* question) const {
-      return PyObject_IsTrue(symbols->tracer_.attribute(question)(object).get()) == 1;
+    bool ask(const char* method) const {
+      return PyObject_IsTrue(symbols->tracer_.attribute(method)(object).get()) == 1;
     }
 
     Symbols* symbols;
@@ -92,7 +83,7 @@ class Symbols {
   std::deque<Node> nodes_;
 };
 
-/// The arguments that it makes are valid while it is.
+/// Converts the arguments of a traced call. They point into this reader, so it must outlive them.
 class TracedReader {
  public:
   explicit TracedReader(PyObject* tracer) : symbols_(tracer) {}
@@ -121,7 +112,7 @@ class TracedReader {
     if (object == Py_None) {
       traced.items.emplace_back();
     } else if (type.kind == Type::Kind::List) {
-      for_each_item(object, [&](PyObject* item) { add_tensors(item, *type.element, traced); });
+      for (PyObject* item : Items(object)) add_tensors(item, *type.element, traced);
     } else if (type.kind == Type::Kind::Optional) {
       add_tensors(object, *type.element, traced);
     } else {
@@ -146,20 +137,23 @@ Ref write_result(const std::optional<TracedResult>& result, Device device) {
                                  make_str(to_string(result->dtype)).get(), make_str(to_string(device)).get()));
 }
 
+/// `arguments` has an item for each argument of the schema. A tensor has `shape`, `stride()`, `dtype` and `device`. A
+/// size that is not an int is a symbol with Python's operators, for which `tracer` has `min`, `max`, `expect` and
+/// `is_known_true`. Returns a list with (sizes, strides, dtype, device) or None for each result.
+Ref trace_shapes(std::string_view name, const py::tuple& arguments, const Ref& tracer) {
+  const Operator& op = find_operator(name);
+  OPMUX_CHECK(arguments.size() == op.schema().arguments.size(), op.name(), ": a trace needs every argument");
+  TracedReader reader(tracer.get());
+  std::vector<Traced> traced;
+  for (const py::handle object : arguments)
+    traced.push_back(reader.read(object.ptr(), op.schema().arguments[traced.size()]));
+  const Device device = detail::traced_device(traced);
+  const std::vector<std::optional<TracedResult>> results = detail::trace(op, traced);
+  return make_list(results.size(), [&](size_t i) { return write_result(results[i], device); });
+}
+
 }  // namespace
 
-Ref trace_shapes(const Operator& op, PyObject* arguments, PyObject* tracer) {
-  TracedReader reader(tracer);
-  std::vector<Traced> traced;
-  for_each_item(arguments,
-                [&](PyObject* object) { traced.push_back(reader.read(object, op.schema().arguments[traced.size()])); });
-  OPMUX_CHECK(traced.size() == op.schema().arguments.size(), op.name(), ": a trace needs every argument");
-  const Device device = opmux::detail::traced_device(traced);
-  Ref results = Ref::steal(PyList_New(0));
-  for (const std::optional<TracedResult>& result : opmux::detail::trace(op, traced)) {
-    if (PyList_Append(results.get(), write_result(result, device).get()) != 0) throw_python_error();
-  }
-  return results;
-}
+void bind_tracing(py::module_& core) { core.def("trace", trace_shapes); }
 
 }  // namespace opmux::python

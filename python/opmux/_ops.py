@@ -10,11 +10,11 @@ _functions: dict[str, _core.Function] = {}
 
 
 class NotSelectedError(NotImplementedError, AttributeError):
-    """To a caller the operator has no kernel, and to hasattr() it is absent."""
+    """A selective build left the operator out. It is an AttributeError too, so that hasattr() returns False."""
 
 
 def function(name: str) -> _core.Function:
-    """One object for each name, such as `demo::add`, `demo::add.out` or `demo::add.default`."""
+    """The one function object for a name, such as `demo::add`, `demo::add.out` or `demo::add.default`."""
     return _functions.get(name) or _functions.setdefault(name, _core.make_function(name))
 
 
@@ -42,11 +42,14 @@ def overload(name: str, attribute: str) -> _core.Function:
 
 
 def result_type(fields: str) -> type:
-    """For several named results. It cannot be imported by name, so it pickles as a plain tuple."""
+    """A named tuple type for several results. It cannot be imported by name, so it pickles as a plain tuple."""
     from collections import namedtuple
 
     fields_only = namedtuple("Results", fields, rename=True)  # type: ignore[misc]
     return type("Results", (fields_only,), {"__slots__": (), "__reduce__": lambda self: (tuple, (tuple(self),))})
+
+
+_core.set_function_hooks(function, overload, result_type)
 
 
 def _missing(namespace: str, attribute: str) -> AttributeError:

@@ -5,18 +5,13 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "../errors.h"
-#include "../gil.h"
-#include "../reader.h"
-#include "../writer.h"
+#include "../support/gil.h"
 #include "state.h"
 
 namespace opmux::python {
 namespace {
 
-using opmux::detail::concat;
-
-/// What is looked up when the first operator is registered.
+/// The types and objects of torch that are looked up when the first operator is registered.
 struct Torch {
   PyTypeObject* type(const char* name) const {
     return reinterpret_cast<PyTypeObject*>(state.torch().attribute(name).release());
@@ -32,7 +27,7 @@ struct Torch {
       {reinterpret_cast<PyTypeObject*>(state.torch().attribute("fx").attribute("Proxy").release()), TorchSymbol::Proxy},
   };
   PyObject* function_hook = interned("__torch_function__");
-  /// That of a Parameter, and of any subclass that is treated as a plain tensor.
+  /// The __torch_function__ of a Parameter, and of any other subclass that behaves as a plain tensor.
   Ref no_function_hook = state.torch().attribute("_C").attribute("_disabled_torch_function_impl");
 };
 
@@ -58,10 +53,9 @@ bool has_special(Span<PyObject* const> objects, const Test& is_special) {
     const TorchSymbol symbol = torch_symbol(object);
     if (symbol != TorchSymbol::None) return symbol != TorchSymbol::Tensor || is_special(object);
     if (!is_list_like(object)) return false;
-    const Ref items = Ref::steal(PySequence_Tuple(object));
-    // One level is enough for tensors, and a list that holds itself must not be followed.
-    PyObject* const* first = &PyTuple_GET_ITEM(items.get(), 0);
-    return std::any_of(first, first + PyTuple_GET_SIZE(items.get()), [&](PyObject* item) {
+    // One level is enough for tensors, and recursion would not end for a list that contains itself.
+    const Items items(object);
+    return std::any_of(items.begin(), items.end(), [&](PyObject* item) {
       const TorchSymbol own = torch_symbol(item);
       return own != TorchSymbol::None && (own != TorchSymbol::Tensor || is_special(item));
     });
@@ -76,7 +70,7 @@ void prepare_for_torch_operators() {
 
 TorchOperator& TorchOperator::of(const Operator& op) {
   static auto& all = *new std::unordered_map<const Operator*, TorchOperator>;
-  const Exclusive alone;
+  const CriticalSection locked;
   return all[&op];
 }
 
@@ -104,7 +98,7 @@ TorchSymbol torch_symbol(PyObject* object) {
 bool needs_dispatcher(Span<PyObject* const> arguments) {
   bool is_first = true;
   return has_special(arguments, [&](PyObject* tensor) {
-    // The thread comes first, since a mode would see the questions about a tensor.
+    // Check the thread first, since an active mode would intercept the queries about a tensor.
     if (std::exchange(is_first, false) && !loaded->state.is_plain()) return true;
     return has_function_hook(tensor) || !is_plain_tensor(tensor);
   });
@@ -115,7 +109,7 @@ bool needs_rest_of_dispatcher(Span<PyObject* const> arguments) {
          has_special(arguments, [](PyObject* tensor) { return !is_plain_tensor(tensor); });
 }
 
-TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Reader& arguments) {
+TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const ArgumentReader& arguments) {
   const TorchState* state = TorchState::find();
   if (state == nullptr) return;
   if (OPMUX_DETAIL_UNLIKELY(state->is_tracing())) {
@@ -132,19 +126,19 @@ TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Re
 Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments) {
   const TorchState* state = TorchState::find();
   if (state == nullptr || !state->has_shim()) return {};
-  opmux::detail::SmallVector<Value> candidates;
+  detail::SmallVector<Value> candidates;
   for (BorrowedTensor* argument : arguments) {
     if (argument->kind != nullptr && argument->kind->is_torch) candidates.push_back(value_of(*argument));
   }
   const Tensor* viewed = torch::find_viewed(candidates, tensor);
   if (viewed == nullptr) return {};
-  PyObject* owner = static_cast<const BorrowedTensor&>(opmux::detail::TensorAccess::impl(*viewed)).array;
+  PyObject* owner = static_cast<const BorrowedTensor&>(detail::TensorAccess::impl(*viewed)).array;
   torch::OwnedHandle view = torch::make_view(state->handle(owner).get, *viewed, tensor);
   return view ? state->to_object(std::move(view)) : Ref();
 }
 
 Ref find_torch_argument(const Tensor& tensor) {
-  const auto* argument = dynamic_cast<const torch::TorchTensor*>(&opmux::detail::TensorAccess::impl(tensor));
+  const auto* argument = dynamic_cast<const torch::TorchTensor*>(&detail::TensorAccess::impl(tensor));
   if (argument == nullptr || loaded == nullptr) return {};
   torch::Handle handle = nullptr;
   torch::shim().check(torch::shim().copy_handle(argument->handle, &handle), "share a tensor");
@@ -156,15 +150,14 @@ Ref argument_for_torch(PyObject* object, const Value& value, const Type& type) {
     const bool is_symbol = object != nullptr && torch_symbol(object) != TorchSymbol::None;
     return is_symbol ? Ref::borrow(object) : to_torch_object(value, type);
   }
-  const Ref items = object != nullptr && is_list_like(object) ? Ref::steal(PySequence_Tuple(object)) : Ref();
-  Ref list = Ref::steal(PyList_New(static_cast<Py_ssize_t>(value.list().size())));
-  Py_ssize_t index = 0;
-  for (const Value& each : value.list()) {
+  const auto items = object != nullptr && is_list_like(object) ? std::optional<Items>(object) : std::nullopt;
+  const size_t given = items ? items->size() : 1;
+  OPMUX_CHECK(given == 1 || given == value.list().size(), "a list changed its size during the call");
+  return make_list(value.list().size(), [&](size_t i) {
     // A single value may have been repeated.
-    PyObject* item = items ? PyTuple_GetItem(items.get(), PyTuple_GET_SIZE(items.get()) == 1 ? 0 : index) : object;
-    PyList_SET_ITEM(list.get(), index++, argument_for_torch(item, each, type).release());
-  }
-  return list;
+    PyObject* item = items ? (*items)[given == 1 ? 0 : i] : object;
+    return argument_for_torch(item, value.list()[i], type);
+  });
 }
 
 Ref to_torch_object(const Value& value, const Type& type) {

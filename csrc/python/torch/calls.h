@@ -1,4 +1,10 @@
-// What a direct call does for torch: choosing between the kernel and torch.ops, and what each way needs.
+// Calls with torch's tensors. This folder is the Python side of the adapter in csrc/torch.
+//
+// A direct call of a registered operator, `demo.add(...)`, runs the kernel itself if its tensors and its thread are
+// "plain": no gradient, mode, tracer or transform is involved (state.h). It then reads the tensors like any other
+// arrays (tensors.cpp). Otherwise its arguments are converted, and it calls torch.ops. In the other direction,
+// kernels.cpp has the kernels that torch's dispatcher calls with Python objects, for the cases that torch's C shim
+// cannot handle.
 #pragma once
 
 #include <opmux/operator.h>
@@ -7,30 +13,26 @@
 #include <optional>
 #include <vector>
 
+#include "../../torch/schema.h"
 #include "../../torch/tensors.h"
-#include "../arrays.h"
-#include "../object.h"
-#include "../reader.h"
+#include "../call/convert.h"
 
 namespace opmux::python {
 
-/// Looks up what the rest of this file needs for registered operators.
+/// Looks up the torch types that the functions below need. Call it before registering any operator.
 void prepare_for_torch_operators();
 
-/// An operator's registration with torch. There is one for each operator, and it lives for good.
+/// An operator's registration with torch. There is one for each operator, and it is never freed.
 class TorchOperator {
  public:
   static TorchOperator& of(const Operator& op);
 
-  /// `call` takes whether the overload is certain and a tuple with each argument, and calls torch.ops. `kernels` is the
-  /// set in which torch notes each kernel that Python registers, and `keys` would be there if one took the place of
-  /// ours.
+  /// `call(is_only_overload, arguments)` calls torch.ops. `kernels` is the set in which torch records the kernels that
+  /// Python registers, and `keys` are the entries that would mean that one has replaced ours.
   void set_registered(Ref call, Ref kernels, std::vector<Ref> keys);
   bool is_registered() const { return is_registered_.load(std::memory_order_acquire); }
   bool is_overridden() const;
-  Ref call(bool is_certain, const Ref& arguments) const {
-    return call_(Ref::borrow(is_certain ? Py_True : Py_False), arguments);
-  }
+  Ref call(bool is_only_overload, const Ref& arguments) const { return call_(make_bool(is_only_overload), arguments); }
 
  private:
   std::atomic<bool> is_registered_{false};
@@ -39,34 +41,43 @@ class TorchOperator {
   std::vector<Ref> keys_;
 };
 
-/// Whether anyone could tell a direct call with these arguments from one through torch's dispatcher. It is false only
-/// for tensors, and a state of the thread, that are known to be plain.
+/// Whether a direct call with these arguments could behave differently from one through torch's dispatcher. It is false
+/// only if the tensors and the thread's state are known to be plain.
 bool needs_dispatcher(Span<PyObject* const> arguments);
-/// The same for a call that the dispatcher has brought as far as autograd.
+/// The same test, for a call that has already reached the dispatcher's autograd keys.
 bool needs_rest_of_dispatcher(Span<PyObject* const> arguments);
 
 /// The scope of a direct call that has torch tensors.
 class TorchCall {
  public:
   /// Throws UnusableArgument if the call must go through torch's dispatcher.
-  TorchCall(const Operator& op, const TorchOperator& in_torch, const Reader& arguments);
+  TorchCall(const Operator& op, const TorchOperator& in_torch, const ArgumentReader& arguments);
 
  private:
   std::optional<torch::TorchCaller> caller_;
 };
 
-/// A real view, if `tensor` shows the memory of a torch tensor among `arguments`. Else empty.
+/// Makes a torch view if `tensor` lies in the memory of a torch tensor among `arguments`. Else returns an empty Ref.
 Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments);
-/// The torch tensor, for an argument that torch's dispatcher passed. Else empty.
+/// Returns the torch tensor if `tensor` is an argument that torch's dispatcher passed, and else an empty Ref.
 Ref find_torch_argument(const Tensor& tensor);
 
-/// An object that torch.ops takes as it is, and whose value a direct call must not ask for. A Proxy may be anything.
+/// The objects that are passed to torch.ops unconverted, since reading their values would disturb a trace. An FX Proxy
+/// may stand for any type.
 enum class TorchSymbol : uint8_t { None, Tensor, Int, Float, Bool, Proxy };
 TorchSymbol torch_symbol(PyObject* object);
 
-/// `value` as torch.ops takes it, with the symbols of the `object` that it was read from. That is null for a default.
+/// Converts `value` for torch.ops, but keeps any symbols in the `object` that it was read from, which is null for a
+/// default.
 Ref argument_for_torch(PyObject* object, const Value& value, const Type& type);
-/// For a value that is no tensor or list. Dtypes, devices and the like become torch's objects.
+/// Converts a value other than a tensor or a list. Dtypes, devices and the like become torch's objects.
 Ref to_torch_object(const Value& value, const Type& type);
+
+/// Makes a kernel that torch calls with Python objects, and that runs no Python frame for a plain call.
+///
+/// Without `fallback` it is a backend kernel, for meta tensors and for operators with a type that the shim cannot
+/// carry. With one it serves the autograd keys, where the shim would specialise symbolic sizes. It then runs a plain
+/// call itself, and passes any other to `fallback`.
+Ref make_object_kernel(const torch::TorchSchema& schema, torch::Role role, Ref fallback = {});
 
 }  // namespace opmux::python

@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "../../torch/tensors.h"
-#include "../errors.h"
 
 namespace opmux::python {
 namespace {
@@ -38,7 +37,7 @@ torch::Address find_symbol(const char* library, const char* name) {
   return {loaded != nullptr ? dlsym(loaded, name) : nullptr};
 }
 
-/// For a thread-local variable, this gives the calling thread's.
+/// For a thread-local variable, dlsym() returns the address of the calling thread's copy.
 const void* find_local_keys() { return find_symbol("libc10.so", "_ZN3c104impl26raw_local_dispatch_key_setE").address; }
 
 uint64_t unsigned_of(const Ref& number) {
@@ -46,8 +45,6 @@ uint64_t unsigned_of(const Ref& number) {
   if (PyErr_Occurred() != nullptr) throw_python_error();
   return value;
 }
-
-Ref make_bool(bool value) { return Ref::borrow(value ? Py_True : Py_False); }
 
 }  // namespace
 
@@ -58,12 +55,12 @@ uint64_t bits_of_key(const Ref& core, const char* name) {
 }
 
 std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
-  // The variable lets the tests take the way of an untested release.
+  // The variable lets tests run the code for an untested release.
   if (std::getenv("_OPMUX_ASK_TORCH") != nullptr) return std::nullopt;  // NOLINT(concurrency-mt-unsafe): never set here
   if (!is_tested(text_of(torch.attribute("__version__").get()))) return std::nullopt;
   TorchInternals internals;
   if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
-  // No mode or transform that is active sees this allocation.
+  // The probe is allocated through the shim, so that no active mode or transform sees it.
   const torch::TorchCaller caller;
   const Ref probe = internals.to_object(torch::to_torch(empty({1}, DType::Float32)).get());
   const bool agrees = internals.find_fields(probe, torch.attribute("_C")) && internals.agrees_on_version(probe) &&
@@ -86,7 +83,7 @@ bool TorchInternals::find_functions() {
          find_local_keys() != nullptr;
 }
 
-/// Each field is found by its value. Autograd's is the one word that asking for a gradient sets.
+/// Finds each field by its value. The autograd metadata is the only word that setting requires_grad changes from zero.
 bool TorchInternals::find_fields(const Ref& probe, const Ref& core) {
   const torch::Handle tensor = handle(probe.get());
   if (reinterpret_cast<uintptr_t>(tensor_impl(tensor)) != unsigned_of(probe.attribute("_cdata"))) return false;
@@ -129,7 +126,7 @@ bool TorchInternals::read_fields(torch::Handle tensor, torch::TensorFields& fiel
   return true;
 }
 
-/// On a view whose numbers all differ.
+/// Checks read_fields() on a view whose sizes, strides and offset all differ, so that no mix-up can pass.
 bool TorchInternals::agrees_on_fields() const {
   Tensor view = empty({1000}, DType::Float64).as_strided({2, 3, 4, 5, 6}, {101, 53, 23, 11, 9}, 13);
   const void* data = view.raw_data();
@@ -148,7 +145,7 @@ bool TorchInternals::agrees_on_version(const Ref& probe) const {
   return unsigned_of(probe.attribute("_version")) == 1;
 }
 
-/// Autocast is switched and then restored, so that the keys are seen to follow it.
+/// Toggles autocast and restores it, to check that the thread's keys change with it.
 bool TorchInternals::agrees_on_thread(const Ref& torch) const {
   const Ref core = torch.attribute("_C");
   const Ref cpu = make_str("cpu");

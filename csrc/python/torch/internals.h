@@ -1,21 +1,21 @@
-// What is read from torch's memory, or called among its C++ functions. Asking the same through Python costs several
-// times the rest of a call.
+// Direct access to torch's private structs and C++ functions. Getting the same facts through Python costs several times
+// the rest of a call.
 //
-// torch promises none of this. So it is used only on the releases that opmux is tested with, and only after each answer
-// has been compared with the one that torch gives in Python.
+// torch promises none of this. So it is used only on the releases that opmux is tested with, and only after each value
+// has been checked against torch's Python API.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
 #include "../../torch/tensors.h"
-#include "../object.h"
+#include "../support/object.h"
 
 namespace opmux::python {
 
 class TorchInternals {
  public:
-  /// Empty on an untested release, or if any answer differs from torch's.
+  /// Empty on an untested release, or if any check fails.
   static std::optional<TorchInternals> find(const Ref& torch);
 
   /// The at::Tensor that is the first field of the Python object.
@@ -23,9 +23,9 @@ class TorchInternals {
   Ref to_object(torch::Handle tensor) const { return Ref::steal(wrap_(tensor)); }
 
   uint64_t keys(torch::Handle tensor) const { return word(tensor, keys_index_); }
-  /// If not, the tensor neither requires grad nor has a tangent.
+  /// A tensor without autograd metadata neither requires grad nor has a tangent.
   bool has_autograd_meta(torch::Handle tensor) const { return word(tensor, autograd_index_) != 0; }
-  /// Only for a dense tensor on the CPU, whose sizes are in the TensorImpl itself.
+  /// Returns false unless the tensor is dense, is on the CPU, and has its sizes inline in the TensorImpl.
   bool read_fields(torch::Handle tensor, torch::TensorFields& fields) const;
   void bump_version(torch::Handle tensor) const { bump_version_(tensor); }
 
@@ -36,7 +36,7 @@ class TorchInternals {
   };
   static const LocalKeys& local_keys();
   bool has_function_mode() const { return has_function_mode_(); }
-  /// Such as the profiler.
+  /// Whether a RecordFunction callback, such as the profiler's, is installed.
   bool has_observer() const { return has_observer_(); }
 
  private:

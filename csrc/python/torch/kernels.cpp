@@ -1,24 +1,21 @@
-#include "kernels.h"
-
+// The kernels that torch's dispatcher calls with Python objects.
 #include <opmux/detail/small_vector.h>
 
-#include "../errors.h"
-#include "../gil.h"
-#include "../reader.h"
+#include "../support/gil.h"
 #include "calls.h"
 #include "state.h"
 
 namespace opmux::python {
 namespace {
 
-using opmux::detail::SmallVector;
+using detail::SmallVector;
 
 /// Like the operator in torch, it is never freed.
 struct ObjectKernel {
   const Operator& op;
   const TorchOperator& in_torch;
   std::vector<size_t> results;
-  Ref otherwise;
+  Ref fallback;
 };
 
 class ObjectCall {
@@ -45,9 +42,7 @@ class ObjectCall {
     };
     const std::vector<size_t>& kept = kernel_.results;
     if (kept.size() <= 1) return kept.empty() ? Ref::none() : result(kept[0]);
-    Ref tuple = Ref::steal(PyTuple_New(static_cast<Py_ssize_t>(kept.size())));
-    for (size_t i = 0; i < kept.size(); ++i) PyTuple_SET_ITEM(tuple.get(), i, result(kept[i]).release());
-    return tuple;
+    return make_tuple(kept.size(), [&](size_t i) { return result(kept[i]); });
   }
 
  private:
@@ -71,7 +66,7 @@ class ObjectCall {
     if (type.kind == Type::Kind::Optional)
       return object == Py_None ? Value() : read_tensors(object, *type.element, argument);
     if (type.kind == Type::Kind::List) {
-      // torch made this list for the call, so it keeps its items.
+      // torch made this list for the call, so nothing can remove its items.
       OPMUX_CHECK(PyList_CheckExact(object), "torch passed a ", type_name(object), " for a list");
       Value list = Value::list_of_size(static_cast<size_t>(PyList_Size(object)));
       Py_ssize_t index = 0;
@@ -88,15 +83,12 @@ class ObjectCall {
   Ref write(Value& value, const Type& type) const {
     if (value.is_tensor()) return state_.to_object(call_.give(std::move(value).take_tensor(), arguments_));
     if (!value.is_list()) return to_torch_object(value, type);
-    Ref list = Ref::steal(PyList_New(static_cast<Py_ssize_t>(value.list().size())));
-    Py_ssize_t index = 0;
-    for (Value& item : value.mutable_list()) PyList_SET_ITEM(list.get(), index++, write(item, type).release());
-    return list;
+    return make_list(value.list().size(), [&](size_t i) { return write(value.mutable_list()[i], type); });
   }
 
   const ObjectKernel& kernel_;
   const TorchState& state_ = *TorchState::find();
-  // Each of these must outlive those after it.
+  // Each of these members must outlive those below it.
   SmallVector<TorchHandle, 8> handles_;
   torch::Call call_;
   SmallVector<Value, 12> arguments_;
@@ -105,13 +97,13 @@ class ObjectCall {
 PyObject* call_kernel(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* keywords) noexcept {
   const auto& kernel = *static_cast<const ObjectKernel*>(PyCapsule_GetPointer(self, nullptr));
   try {
-    if (kernel.otherwise) {
+    if (kernel.fallback) {
       const Py_ssize_t total = count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
       if (kernel.in_torch.is_overridden() || needs_rest_of_dispatcher({objects, static_cast<size_t>(total)}))
-        return PyObject_Vectorcall(kernel.otherwise.get(), objects, count, keywords);
+        return PyObject_Vectorcall(kernel.fallback.get(), objects, count, keywords);
     }
     Ref result = ObjectCall(kernel).run(objects, count, keywords);
-    drop_queued_references();
+    run_queued_tasks();
     return result.release();
   } catch (...) {
     set_python_error(kernel.op.name());
@@ -121,16 +113,10 @@ PyObject* call_kernel(PyObject* self, PyObject* const* objects, Py_ssize_t count
 
 }  // namespace
 
-Ref make_backend_kernel(const torch::TorchSchema& schema, torch::Role role) {
-  return make_autograd_kernel(schema, role, {});
-}
-
-Ref make_autograd_kernel(const torch::TorchSchema& schema, torch::Role role, Ref otherwise) {
-  // By way of a function with no parameters, which is how the C API's other signatures are spelt.
-  static PyMethodDef definition = {"kernel", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_kernel)),
-                                   METH_FASTCALL | METH_KEYWORDS, nullptr};
+Ref make_object_kernel(const torch::TorchSchema& schema, torch::Role role, Ref fallback) {
+  static PyMethodDef definition = {"kernel", as_method(call_kernel), METH_FASTCALL | METH_KEYWORDS, nullptr};
   auto* kernel =
-      new ObjectKernel{schema.op(), TorchOperator::of(schema.op()), schema.results(role), std::move(otherwise)};
+      new ObjectKernel{schema.op(), TorchOperator::of(schema.op()), schema.results(role), std::move(fallback)};
   return Ref::steal(PyCFunction_New(&definition, Ref::steal(PyCapsule_New(kernel, nullptr, nullptr)).get()));
 }
 

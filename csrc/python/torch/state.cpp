@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "../errors.h"
-
 namespace opmux::python {
 namespace {
 
@@ -13,7 +11,7 @@ bool can_load_shim() try {
   torch::shim();
   return true;
 } catch (const Error&) {
-  return false;  // register() says why, and direct calls need none
+  return false;  // direct calls work without the shim, and register() reports this error itself
 }
 
 /// torch.jit.trace records the call of a torch.autograd.Function, and so need not see what its forward does. Only
@@ -32,7 +30,7 @@ TorchState::TorchState(Ref torch)
 
 const TorchState* TorchState::create() try {
   if (is_too_old.load(std::memory_order_relaxed)) return nullptr;
-  // Threads may race here, since asking torch can release the GIL. Each state is as good as another, and stays.
+  // Threads may race here, since calling torch can release the GIL. The states are equal, and none is ever freed.
   const auto* state = new TorchState(Ref::loaded_module("torch"));
   instance.store(state, std::memory_order_release);
   if (state->internals() != nullptr) {
@@ -71,8 +69,8 @@ Ref TorchState::to_object(torch::OwnedHandle tensor) const {
 bool TorchState::is_plain() const {
   if (!has_plain_dispatch()) return false;
   if (!internals_) {
-    return std::none_of(std::begin(questions_), std::end(questions_),
-                        [](const Ref& ask) { return ask().get() == Py_True; });
+    return std::none_of(std::begin(mode_queries_), std::end(mode_queries_),
+                        [](const Ref& query) { return query().get() == Py_True; });
   }
   return (TorchInternals::local_keys().excluded & autocast_keys_) == 0 && !internals_->has_function_mode() &&
          !internals_->has_observer();

@@ -1,27 +1,22 @@
-// Questions about a torch tensor, and about what torch is doing on this thread.
-//
-// This folder is Python's side of the adapter in csrc/torch. A direct call of a registered operator first asks here
-// whether all is plain, and else goes through torch.ops (calls.h). arrays.cpp reads its tensors. kernels.h has what
-// torch's dispatcher calls where the shim cannot serve.
+// Queries about a torch tensor, and about torch's state on this thread.
 #pragma once
 
 #include <atomic>
 
 #include "internals.h"
-#include "predicate.h"
 
 namespace opmux::python {
 
-/// A tensor as the shim takes it, for as long as the Python object lives.
+/// A tensor handle for torch's C shim, which is valid while the Python object lives.
 struct TorchHandle {
   torch::Handle get;
   torch::OwnedHandle owner;
 };
 
-/// Each answer is read from torch's memory where that is allowed, and else asked through Python. All need the GIL.
+/// Each query reads torch's memory on a tested release, and otherwise calls torch's Python API. All need the GIL.
 class TorchState {
  public:
-  /// torch must be imported. Null for a release so old that it cannot be asked.
+  /// torch must be imported. Returns null for a release that lacks the private functions that this class calls.
   static const TorchState* find() {
     const TorchState* state = instance.load(std::memory_order_acquire);
     return state != nullptr ? state : create();
@@ -29,19 +24,19 @@ class TorchState {
 
   const Ref& torch() const { return torch_; }
   const TorchInternals* internals() const { return internals_ ? &*internals_ : nullptr; }
-  /// If not, the next two cannot be used.
+  /// handle() and to_object() need the shim.
   bool has_shim() const { return has_shim_; }
   TorchHandle handle(PyObject* tensor) const;
   Ref to_object(torch::OwnedHandle tensor) const;
 
-  /// Whether it is dense, on the CPU or a GPU, and has no other dispatch key.
+  /// Whether the tensor is dense, on the CPU or a GPU, and has no other dispatch key.
   bool has_plain_keys(PyObject* tensor) const { return (keys(tensor) & ~plain_keys_) == 0; }
-  /// Whether a transform or a subclass has put it in the place of the real tensor.
+  /// Whether the tensor is a wrapper that a transform or a subclass has put around the real one.
   bool is_wrapper(PyObject* tensor) const { return (keys(tensor) & wrapper_keys_) != 0; }
   bool may_have_derivative(PyObject* tensor) const {
     return !internals_ || internals_->has_autograd_meta(TorchInternals::handle(tensor));
   }
-  /// Only for a state that has internals(). It needs no GIL.
+  /// Needs internals(), but not the GIL.
   void bump_version(torch::Handle tensor) const {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
     if ((internals_->keys(tensor) & version_key_) != 0) internals_->bump_version(tensor);
@@ -52,9 +47,9 @@ class TorchState {
     const uint64_t included = internals_ ? TorchInternals::local_keys().included : bits_of(included_keys_());
     return (included & ~default_keys_) == 0;
   }
-  /// Whether there is also no autocast, function mode or profiler.
+  /// Whether dispatch is plain, and there is also no autocast, function mode or profiler.
   bool is_plain() const;
-  /// Whether a program is being recorded, which would miss a direct call.
+  /// Whether a tracer is active, which would not see a direct call.
   bool is_tracing() const;
 
  private:
@@ -72,9 +67,10 @@ class TorchState {
   Ref core_ = torch_.attribute("_C");
   Ref keys_of_ = core_.attribute("_dispatch_keys");
   Ref included_keys_ = core_.attribute("_dispatch_tls_local_include_set");
-  /// Each is true in a state that is not plain.
-  Ref questions_[3] = {core_.attribute("_is_any_autocast_enabled"), core_.attribute("_is_torch_function_mode_enabled"),
-                       core_.attribute("_autograd").attribute("_profiler_enabled")};
+  /// Functions that each return True in a state that is not plain.
+  Ref mode_queries_[3] = {core_.attribute("_is_any_autocast_enabled"),
+                          core_.attribute("_is_torch_function_mode_enabled"),
+                          core_.attribute("_autograd").attribute("_profiler_enabled")};
   uint64_t version_key_ = bits({"ADInplaceOrView"});
   uint64_t default_keys_ = bits({"BackendSelect", "ADInplaceOrView"});
   uint64_t autocast_keys_ = bits({"AutocastCPU", "AutocastCUDA"});
@@ -84,7 +80,29 @@ class TorchState {
   std::optional<TorchInternals> internals_;
 };
 
-/// Whether autograd follows a tensor. It needs no TorchState.
+/// A boolean property of one type. It calls the getter directly, since attribute lookup costs as much as the getter.
+class Predicate {
+ public:
+  Predicate(const Ref& type, const char* name) : name_(interned(name)) {
+    const Ref member = type.attribute(name);
+    // The definitions are constants of the library, and so outlive `member`.
+    if (Py_IS_TYPE(member.get(), &PyGetSetDescr_Type)) {
+      property_ = reinterpret_cast<PyGetSetDescrObject*>(member.get())->d_getset;
+    }
+  }
+
+  bool operator()(PyObject* object) const { return Ref::steal(evaluate(object)).get() == Py_True; }
+
+ private:
+  PyObject* evaluate(PyObject* object) const {
+    return property_ != nullptr ? property_->get(object, property_->closure) : PyObject_GetAttr(object, name_);
+  }
+
+  PyObject* name_;
+  const PyGetSetDef* property_ = nullptr;
+};
+
+/// Tells whether autograd tracks a tensor. It works on releases that have no TorchState.
 class Derivatives {
  public:
   explicit Derivatives(const Ref& torch);

@@ -1,4 +1,8 @@
-"""The process's registry of template heuristics, which C++ shares. It has the interface of PyTorch Inductor's."""
+"""The process's registry of template heuristics, which C++ shares. It has the interface of PyTorch Inductor's.
+
+The registry is in libopmux, and csrc/python/heuristics.cpp binds it. `_registry` checks arguments and calls it.
+`_classes` and `_inputs` hold the public classes, and convert them to and from the C++ ones.
+"""
 
 from ._classes import Config, TemplateConfigHeuristics
 from ._inputs import KernelInputs

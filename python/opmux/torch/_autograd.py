@@ -1,4 +1,4 @@
-"""The kernels for autograd's keys. A plain call never gets here: csrc/python/torch/kernels.h has run it already."""
+"""The kernels for autograd's keys. A call that needs no gradient runs in csrc/python/torch/kernels.cpp instead."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from ._schema import Schema, tensors_in
 
 
 def general_kernel(schema: Schema) -> Callable[..., Any]:
-    """Stands before the formula, whether ours or the user's, since torch would let either drop a tangent."""
+    """Refuses dual tensors, whose tangents torch would silently drop, and then calls the backward formula's kernel."""
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def kernel(*args: object, **kwargs: object) -> Any:
         if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors_in((*args, *kwargs.values())))):
             raise _core.Error(f"{schema.name} was given a dual tensor, and would drop its tangent")
         positional, keywords = schema.split(schema.in_order(args, kwargs)) if schema.hidden_defaults else (args, kwargs)
-        # The formula is registered for all devices at once, and this kernel hides it only for the CPU and GPUs.
-        with torch._C.DisableTorchFunction():  # it has had its turn
+        # The formula is under the Autograd key, which this kernel overrides only for AutogradCPU and AutogradCUDA.
+        with torch._C.DisableTorchFunction():  # __torch_function__ has already seen this call
             return schema.op._op_dk(torch._C.DispatchKey.Autograd, *positional, **keywords)
 
     return kernel  # type: ignore[no-any-return]
@@ -45,7 +45,7 @@ class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
 
 
 def kernel_without_formula(schema: Schema) -> Callable[..., Any]:
-    """A view has the gradient of any view. Backward raises at all else that the operator made or wrote."""
+    """A returned view gets the gradient of as_strided. Backward raises for any other result or written tensor."""
 
     def run(keyset: Any, args: Sequence[object], kwargs: dict[str, object]) -> Any:
         with torch._C._AutoDispatchBelowAutograd():

@@ -1,8 +1,8 @@
-"""Turns a direct call into one of torch.ops.
+"""Turns a direct call into a call of torch.ops.
 
-_core chooses the overload and converts the arguments, as it does for any call. Dynamo cannot trace that, so there _core
-is given stand-ins for the tensors and numbers, and its answer is a constant of the graph. Dynamo traces all else that
-`_call_traced` reaches, which therefore keeps to plain Python.
+_core chooses the overload and converts the arguments, as it does for any call. Dynamo cannot trace _core, so it is
+given placeholders for the tensors and numbers, and its choice becomes a constant of the graph. Dynamo traces everything
+else that `_call_traced` reaches, so that code uses only simple Python.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _WHY_UNTRACED = (
 
 
 class Overload:
-    """One operator's way through torch.ops. From its creation on, direct calls take it where they must."""
+    """Calls one operator through torch.ops. Creating it tells _core to send direct calls here when they need torch."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -40,7 +40,7 @@ class Overload:
         schema.native.set_registered(torch.compiler.disable(self._call_eagerly), torch.library._impls, keys)
 
     def call(self, op: Any, values: Sequence[Any]) -> Any:
-        keywords = dict(zip(self._keywords, values[self._positional_count :]))  # noqa: B905 - as Dynamo 2.11 takes it
+        keywords = dict(zip(self._keywords, values[self._positional_count :]))  # noqa: B905 - for Dynamo 2.11
         returned = as_list(op(*values[: self._positional_count], **keywords), len(self._torch_results))
         results = [
             values[argument] if argument >= 0 else returned[self._torch_results.index(index)]
@@ -50,13 +50,13 @@ class Overload:
             results[index] = self._name_of(index, results[index])
         return as_returned(results) if self._result_type is None else self._result_type(*results)
 
-    def _call_eagerly(self, is_certain: bool, values: Sequence[object]) -> Any:
+    def _call_eagerly(self, is_only_overload: bool, values: Sequence[object]) -> Any:
         # A proxy may stand for anything, so its graph must choose among the overloads when it runs.
-        is_open = not is_certain and any(isinstance(value, torch.fx.Proxy) for value in values)
-        return self.call(self._op.overloadpacket if is_open else self._op, values)
+        is_ambiguous = not is_only_overload and any(isinstance(value, torch.fx.Proxy) for value in values)
+        return self.call(self._op.overloadpacket if is_ambiguous else self._op, values)
 
     def _name_of(self, index: int, value: Any) -> Any:
-        """torch.ops gives a dtype and its like as a number, and a direct call as a name."""
+        """torch.ops returns a dtype or another enumerator as a number, but a direct call must return its name."""
         if isinstance(value, list):
             return [self._name_of(index, item) for item in value]
         if isinstance(value, int):
@@ -66,15 +66,15 @@ class Overload:
 
 OVERLOADS: dict[str, Overload] = {}
 
-# An outline is a value with each tensor and number replaced by its index among the leaves. It is a pair of a kind and
-# its content: that index, the outlines of the items of a "tuple", or a "constant".
-_Outline = tuple[str, Any]
+# A spec is the structure of a value, as in a pytree, with each tensor and number replaced by its index among the
+# leaves. It is a pair of a kind and its content: that index, the specs of the items of a "tuple", or a "constant".
+_Spec = tuple[str, Any]
 _SYMBOLS = {"bool": torch.SymBool, "int": torch.SymInt, "float": torch.SymFloat}
 
 
-def _outline(value: object, leaves: list[object]) -> _Outline:
+def _flatten(value: object, leaves: list[object]) -> _Spec:
     if isinstance(value, (list, tuple)):
-        return "tuple", tuple([_outline(item, leaves) for item in value])
+        return "tuple", tuple([_flatten(item, leaves) for item in value])
     for kind, types in (("tensor", torch.Tensor), ("bool", bool), ("int", int), ("float", float)):
         if isinstance(value, types):
             leaves.append(value)
@@ -82,33 +82,33 @@ def _outline(value: object, leaves: list[object]) -> _Outline:
     return "constant", value
 
 
-def _fill(outline: _Outline, leaves: Sequence[object]) -> Any:
-    kind, content = outline
+def _unflatten(spec: _Spec, leaves: Sequence[object]) -> Any:
+    kind, content = spec
     if kind == "tuple":
-        return [_fill(item, leaves) for item in content]
+        return [_unflatten(item, leaves) for item in content]
     return content if kind == "constant" else leaves[content]
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _resolve(function_id: int, values: _Outline, keywords: tuple[str, ...]) -> tuple[str, _Outline] | None:
-    """The operator's name, and an outline of torch's arguments."""
-    stand_ins: dict[int, tuple[object, _Outline]] = {}
+def _resolve(function_id: int, values: _Spec, keywords: tuple[str, ...]) -> tuple[str, _Spec] | None:
+    """The operator's name, and a spec of torch's arguments."""
+    placeholders: dict[int, tuple[object, _Spec]] = {}
 
-    def expand(outline: _Outline) -> Any:
-        kind, content = outline
+    def with_placeholders(spec: _Spec) -> Any:
+        kind, content = spec
         if kind in ("tuple", "constant"):
-            return tuple(map(expand, content)) if kind == "tuple" else content
-        stand_in = torch.Tensor() if kind == "tensor" else object.__new__(_SYMBOLS[kind])
-        stand_ins[id(stand_in)] = stand_in, outline
-        return stand_in
+            return tuple(map(with_placeholders, content)) if kind == "tuple" else content
+        placeholder = torch.Tensor() if kind == "tensor" else object.__new__(_SYMBOLS[kind])
+        placeholders[id(placeholder)] = placeholder, spec
+        return placeholder
 
-    def contract(value: object) -> _Outline:
+    def spec_of(value: object) -> _Spec:
         if isinstance(value, (list, tuple)):
-            return "tuple", tuple(map(contract, value))
-        return stand_ins[id(value)][1] if id(value) in stand_ins else ("constant", value)
+            return "tuple", tuple(map(spec_of, value))
+        return placeholders[id(value)][1] if id(value) in placeholders else ("constant", value)
 
-    found = _core.torch.resolve(_ops.function_with_id(function_id), expand(values), keywords)
-    return (found[0], contract(found[1])) if found and OVERLOADS[found[0]].schema.can_be_compiled else None
+    found = _core.torch.resolve(_ops.function_with_id(function_id), with_placeholders(values), keywords)
+    return (found[0], spec_of(found[1])) if found and OVERLOADS[found[0]].schema.can_be_compiled else None
 
 
 @torch.compiler.disable(reason=_WHY_UNTRACED)  # type: ignore[untyped-decorator]
@@ -120,11 +120,11 @@ def _call_traced(function: _core.Function, /, *args: object, **kwargs: object) -
     if not torch.compiler.is_dynamo_compiling():
         return function(*args, **kwargs)
     leaves: list[object] = []
-    found = _resolve(id(function), _outline((*args, *kwargs.values()), leaves), tuple(kwargs))
+    found = _resolve(id(function), _flatten((*args, *kwargs.values()), leaves), tuple(kwargs))
     if found is None:
         return _call_untraced(function, args, kwargs)
     overload = OVERLOADS[found[0]]
-    return overload.call(overload._op, _fill(found[1], leaves))
+    return overload.call(overload._op, _unflatten(found[1], leaves))
 
 
-_core.torch.show_to_dynamo(_call_traced)
+_core.torch.set_traced_call(_call_traced)

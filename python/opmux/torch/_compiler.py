@@ -19,12 +19,12 @@ from .. import _core
 from ._schema import Schema
 
 _INTEGER = _core.torch.pack_scalar(0)[0]
-"""How a packed Scalar says that it is an integer."""
+"""The tag that marks a packed Scalar as an integer."""
 
 
 def add_rules(schema: Schema, library: Any) -> None:
     def on_fake_call(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Every compilation starts with one, so a program that never compiles never imports Inductor.
+        # Every compilation starts with a fake call. Importing Inductor here spares the programs that never compile.
         _add_to_cache_key(schema)
         if schema.twin is not None:
             from ._inductor import add_lowering
@@ -41,15 +41,15 @@ def add_rules(schema: Schema, library: Any) -> None:
         rule = partial(_functionalize, schema)
         torch.library.register_torch_dispatch(schema.torch_name, FunctionalTensorMode, rule, lib=library)
     elif not schema.results:
-        # It exists only for an effect that torch cannot see.
+        # An operator with no results and no writes exists only for a side effect, so torch must not remove it.
         torch.fx.node.has_side_effect(schema.op)
         torch.fx.node.has_side_effect(schema.twin)
 
 
 def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """Turns a call that writes into one that torch functionalizes rightly."""
+    """Turns a call that writes into one that torch functionalizes correctly."""
     values = schema.in_order(args, kwargs)
-    # torch finds a written view in its base by the offset in the storage, and so misplaces it unless the base's is 0.
+    # torch locates a written view in its base by its storage offset, which is wrong unless the base's own offset is 0.
     if misplaced := {id(each): each for each in schema.written(values) if _has_shifted_base(each)}:
         with mode:
             copies = {key: each.clone() for key, each in misplaced.items()}
@@ -60,7 +60,7 @@ def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kw
         return schema.returned_arguments(values) if schema.form_tag else returned
     if schema.void is None:
         return mode.__torch_dispatch__(op, types, args, kwargs)
-    # Inductor takes a returned argument for a new buffer, and recycles the one that was written.
+    # Call the void form, since Inductor mistakes a returned argument for a new buffer, and reuses the written one.
     if schema.native.is_overridden():
         raise _core.Error(f"{schema.name} returns an argument, so the kernel that torch was given cannot be compiled")
     with mode:
@@ -74,7 +74,7 @@ def _has_shifted_base(tensor: Any) -> bool:
 
 
 def _add_to_cache_key(schema: Schema) -> None:
-    """Inductor's key holds no schema, shape rule or kernel. The setting belongs to the thread that compiles."""
+    """Inductor's cache key covers no schema, shape rule or kernel. The tag is per thread, so each fake call sets it."""
     tag, build = torch.compiler.config.cache_key_tag, f"[opmux {_core.VERSION} {schema.binary_version}]"
     override = f"[{schema.name} is overridden]"
     wanted = tag.replace(override, "") + build * (build not in tag) + override * schema.native.is_overridden()

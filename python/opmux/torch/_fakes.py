@@ -1,4 +1,4 @@
-"""The fake kernel that torch gets for an operator. It runs the operator's own shape rules on symbolic sizes."""
+"""An operator's fake kernel, which runs its declaration and shape function on symbolic sizes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def fake_kernel(schema: Schema) -> Callable[..., Any]:
     def kernel(*args: object, **kwargs: object) -> Any:
         tensors = list(tensors_in((*args, *kwargs.values())))
         if tensors and not any(map(is_fake, tensors)):
-            # Real tensors on the meta device may have a Meta or composite kernel, where there is no shape rule.
+            # For real meta tensors, an operator without a shape rule may still have a Meta or composite kernel.
             with contextlib.suppress(NotImplementedError):
                 return own_kernel(*args, **kwargs)
         return schema.for_torch(_fake_results(schema, schema.in_order(args, kwargs)))
@@ -31,7 +31,7 @@ def fake_kernel(schema: Schema) -> Callable[..., Any]:
 def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
     if schema.derived_from and any(result.argument < 0 for result in schema.results):
         return _derived_results(schema, Schema(schema.derived_from), values)
-    # A declaration reads no symbol but a SymInt, whereas a shape function may read any number.
+    # Only a SymInt stays symbolic. Other numbers are guarded for a shape function; a declaration never reads them.
     fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
     fixed = (
         v if a.type.startswith("SymInt") else _without_symbols(v, fix)

@@ -1,4 +1,4 @@
-"""An operator's schema, and what csrc/torch/schema.h makes of it for torch."""
+"""An operator's schema as torch sees it, which csrc/torch/schema.h derives from ours."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Result(NamedTuple):
     name: str
     type: str
     argument: int
-    """The index of the mutable argument that it is, or -1."""
+    """The index of the mutable argument that this result returns, or -1."""
 
 
 class Schema:
@@ -66,7 +66,7 @@ class Schema:
         return find_in_torch(self.twin_name)
 
     def in_order(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
-        """A value for each argument. torch leaves out those that equal their defaults."""
+        """A value for each argument in schema order, including the defaults that torch leaves out."""
         later = enumerate(self.arguments[len(args) :], len(args))
         values = [*args, *(kwargs[each.name] if each.name in kwargs else self.native.default(i) for i, each in later)]
         for index in self.hidden_defaults:

@@ -1,0 +1,101 @@
+#include "arrays.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "../support/gil.h"
+
+namespace opmux::python {
+namespace {
+
+/// A list that only grows, so that it can be read without a lock. Programs use a handful of array types.
+struct KnownType {
+  Ref type;
+  std::unique_ptr<ArrayKind> kind;
+  const KnownType* next;
+};
+
+std::atomic<const KnownType*> known_types{nullptr};
+
+bool is_never_an_array(PyObject* object) {
+  return object == Py_None || PyLong_Check(object) || PyFloat_Check(object) || PyUnicode_Check(object) ||
+         PyTuple_Check(object) || PyList_Check(object) || PyType_Check(object) || is_tensor_object(object);
+}
+
+OPMUX_DETAIL_COLD const ArrayKind* add_kind(PyObject* object) {
+  if (is_never_an_array(object)) return nullptr;
+  std::unique_ptr<ArrayKind> kind = numpy_kind(object);
+  if (!kind) kind = torch_kind(object);
+  if (!kind) kind = dlpack_kind(object);
+  if (!kind) return nullptr;
+  auto* known = new KnownType{Ref::steal(PyObject_Type(object)), std::move(kind), known_types.load()};
+  while (!known_types.compare_exchange_weak(known->next, known)) {
+  }
+  return known->kind.get();
+}
+
+/// Limits the memory that a call with a long list of tensors leaves in the pool.
+constexpr size_t kMaxBatchSize = 64;
+
+}  // namespace
+
+BorrowedTensor::~BorrowedTensor() {
+  drop_reference(memory_owner);
+  drop_reference(array);
+}
+
+const ArrayKind* find_array_kind(PyObject* object) {
+  const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+  for (const KnownType* known = known_types.load(std::memory_order_acquire); known != nullptr; known = known->next) {
+    if (known->type.get() == type) return known->kind.get();
+  }
+  return add_kind(object);
+}
+
+BorrowedTensors::Batch* BorrowedTensors::new_batch() {
+#ifdef Py_GIL_DISABLED
+  thread_local const struct AtThreadExit {
+    ~AtThreadExit() {
+      while (spare_batches != nullptr) delete std::exchange(spare_batches, spare_batches->next);
+    }
+  } at_thread_exit;
+#endif
+  return new Batch;
+}
+
+BorrowedTensors::Batch::~Batch() {
+  for (BorrowedTensor* tensor : tensors) {
+    tensor->array = nullptr;  // a pooled tensor may still point to its last array, without a reference
+    tensor->release();
+  }
+}
+
+void BorrowedTensors::Batch::grow() {
+  auto tensor = std::make_unique<BorrowedTensor>();
+  tensors.push_back(nullptr);
+  tensors.back() = tensor.release();
+}
+
+void BorrowedTensors::clean_up() noexcept {
+  std::vector<BorrowedTensor*>& tensors = batch_->tensors;
+  bool has_gaps = false;
+  for (size_t i = 0; i < used_; ++i) {
+    BorrowedTensor& tensor = *tensors[i];
+    if (const ArrayKind* kind = std::exchange(tensor.kind, nullptr); kind == nullptr) {
+      Py_INCREF(tensor.array);
+    } else if (tensor.is_shared()) {
+      kind->pin_memory(tensor);
+    }
+    if (tensor.is_shared() || i >= kMaxBatchSize || tensor.sizes != tensor.inline_dims) {
+      std::exchange(tensors[i], nullptr)->release();
+      has_gaps = true;
+    } else {
+      Py_CLEAR(tensor.memory_owner);
+      Py_CLEAR(tensor.array);
+      tensor.is_written = false;
+    }
+  }
+  if (has_gaps) tensors.erase(std::remove(tensors.begin(), tensors.end(), nullptr), tensors.end());
+}
+
+}  // namespace opmux::python

@@ -1,7 +1,0 @@
-// This folder as one translation unit, which compiles several times faster than its files do one by one.
-#include "dispatcher.cpp"
-#include "heuristics.cpp"
-#include "module.cpp"
-#include "samples.cpp"
-#include "torch.cpp"
-#include "tuning.cpp"

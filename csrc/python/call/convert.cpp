@@ -1,0 +1,240 @@
+#include "convert.h"
+
+#include <algorithm>
+
+#include "../support/names.h"
+#include "../torch/calls.h"
+
+namespace opmux::python {
+namespace {
+
+using Kind = Type::Kind;
+using detail::TensorAccess;
+
+std::optional<Scalar> from_int(PyObject* integer) {
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+  return overflow == 0 ? std::optional<Scalar>(value) : std::nullopt;
+}
+
+Scalar from_complex(PyObject* number) {
+  const Py_complex value = PyComplex_AsCComplex(number);
+  if (PyErr_Occurred() != nullptr) throw_python_error();
+  return Scalar(value.real, value.imag);
+}
+
+/// NumPy's scalars register with the classes of the `numbers` module, except its bool.
+OPMUX_DETAIL_COLD std::optional<Scalar> from_foreign(PyObject* object) {
+  if (PyNumber_Check(object) == 0 || find_array_kind(object) != nullptr) return std::nullopt;
+  if (type_name(object) == "numpy.bool" || type_name(object) == "numpy.bool_") return PyObject_IsTrue(object) == 1;
+  // Asking a tracer's symbol for its value would tie the traced program to that value.
+  const Ref torch = Ref::loaded_module("torch");
+  OPMUX_CHECK(!is_instance(object, torch, "SymInt") && !is_instance(object, torch, "SymFloat"),
+              "it is symbolic; to trace operators, call opmux.torch.register()");
+  if (PyIndex_Check(object) != 0) return from_int(Ref::steal(PyNumber_Index(object)).get());
+  const Ref numbers = Ref::import("numbers");
+  if (PyObject_IsInstance(object, numbers.attribute("Real").get()) == 1) return from_complex(object).real();
+  if (PyObject_IsInstance(object, numbers.attribute("Complex").get()) == 1) return from_complex(object);
+  return std::nullopt;
+}
+
+template <class T>
+Fit assign(const std::optional<T>& found, Fit fit, Value& value) {
+  if (found) value = *found;
+  return found ? fit : Fit::None;
+}
+
+/// Like to_number(), but a torch symbol becomes a placeholder of its type, which is enough to choose an overload.
+std::optional<Scalar> to_number_or_placeholder(PyObject* object) {
+  switch (torch_symbol(object)) {
+    case TorchSymbol::Int: return 0;
+    case TorchSymbol::Float: return 0.0;
+    case TorchSymbol::Bool: return false;
+    default: return to_number(object);
+  }
+}
+
+Fit read_number(const std::optional<Scalar>& number, Kind wanted, Value& value) {
+  if (!number) return Fit::None;
+  const Scalar::Kind kind = number->kind();
+  if (wanted == Kind::Scalar) return assign(number, Fit::Converted, value);
+  if (wanted == Kind::Float && kind == Scalar::Kind::Int)
+    return assign(std::optional(number->real()), Fit::Converted, value);
+  const Scalar::Kind exact = wanted == Kind::Float  ? Scalar::Kind::Float
+                             : wanted == Kind::Bool ? Scalar::Kind::Bool
+                                                    : Scalar::Kind::Int;
+  return kind == exact ? assign(number, Fit::Exact, value) : Fit::None;
+}
+
+/// `T[N]` takes N values, or one that is repeated. As in PyTorch, it may be empty, and `T[1]` takes any number.
+bool has_valid_length(const Type& list, size_t length) { return list.size <= 1 || length <= 1 || length == list.size; }
+
+bool repeats(const Type& list) { return list.size != 0 && list.leaf() != Kind::Tensor; }
+
+Ref plain_to_python(const Value& value, Kind kind) {
+  switch (value.kind()) {
+    case Value::Kind::Bool: return make_bool(value.to<bool>());
+    case Value::Kind::Float: return Ref::steal(PyFloat_FromDouble(value.to<double>()));
+    case Value::Kind::Complex:
+      return Ref::steal(PyComplex_FromDoubles(value.to<Scalar>().real(), value.to<Scalar>().imag()));
+    case Value::Kind::String: return make_str(value.to<std::string_view>());
+    case Value::Kind::DType: return make_str(to_string(value.to<DType>()));
+    case Value::Kind::Device: return make_str(to_string(value.to<Device>()));
+    case Value::Kind::Int: break;
+    default: return Ref::none();
+  }
+  if (kind >= Kind::Layout && kind <= Kind::QScheme) return make_str(enumerator_name(kind, value.to<int64_t>()));
+  return Ref::steal(kind == Kind::Float ? PyFloat_FromDouble(value.to<double>())
+                                        : PyLong_FromLongLong(value.to<int64_t>()));
+}
+
+template <class Wrap>
+Ref to_python(Value& value, Kind leaf, const Wrap& wrap) {
+  if (value.is_tensor()) return wrap(std::move(value).take_tensor());
+  if (!value.is_list()) return plain_to_python(value, leaf);
+  return make_list(value.list().size(), [&](size_t i) { return to_python(value.mutable_list()[i], leaf, wrap); });
+}
+
+}  // namespace
+
+std::optional<Scalar> to_number(PyObject* object) {
+  if (PyBool_Check(object)) return object == Py_True;
+  if (PyLong_Check(object)) return from_int(object);
+  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  return PyComplex_Check(object) ? from_complex(object) : from_foreign(object);
+}
+
+bool is_list_like(PyObject* object) {
+  if (PyTuple_Check(object) || PyList_Check(object)) return true;
+  return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
+         find_array_kind(object) == nullptr;
+}
+
+Fit ArgumentReader::read_tensor(PyObject* object, bool is_written, Value& value) {
+  if (OPMUX_DETAIL_UNLIKELY(leaves_torch_unread_)) {
+    const TorchSymbol symbol = torch_symbol(object);
+    if (symbol == TorchSymbol::Tensor || symbol == TorchSymbol::Proxy) return Fit::Exact;
+  }
+  if (is_tensor_object(object)) {
+    note_tensor(nullptr, tensor_of(object).numel(), tensor_of(object).device());
+    value = Value::borrow(tensor_of(object));
+  } else if (const ArrayKind* kind = find_array_kind(object)) {
+    BorrowedTensor& borrowed = tensors_.add(object, *kind, is_written);
+    kind->read(object, borrowed);
+    note_tensor(kind, borrowed.numel, borrowed.device);
+    value = value_of(borrowed);
+    has_torch_tensor_ |= kind->is_torch;
+    has_writes_to_note_ |= is_written;
+  } else {
+    return Fit::None;
+  }
+  return Fit::Exact;
+}
+
+/// An item may be removed from its list during the call, so an opmux.Tensor is retained and not borrowed.
+Fit ArgumentReader::read_item(PyObject* object, const Type& type, bool is_written, Value& value) {
+  const Type& present = type.kind == Kind::Optional && object != Py_None ? *type.element : type;
+  if (present.kind != Kind::Tensor) return read_other(object, present, is_written, value);
+  const Fit fit = read_tensor(object, is_written, value);
+  if (is_tensor_object(object)) value = Value(tensor_of(object));
+  return fit;
+}
+
+Fit ArgumentReader::read_list(PyObject* object, const Type& type, bool is_written, Value& value) {
+  const bool is_single = !is_list_like(object);
+  if (is_single && !repeats(type)) return Fit::None;
+  const Items items(is_single ? Ref::steal(PyTuple_Pack(1, object)).get() : object);
+  const size_t length = items.size();
+  if (!has_valid_length(type, length)) return Fit::None;
+  value = Value::list_of_size(length == 1 && repeats(type) ? type.size : length);
+  Fit fit = is_single ? Fit::Converted : Fit::Exact;
+  size_t index = 0;
+  for (Value& slot : value.mutable_list()) {
+    fit = std::min(fit, read_item(items[length == 1 ? 0 : index++], *type.element, is_written, slot));
+    if (fit == Fit::None) break;
+  }
+  return fit;
+}
+
+Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_written, Value& value) {
+  if (leaves_torch_unread_ && type.kind != Kind::Optional && torch_symbol(object) == TorchSymbol::Proxy)
+    return Fit::Converted;
+  switch (type.kind) {
+    case Kind::Optional:
+      value = Value();
+      return object == Py_None ? Fit::Exact : read(object, *type.element, is_written, value);
+    case Kind::List: return read_list(object, type, is_written, value);
+    case Kind::String:
+      return PyUnicode_Check(object) ? assign(std::optional(view_str(object)), Fit::Exact, value) : Fit::None;
+    case Kind::DType: return assign(read_dtype(object), Fit::Converted, value);
+    case Kind::Device: return assign(read_device(object), Fit::Converted, value);
+    case Kind::Layout:
+    case Kind::MemoryFormat:
+    case Kind::QScheme: return assign(read_enumerator(type.kind, object), Fit::Converted, value);
+    default:
+      return read_number(leaves_torch_unread_ ? to_number_or_placeholder(object) : to_number(object), type.kind, value);
+  }
+}
+
+std::string ArgumentReader::explain(PyObject* object, const Type& type) {
+  const Type& present = type.kind == Kind::Optional ? *type.element : type;
+  if (present.kind == Kind::List && is_list_like(object)) {
+    const Items items(object);
+    if (!has_valid_length(present, items.size()))
+      return concat(" must be ", type, ", but has ", items.size(), " values");
+    for (size_t i = 0; i < items.size(); ++i) {
+      Value unused;
+      if (read_item(items[i], *present.element, false, unused) == Fit::None)
+        return concat("[", i, "]", explain(items[i], *present.element));
+    }
+  }
+  if (PyLong_Check(object) && !to_number(object)) return concat(" must be ", type, ", not an int beyond 64 bits");
+  const bool is_name = PyUnicode_Check(object) && present.kind >= Kind::DType && present.kind <= Kind::QScheme;
+  return concat(" must be ", type, ", not ", is_name ? concat("`", view_str(object), "`") : concat(type_name(object)));
+}
+
+PyObject* ArgumentReader::find_array(const Tensor& tensor) const {
+  for (const BorrowedTensor* borrowed : tensors_.in_use()) {
+    if (borrowed == &TensorAccess::impl(tensor)) return borrowed->array;
+  }
+  return nullptr;
+}
+
+void ArgumentReader::note_each_write() const {
+  for (const BorrowedTensor* borrowed : tensors_.in_use()) {
+    if (borrowed->is_written) borrowed->kind->note_write(borrowed->array);
+  }
+}
+
+Value read_value(PyObject* object, const Type& type, std::string_view name) {
+  ArgumentReader reader;
+  Value borrowed;
+  if (reader.read(object, type, false, borrowed) == Fit::None)
+    detail::fail<TypeError>(name, reader.explain(object, type));
+  return {std::as_const(borrowed)};
+}
+
+Ref result_to_python(Tensor tensor, const ArgumentReader& caller) {
+  // PyTorch's own operators leave a gradient undefined when it was not asked for.
+  if (!tensor.defined()) return Ref::none();
+  if (PyObject* argument = caller.find_array(tensor)) return Ref::borrow(argument);
+  if (caller.gives_torch_tensors()) {
+    if (Ref view = find_torch_view(tensor, caller.arrays())) return view;
+  }
+  return caller.first_kind() != nullptr ? caller.first_kind()->wrap(std::move(tensor))
+                                        : make_tensor_object(std::move(tensor));
+}
+
+Ref result_to_python(Value value, const Type& type, const ArgumentReader& caller) {
+  return to_python(value, type.leaf(), [&](Tensor tensor) { return result_to_python(std::move(tensor), caller); });
+}
+
+Ref argument_to_python(Value value, const Type& type) {
+  return to_python(value, type.leaf(), [](Tensor tensor) {
+    if (Ref given = find_torch_argument(tensor)) return given;
+    const auto* borrowed = dynamic_cast<const BorrowedTensor*>(&detail::TensorAccess::impl(tensor));
+    return borrowed != nullptr ? Ref::borrow(borrowed->array) : make_tensor_object(std::move(tensor));
+  });
+}
+
+}  // namespace opmux::python

@@ -1,0 +1,114 @@
+// opmux._core.tuning: the autotuner and its cache, and the random tensors that `opmux tune` calls operators with.
+#include <opmux/floats.h>
+#include <opmux/tuning.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "bindings.h"
+
+namespace opmux::python {
+namespace {
+
+py::dict to_python(const TuningResult& result) {
+  py::list trials;
+  // A kernel's message may be any bytes, or be cut in mid-character, which make_str() tolerates.
+  for (const auto& [config, seconds, problem] : result.trials)
+    trials.append(py::make_tuple(config, seconds, make_str(problem)));
+  return py::dict("template_name"_a = result.template_name, "device_type"_a = result.device_type,
+                  "op_name"_a = result.op_name, "arch"_a = result.arch, "tensors"_a = result.tensors,
+                  "scalars"_a = scalars_to_python(result.scalars), "trials"_a = trials, "best"_a = result.best,
+                  "from_cache"_a = result.from_cache);
+}
+
+py::list results_of(const Autotuner& tuner) {
+  py::list results;
+  for (const TuningResult& result : tuner.results()) results.append(to_python(result));
+  return results;
+}
+
+std::unique_ptr<Autotuner> start(int mode, std::string cache, double seconds, std::optional<double> tolerance) {
+  return std::make_unique<Autotuner>(
+      TuningOptions{static_cast<TuningMode>(mode), std::move(cache), seconds, tolerance});
+}
+
+void warn_from_any_thread(std::string_view text) {
+  const std::string message(text);
+  const bool is_logged = run_or_queue([message] {
+    get_logger("opmux.tuning").attribute("warning")(Ref::steal(PyUnicode_DecodeFSDefault(message.c_str())));
+  });
+  if (!is_logged) std::fprintf(stderr, "opmux: warning: %s\n", message.c_str());
+}
+
+/// Floating-point numbers lie in [-1, 1). Integers are 0 or 1, which also serve as indices.
+template <class T>
+void fill_with_noise(const Tensor& tensor, uint64_t state) {
+  const int64_t count = tensor.numel() * element_size(tensor.dtype()) / static_cast<int64_t>(sizeof(T));
+  std::generate_n(static_cast<T*>(tensor.mutable_raw_data()), count, [&] {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    const float unit = static_cast<float>(state >> 40U) / (1U << 24U);
+    if constexpr (std::is_integral_v<T>)
+      return static_cast<T>(unit < 0.5F);
+    else
+      return static_cast<T>(std::is_same_v<T, Float8E8M0FNU> ? 0.5F + unit : 2 * unit - 1);
+  });
+}
+
+void fill_with_noise(const Tensor& tensor, uint64_t seed) {
+  switch (tensor.dtype()) {
+    case DType::Float64:
+    case DType::Complex128: return fill_with_noise<double>(tensor, seed);
+    case DType::Float32:
+    case DType::Complex64: return fill_with_noise<float>(tensor, seed);
+    case DType::Float16:
+    case DType::Complex32: return fill_with_noise<Float16>(tensor, seed);
+    case DType::BFloat16: return fill_with_noise<BFloat16>(tensor, seed);
+    case DType::Float8E4M3FN: return fill_with_noise<Float8E4M3FN>(tensor, seed);
+    case DType::Float8E4M3FNUZ: return fill_with_noise<Float8E4M3FNUZ>(tensor, seed);
+    case DType::Float8E5M2: return fill_with_noise<Float8E5M2>(tensor, seed);
+    case DType::Float8E5M2FNUZ: return fill_with_noise<Float8E5M2FNUZ>(tensor, seed);
+    case DType::Float8E8M0FNU: return fill_with_noise<Float8E8M0FNU>(tensor, seed);
+    case DType::Int64:
+    case DType::UInt64: return fill_with_noise<uint64_t>(tensor, seed);
+    case DType::Int32:
+    case DType::UInt32: return fill_with_noise<uint32_t>(tensor, seed);
+    case DType::Int16:
+    case DType::UInt16: return fill_with_noise<uint16_t>(tensor, seed);
+    default: return fill_with_noise<uint8_t>(tensor, seed);
+  }
+}
+
+Ref sample(std::vector<int64_t> sizes, const Ref& dtype, std::string_view device, bool transposed, uint64_t seed) {
+  OPMUX_CHECK(!transposed || sizes.size() >= 2, "only a tensor with two dimensions or more can be transposed");
+  const Tensor noise = empty(sizes, read_value(dtype.get(), kDType, "dtype").to<DType>());
+  fill_with_noise(noise, seed);
+  const Tensor placed = noise.to(parse_device(device));
+  std::vector<int64_t> strides = placed.strides().to_vector();
+  if (transposed) {
+    std::swap(sizes.rbegin()[0], sizes.rbegin()[1]);
+    std::swap(strides.rbegin()[0], strides.rbegin()[1]);
+  }
+  return make_tensor_object(placed.as_strided(sizes, strides));
+}
+
+}  // namespace
+
+void bind_tuning(py::module_& core) {
+  py::module_ module = core.def_submodule("tuning");
+  py::class_<Autotuner>(module, "Autotuner").def("stop", &Autotuner::stop).def("results", results_of);
+  module.def("start", start);
+  module.def("cache_path", [] { return py::bytes(tuning_cache_path()); });
+  module.def(
+      "merge",
+      [](const std::vector<std::string>& sources, const std::string& target) {
+        return merge_tuning_caches(sources, target);
+      },
+      py::call_guard<GilRelease>());
+  module.def("sample", sample);
+  // A handler that the program has already installed stays.
+  if (TuningWarningHandler own = set_tuning_warning_handler(warn_from_any_thread)) {
+    set_tuning_warning_handler(std::move(own));
+  }
+}
+
+}  // namespace opmux::python
