@@ -2,8 +2,8 @@
 #include <opmux/detail/library.h>
 #include <opmux/torch.h>
 
+#include "../torch/ivalue.h"
 #include "../torch/registration.h"
-#include "../torch/words.h"
 #include "bindings.h"
 #include "call/function.h"
 #include "torch/calls.h"
