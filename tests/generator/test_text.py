@@ -69,8 +69,6 @@ def observed(folder):
         + "std::string text::kernels::echo(std::string_view value) { return std::string(value); }\n"
         + f"std::vector<std::string> text::kernels::from_cpp() {{ return {{{calls}}}; }}\n"
     )
-    loader = (ROOT / "csrc/python/entry/loader.py").read_text()
-    (folder / "opmux_loader.inc").write_text(f'R"python({loader})python"')
     [runtime] = (Path(opmux.__file__).parent / "lib").glob("libopmux_*.so")
     includes = (".", ROOT / "csrc/include", ROOT / "csrc/python/entry", sysconfig.get_path("include"))
     flags = ("-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", *(f"-I{each}" for each in includes))

@@ -16,10 +16,8 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
 
-from .emit.cpp.skeleton import emit_skeleton, names_gpu_kernels
 from .emit.cpp.text import NOTICE
 from .emit.outputs import emit_library
-from .emit.summary import emit_summary
 from .frontend.backend_file import BackendFileReader
 from .frontend.loader import Request, load_library
 from .lower.clashes import check_names, is_valid_namespace
@@ -133,8 +131,13 @@ def _list_outputs(options: argparse.Namespace, diagnostics: Diagnostics) -> None
     _print("\n".join(_emit(library, options)) + "\n")
 
 
+# Every build runs `gen`, so the other commands import their own code and do not slow it down.
+
+
 @_command
 def _check(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .emit.summary import emit_summary
+
     library = _load(options, diagnostics)
     if library and options.json:
         _print(emit_summary(library) + "\n")
@@ -142,13 +145,12 @@ def _check(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
 
 @_command
 def _skeleton(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .emit.cpp.skeleton import emit_skeleton, names_gpu_kernels
+
     if library := _load(options, diagnostics):
         _print(emit_skeleton(library, for_gpu=options.gpu != "none"))
         if options.gpu == "none" and names_gpu_kernels(library):
             print("opmux: note: there are also GPU kernels; `--gpu cuda` or `--gpu rocm` prints those", file=sys.stderr)
-
-
-# Builds never run the next three commands, so those import their code themselves and `gen` does not wait for it.
 
 
 @_command

@@ -1,8 +1,10 @@
-"""Finds the opmux package for a generated module, and checks that the two fit together.
+R"""(The loader, which finds the opmux package for a generated module and checks that the two fit together.
 
-This code runs before opmux is known to be installed, so it is no part of that package. The build copies it into two
-places: module_entry.cpp, which calls import_runtime(), and the __init__.py that opmux_install_python_module() writes,
-which calls replace_package(). Both run it at every import, so it imports other modules only where it needs them.
+It runs before opmux is known to be installed, so it is no part of that package, and each module carries a copy.
+module_entry.cpp includes it and calls import_runtime(). opmux_install_python_module() writes it into an __init__.py
+that calls replace_package(). It runs at every import, so it imports other modules only where it needs them.
+
+The first and last lines make this file a C++ raw string literal too, so that C++ can include it with no build step.
 """
 
 import os
@@ -91,3 +93,6 @@ def _check_abi(name: str, opmux: "ModuleType", version: str, abi: int) -> None:
 
 def _missing_runtime(name: str, version: str) -> ImportError:
     return ImportError(f"{name} needs the package opmux {version}; install it")
+
+
+# )"""

@@ -6,8 +6,8 @@
 // to the YAML never recompiles it.
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <dlfcn.h>
 #include <opmux/detail/library.h>
+#include <opmux/detail/platform.h>
 
 #include <memory>
 
@@ -36,21 +36,14 @@ OPMUX_API const opmux::detail::Library& library();
 
 namespace {
 
-// The build writes loader.py into this file as a string literal.
-constexpr const char* kLoaderSource =
-#include <opmux_loader.inc>
+// The quotes open loader.py's docstring, whose own opening quotes C++ takes for the start of the literal.
+constexpr const char* kLoaderSource = R"(""")"
+#include "loader.py"
     ;
 
 /// An owned reference. If it is null, a Python exception is set.
 using Object = std::unique_ptr<PyObject, void (*)(PyObject*)>;
 Object own(PyObject* object) { return {object, Py_DecRef}; }
-
-PyObject* libopmux_path() {
-  Dl_info info{};
-  // Text that the runtime owns: the address of a function or a variable could be that of a stub in the executable.
-  dladdr(opmux::to_string(opmux::DType::Bool).data(), &info);
-  return PyUnicode_DecodeFSDefault(info.dli_fname != nullptr ? info.dli_fname : "");
-}
 
 /// A dict from each attribute of the module to its operator's name.
 PyObject* attributes_of(const opmux::detail::Library& library) {
@@ -67,8 +60,9 @@ bool import_runtime(PyObject* module) {
   const Object code = own(Py_CompileString(kLoaderSource, "<opmux loader>", Py_file_input));
   const Object scope = own(code ? Py_BuildValue("{s:O}", "__builtins__", PyEval_GetBuiltins()) : nullptr);
   return scope && own(PyEval_EvalCode(code.get(), scope.get(), scope.get())) &&
-         own(PyObject_CallFunction(PyDict_GetItemString(scope.get(), "import_runtime"), "ONsi", module, libopmux_path(),
-                                   OPMUX_VERSION, OPMUX_ABI));
+         own(PyObject_CallFunction(PyDict_GetItemString(scope.get(), "import_runtime"), "ONsi", module,
+                                   PyUnicode_DecodeFSDefault(opmux::detail::platform::runtime_path()), OPMUX_VERSION,
+                                   OPMUX_ABI));
 }
 
 bool register_operators() {
