@@ -23,13 +23,17 @@ The text of generated files:
   - golden/test_golden.py
   - generator/test_shards.py::test_one_shard_is_the_default
 
+The hidden receipt in `--out`, and the number of renames that writing it took:
+  - generator/test_receipt.py
+  - generator/test_interruptions.py::test_a_killed_run[os.rename 8-*]
+  - generator/test_interruptions.py::test_a_full_disk_changes_nothing_and_gets_one_sentence
+
 The wording of an error:
   - pytorch/test_register.py::test_the_detour_takes_numpys_numbers_and_names_mistakes
 
 Modules of opmux_gen:
   - commands/test_json_schema.py
   - fuzz/test_properties.py
-  - generator/test_receipt.py
   - generator/test_torchgen_parity.py
   - generator/test_limits.py::test_the_manual_states_each_limit
   - generator/test_yaml_files.py::*[*pure Python*]
@@ -67,6 +71,7 @@ Builds opmux again:
   - integration/test_downstream_wheel.py
   - integration/test_incremental.py
   - integration/test_install.py::test_installed_package
+  - integration/test_linking.py
   - integration/test_packages.py
   - integration/test_python_versions.py
   - integration/test_subproject.py

@@ -29,7 +29,7 @@ OPTIONS = {
 NOT_UNDER = {("address", "fork_test")}
 PYTHON_TESTS = (
     *("tests/python", "tests/runtime/heuristics", "tests/runtime/tuning"),
-    *(f"tests/frameworks/torch/test_{name}.py" for name in ("native", "one_meaning")),
+    "tests/frameworks/torch/test_native.py",
     "--ignore=tests/python/test_fork.py",  # as for fork_test
     "--ignore=tests/python/test_stubs.py",  # it runs mypy, and no code of opmux
     "--ignore=tests/python/test_leaks.py",  # it reads the counters of glibc's allocator, which ASan replaces
@@ -108,7 +108,8 @@ def sanitized_python(address, tmp_path_factory):
     # Python is not linked with either library. ASan must be loaded first, and it needs libstdc++ to intercept throws.
     preload = [run("c++", f"-print-file-name={name}").stdout.strip() for name in ("libasan.so", "libstdc++.so")]
     variables = OPTIONS | {
-        "ASAN_OPTIONS": "detect_leaks=0 allocator_may_return_null=1",  # Python frees little at exit
+        # Python frees little at exit. It also allocates so often that recording deep stacks would be slow.
+        "ASAN_OPTIONS": "detect_leaks=0 malloc_context_size=4 allocator_may_return_null=1",
         "PYTHONMALLOC": "malloc",  # so that ASan sees each Python object
         "PYTHONPATH": f"{site}:{address / 'lib'}:{Path(__file__).parent}",
         "OPMUX_TEST_BUILD": address,
