@@ -1,5 +1,4 @@
-// The dispatcher: operator lookup, kernels that are written in Python, and recording. _ops.py and _dispatcher.py give
-// these their public names.
+// Operator lookup, kernels that are written in Python, and recording. _ops.py and _dispatcher.py wrap these.
 #include <opmux/detail/library.h>
 #include <opmux/record.h>
 #include <opmux/registration.h>
@@ -31,7 +30,7 @@ void read_results(PyObject* returned, const Schema& schema, Span<Value> results)
   for (size_t i = 0; i < results.size(); ++i) {
     if (schema.results[i].argument >= 0) continue;
     PyObject* object = is_tuple ? PyTuple_GET_ITEM(returned, i) : returned;
-    results[i] = read_value(object, *schema.results[i].type, detail::concat("the kernel's result ", i));
+    results[i] = read_value(object, *schema.results[i].type, concat("the kernel's result ", i));
   }
 }
 
@@ -88,8 +87,7 @@ void bind_dispatcher(py::module_& module) {
     function_hooks = {std::move(function), std::move(overload), std::move(result_type)};
   });
   module.def("operator_names", operator_names);
-  module.def("schema",
-             [](std::string_view name) { return detail::concat(name, find_operator(name).schema().signature); });
+  module.def("schema", [](std::string_view name) { return concat(name, find_operator(name).schema().signature); });
   module.def("explain_unselected", detail::explain_unselected);
   module.def("dispatch_table", table_rows);
   module.def("add_kernel", add_kernel);

@@ -1,9 +1,8 @@
 // opmux._core.heuristics: the registry of template heuristics, and its classes.
 //
-// KernelInputs, TemplateConfigHeuristics and HeuristicClass are pybind11 classes, and the last two have trampolines, so
-// that Python can subclass them. Users never do: their classes may have any metaclass and need not call __init__, and
-// pybind11 allows neither. So python/opmux/heuristics/_classes.py has one subclass of each, which adapts a user's
-// class.
+// KernelInputs, TemplateConfigHeuristics and HeuristicClass are pybind11 classes. The last two have trampolines, so
+// that Python can subclass them. Users' classes do not, since they may have any metaclass and may skip __init__, and
+// pybind11 allows neither. Instead, one subclass of each in python/opmux/heuristics/_classes.py adapts a user's class.
 #include <opmux/detail/heuristic_cache.h>
 #include <opmux/heuristics.h>
 
@@ -129,14 +128,15 @@ PyObject* find_hit(const Key& key) {
   return found != hits.end() ? Py_NewRef(PyTuple_GET_ITEM(found->second.get(), 0)) : nullptr;
 }
 
-void add_hit(const Key& key, PyObject* instance, uint64_t generation_at_lookup) {
+/// Returns the instance to use, which is another thread's if that thread has cached one first.
+Ref add_hit(const Key& key, PyObject* instance, uint64_t generation_at_lookup) {
   // Creating or freeing an object can run any code, so neither happens while the cache is being changed.
   const Ref hit = Ref::steal(PyTuple_Pack(4, instance, key[0], key[1], key[2]));
   Hits stale;
   const CriticalSection locked;
-  if (generation_at_lookup != generation.load(std::memory_order_acquire)) return;
+  if (generation_at_lookup != generation.load(std::memory_order_acquire)) return Ref::borrow(instance);
   if (std::exchange(hits_generation, generation_at_lookup) != generation_at_lookup) stale.swap(hits);
-  hits.try_emplace(key, hit);
+  return Ref::borrow(PyTuple_GET_ITEM(hits.try_emplace(key, hit).first->second.get(), 0));
 }
 
 void clear_hits() {
@@ -167,8 +167,7 @@ Ref look_up_uncached(const Key& key) {
   const GilAcquire inside_gate;  // Python code runs below, and an exiting interpreter must wait for it
   const uint64_t before = generation.load(std::memory_order_acquire);
   const Items found(Ref::steal(PyObject_Vectorcall(uncached_lookup, key.data(), key.size(), nullptr)).get());
-  if (found[1] == Py_True && is_cacheable(key)) add_hit(key, found[0], before);
-  return Ref::borrow(found[0]);
+  return found[1] == Py_True && is_cacheable(key) ? add_hit(key, found[0], before) : Ref::borrow(found[0]);
 }
 
 PyObject* look_up(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) noexcept try {
@@ -270,6 +269,10 @@ void bind_classes(py::module_& module) {
   py::class_<HeuristicClass, ClassTrampoline, std::shared_ptr<HeuristicClass>>(module, "HeuristicClass",
                                                                                py::module_local())
       .def(py::init_alias<py::type, std::shared_ptr<HeuristicClass>>())
+      // Without a GIL, two threads can each make a Python object for one class.
+      .def(
+          "__eq__", [](const HeuristicClass& a, const HeuristicClass& b) { return &a == &b; }, py::is_operator())
+      .def("__hash__", [](const HeuristicClass& self) { return std::hash<const void*>()(&self); })
       .def("name", &HeuristicClass::name)
       .def("create", &HeuristicClass::create)
       .def("own_methods", &HeuristicAccess::own_methods);

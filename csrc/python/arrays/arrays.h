@@ -57,8 +57,8 @@ std::unique_ptr<ArrayKind> numpy_kind(PyObject* object);
 std::unique_ptr<ArrayKind> torch_kind(PyObject* object);
 std::unique_ptr<ArrayKind> dlpack_kind(PyObject* object);
 
-/// The BorrowedTensors of one call. They come from a pool, so that a call allocates nothing for its arguments. One that
-/// a kernel keeps leaves the pool at the end of the call, and takes a reference to its array.
+/// The BorrowedTensors of one call. They come from a pool, since allocating them would add half to a call's cost. One
+/// that a kernel keeps leaves the pool at the end of the call, and takes a reference to its array.
 class BorrowedTensors {
  public:
   BorrowedTensors() : batch_(spare_batches) {

@@ -25,8 +25,7 @@ class GpuLibrary {
   virtual Tensor allocate(const detail::TensorImpl& layout, Device gpu) const = 0;
 };
 
-/// Returns null for a library that exposes no stream, such as JAX. `exchange` is the API of the example's type, or
-/// null.
+/// Returns null for a library that exposes no stream, such as JAX. `exchange` is that of the example's type, or null.
 std::unique_ptr<GpuLibrary> find_gpu_library(PyObject* example, const ExchangeApi* exchange);
 
 /// The `stream` argument of __dlpack__ with which the consumer says that it does its own synchronisation.
@@ -65,8 +64,7 @@ class GpuCall final : private detail::Caller {
 
   Source primary_{};
   detail::SmallVector<Source> sources_;
-  /// Arrays to keep alive until the GPU is done, since a library that exposes no stream would reuse their memory at
-  /// once.
+  /// Arrays to keep alive until the GPU is done, since their library exposes no stream and may reuse their memory.
   std::vector<const Tensor*> held_;
 };
 

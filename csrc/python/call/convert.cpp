@@ -116,18 +116,19 @@ Fit ArgumentReader::read_tensor(PyObject* object, bool is_written, Value& value)
     if (symbol == TorchSymbol::Tensor || symbol == TorchSymbol::Proxy) return Fit::Exact;
   }
   if (is_tensor_object(object)) {
-    note_tensor(nullptr, tensor_of(object).numel(), tensor_of(object).device());
+    note_tensor(nullptr, tensor_of(object).numel());
     value = Value::borrow(tensor_of(object));
   } else if (const ArrayKind* kind = find_array_kind(object)) {
     BorrowedTensor& borrowed = tensors_.add(object, *kind, is_written);
     kind->read(object, borrowed);
-    note_tensor(kind, borrowed.numel, borrowed.device);
+    note_tensor(kind, borrowed.numel);
     value = value_of(borrowed);
     has_torch_tensor_ |= kind->is_torch;
     has_writes_to_note_ |= is_written;
   } else {
     return Fit::None;
   }
+  has_device_tensor_ |= !value.tensor().device().is_cpu();
   return Fit::Exact;
 }
 

@@ -1,7 +1,6 @@
 // Converts Python objects to Values by their schema types, and Values back to Python objects.
 #pragma once
 
-#include <opmux/detail/call_device.h>
 #include <opmux/schema.h>
 #include <opmux/value.h>
 
@@ -40,7 +39,7 @@ class ArgumentReader {
     if (!numpy::is_simple_array(object)) return nullptr;
     BorrowedTensor& borrowed = tensors_.add_unowned(object);
     numpy::read_simple_array(object, borrowed);
-    note_tensor(numpy::array_kind, borrowed.numel, Device());
+    note_tensor(numpy::array_kind, borrowed.numel);
     return &borrowed;
   }
   /// Says why an object did not fit, to follow the argument's name: " must be int, not str", or "[1] must be ...".
@@ -52,10 +51,8 @@ class ArgumentReader {
   /// The array that `tensor` was read from, or null.
   PyObject* find_array(const Tensor& tensor) const;
   Span<BorrowedTensor* const> arrays() const { return tensors_.in_use(); }
-  /// It has seen only the tensors, and no argument of type Device.
-  const detail::DeviceFinder& device_finder() const { return finder_; }
-  bool has_tensor() const { return finder_.found(); }
-  bool has_device_tensor() const { return !finder_.device().is_cpu(); }
+  bool has_tensor() const { return has_tensor_; }
+  bool has_device_tensor() const { return has_device_tensor_; }
   bool has_torch_tensor() const { return has_torch_tensor_; }
   bool gives_torch_tensors() const { return has_torch_tensor_ && first_kind_ != nullptr && first_kind_->is_torch; }
   void note_writes() const {
@@ -63,9 +60,8 @@ class ArgumentReader {
   }
 
  private:
-  OPMUX_DETAIL_INLINE void note_tensor(const ArrayKind* kind, int64_t elements, Device device) {
-    if (!has_tensor()) first_kind_ = kind;
-    if (!is_device_final_) is_device_final_ = finder_.see_tensor_on(device);
+  OPMUX_DETAIL_INLINE void note_tensor(const ArrayKind* kind, int64_t elements) {
+    if (!std::exchange(has_tensor_, true)) first_kind_ = kind;
     element_count_ += static_cast<uint64_t>(elements);
   }
 
@@ -78,8 +74,8 @@ class ArgumentReader {
   BorrowedTensors tensors_;
   const ArrayKind* first_kind_ = nullptr;
   uint64_t element_count_ = 0;
-  detail::DeviceFinder finder_;
-  bool is_device_final_ = false;
+  bool has_tensor_ = false;
+  bool has_device_tensor_ = false;
   bool has_torch_tensor_ = false;
   bool has_writes_to_note_ = false;
   bool leaves_torch_unread_ = false;

@@ -1,9 +1,9 @@
 // The callable behind `demo.add`, which stands for all overloads of one name, or for a single one.
 //
 // This folder is the path of a call from Python. It uses the C API and the schema's constant tables, and no pybind11.
-// The function's vectorcall slot tries each Overload (overload.h), which binds the arguments to its parameters and has
-// a ArgumentReader (convert.h) turn them into Values. The best overload makes a boxed call, and converts the results to
-// the caller's kind of array. If the operator is registered with torch, the call may go through torch.ops instead.
+// The function's vectorcall slot tries each Overload (overload.h), which binds the arguments to its parameters and
+// converts them to Values (convert.h). The best overload makes a boxed call, and converts the results to the
+// caller's kind of array. If the operator is registered with torch, the call may go through torch.ops instead.
 #pragma once
 
 #include <string>

@@ -199,17 +199,10 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Frame& frame, std::string* why) const {
 }
 
 OPMUX_DETAIL_INLINE void Overload::dispatch(const Frame& frame, Value* results) const {
-  const ArgumentReader& reader = frame.reader;
-  const Value* values = frame.values;
-  reader.note_writes();  // before the call, since a kernel may write and then throw
-  if (gil_policy_.releases(reader.element_count())) {
-    const GilRelease unlocked;
-    detail::dispatch(*op_, values, results);
-  } else if (reader.has_tensor()) {
-    detail::OperatorAccess::dispatch(*op_, reader.device_finder().slot(), values, results);  // saves a second pass
-  } else {
-    detail::dispatch(*op_, values, results);
-  }
+  frame.reader.note_writes();  // before the call, since a kernel may write and then throw
+  if (!gil_policy_.releases(frame.reader.element_count())) return detail::dispatch(*op_, frame.values, results);
+  const GilRelease unlocked;
+  detail::dispatch(*op_, frame.values, results);
 }
 
 OPMUX_DETAIL_INLINE Ref Overload::result(size_t index, Value& value, const Frame& frame) const {

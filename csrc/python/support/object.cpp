@@ -29,7 +29,7 @@ Ref fetch_exception() {
 std::string describe(PyObject* exception) {
   PyObject* text = PyObject_Str(exception);
   const char* message = text != nullptr ? PyUnicode_AsUTF8(text) : nullptr;
-  std::string description = detail::concat(type_name(exception), ": ", message != nullptr ? message : "");
+  std::string description = concat(type_name(exception), ": ", message != nullptr ? message : "");
   Py_XDECREF(text);
   PyErr_Clear();
   return description;
@@ -68,9 +68,9 @@ void set_python_error(std::string_view context) noexcept {
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
-    raise(error_type, detail::concat(context, separator, error.what()));
+    raise(error_type, concat(context, separator, error.what()));
   } catch (...) {
-    raise(error_type, detail::concat(context, separator, "a C++ exception of unknown type was thrown"));
+    raise(error_type, concat(context, separator, "a C++ exception of unknown type was thrown"));
   }
 }
 

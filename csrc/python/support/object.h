@@ -145,8 +145,7 @@ PyCFunction as_method(Function* function) {
 /// A reference that C++ may copy and destroy on any thread. share(), in gil.h, makes one.
 using SharedObject = std::shared_ptr<PyObject>;
 
-/// A Python exception passing through C++. Python gets the same object back. It may be caught and dropped on any
-/// thread.
+/// A Python exception passing through C++. Python gets the same object back. Any thread may catch and destroy it.
 class PythonError : public std::runtime_error {
  public:
   PythonError(const std::string& message, SharedObject exception)

@@ -67,8 +67,7 @@ Ref find_torch_argument(const Tensor& tensor);
 enum class TorchSymbol : uint8_t { None, Tensor, Int, Float, Bool, Proxy };
 TorchSymbol torch_symbol(PyObject* object);
 
-/// Converts `value` for torch.ops, but keeps any symbols in the `object` that it was read from, which is null for a
-/// default.
+/// Converts `value` for torch.ops, keeping any symbols in the `object` that it was read from (null for a default).
 Ref argument_for_torch(PyObject* object, const Value& value, const Type& type);
 /// Converts a value other than a tensor or a list. Dtypes, devices and the like become torch's objects.
 Ref to_torch_object(const Value& value, const Type& type);

@@ -113,7 +113,7 @@ bool TorchInternals::read_fields(torch::Handle tensor, torch::TensorFields& fiel
   const auto* shape = reinterpret_cast<const int64_t*>(tensor_impl(tensor)) + keys_index_ - kRankBeforeKeys;
   const auto rank = static_cast<size_t>(shape[0]);
   // The storage is the field before autograd's.
-  const auto* storage = torch::from_word<const int64_t*>(word(tensor, autograd_index_ - 1));
+  const auto* storage = torch::from_ivalue<const int64_t*>(word(tensor, autograd_index_ - 1));
   if ((own_keys & dense_cpu_keys_) != dense_cpu_keys_ || (own_keys & ~plain_cpu_keys_) != 0) return false;
   if (rank > kInlineRank || storage == nullptr) return false;
   fields = {{shape + 1, rank},
@@ -122,7 +122,7 @@ bool TorchInternals::read_fields(torch::Handle tensor, torch::TensorFields& fiel
             {torch::shim().cpu, -1},
             static_cast<int64_t>(word(tensor, keys_index_ - kOffsetBeforeKeys)),
             storage[kStorageBytes],
-            torch::from_word<char*>(storage[kStorageData])};
+            torch::from_ivalue<char*>(storage[kStorageData])};
   return true;
 }
 

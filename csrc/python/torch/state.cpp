@@ -89,9 +89,12 @@ bool TorchState::is_tracing() const {
 }
 
 Derivatives::Derivatives(const Ref& torch)
-    : requires_grad_(torch.attribute("Tensor"), "requires_grad"),
-      is_grad_enabled_(torch.attribute("is_grad_enabled")),
+    : is_grad_enabled_(torch.attribute("is_grad_enabled")),
       forward_ad_(torch.attribute("autograd").attribute("forward_ad")) {}
+
+bool Derivatives::needs_gradient(PyObject* tensor) const {
+  return Ref::steal(PyObject_GetAttr(tensor, requires_grad_)).get() == Py_True && is_grad_enabled_().get() == Py_True;
+}
 
 bool Derivatives::has_tangent(PyObject* tensor) const {
   // The level is -1 unless forward-mode differentiation is under way.

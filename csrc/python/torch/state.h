@@ -80,42 +80,20 @@ class TorchState {
   std::optional<TorchInternals> internals_;
 };
 
-/// A boolean property of one type. It calls the getter directly, since attribute lookup costs as much as the getter.
-class Predicate {
- public:
-  Predicate(const Ref& type, const char* name) : name_(interned(name)) {
-    const Ref member = type.attribute(name);
-    // The definitions are constants of the library, and so outlive `member`.
-    if (Py_IS_TYPE(member.get(), &PyGetSetDescr_Type)) {
-      property_ = reinterpret_cast<PyGetSetDescrObject*>(member.get())->d_getset;
-    }
-  }
-
-  bool operator()(PyObject* object) const { return Ref::steal(evaluate(object)).get() == Py_True; }
-
- private:
-  PyObject* evaluate(PyObject* object) const {
-    return property_ != nullptr ? property_->get(object, property_->closure) : PyObject_GetAttr(object, name_);
-  }
-
-  PyObject* name_;
-  const PyGetSetDef* property_ = nullptr;
-};
-
 /// Tells whether autograd tracks a tensor. It works on releases that have no TorchState.
 class Derivatives {
  public:
   explicit Derivatives(const Ref& torch);
 
-  bool needs_gradient(PyObject* tensor) const { return requires_grad_(tensor) && is_grad_enabled_().get() == Py_True; }
+  bool needs_gradient(PyObject* tensor) const;
   bool has_tangent(PyObject* tensor) const;
 
  private:
-  Predicate requires_grad_;
   Ref is_grad_enabled_;
   Ref forward_ad_;
+  PyObject* requires_grad_ = interned("requires_grad");
   PyObject* current_level_ = interned("_current_level");
-  Ref no_level_ = Ref::steal(PyLong_FromLong(-1));
+  Ref no_level_ = make_int(-1);
 };
 
 }  // namespace opmux::python

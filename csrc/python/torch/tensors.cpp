@@ -20,8 +20,7 @@ detail::SmallVector<int64_t> integers_of(const Ref& tuple) {
   return integers;
 }
 
-/// Objects that act as tensors, but whose memory a kernel cannot use: FX proxies, and subclasses with
-/// __torch_dispatch__.
+/// Tensor-like objects whose memory a kernel cannot use: FX proxies, and subclasses with __torch_dispatch__.
 class OpaqueTensors final : public ArrayKind {
  public:
   void read(PyObject* array, BorrowedTensor& /*tensor*/) const override {

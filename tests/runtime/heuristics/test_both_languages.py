@@ -3,6 +3,7 @@
 import itertools
 import os
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,6 +112,26 @@ def test_cpp_reaches_every_method_of_a_python_class(tiles):
     config = '[{tile: [1, 2.5], order: "row", bias: null, accumulate: float32}]'
     assert tiles.ask("own", "cpu", "mm", X, 1) == ["true", config, '{op: "mm"}', "[[3, 2]]"]
     assert tiles.ask("own", "cpu", "mm", X, 0)[:2] == ["false", "[]"]
+
+
+def test_cpp_calls_a_class_that_has_no_base_and_no_dict(pick):
+    @register_template_heuristic("tiles::mm", "cpu")
+    class Bare:
+        __slots__ = ()
+
+        def get_template_configs(self, kernel_inputs, op_name):
+            return [{"BM": 8, "BN": 8}]
+
+    assert pick(X, 100) == [8, 8]
+    assert get_template_heuristic("tiles::mm", "cpu", "mm") is get_template_heuristic("tiles::mm", "cpu", "mm")
+
+
+def test_a_change_from_cpp_frees_the_instance_that_python_looked_up(tiles, proposing):
+    register_template_heuristic("own", "cpu")(proposing())
+    instance = weakref.ref(get_template_heuristic("own", "cpu", "mm"))
+    assert get_template_heuristic("own", "cpu", "mm") is instance()
+    tiles.register_doubling("own", "cpu")
+    assert instance() is None
 
 
 def test_python_reaches_every_method_of_a_cpp_class(tiles, configs_for):

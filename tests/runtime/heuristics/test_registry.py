@@ -5,6 +5,7 @@ import gc
 import inspect
 import itertools
 import logging
+import pickle
 import weakref
 
 import numpy as np
@@ -188,6 +189,14 @@ def test_a_hit_is_the_same_however_the_key_is_spelt(proposing):
     assert get_template_heuristic("".join("mm"), "CPU".lower(), "add" + "mm".lower()) is first
     assert get_template_heuristic("mm", op_name="addmm", device_type=Name("cpu")) is first
     assert get_template_heuristic("mm", None, None) is not first
+
+
+def test_instances_configs_and_the_lookup_itself_can_be_pickled():
+    register_template_heuristic("mm", "cpu")(FromSizes)
+    instance, config = get_template_heuristic("mm", "cpu", "mm"), opmux.heuristics.Config({"BM": 8})
+    instance.size = 16
+    copies = pickle.loads(pickle.dumps([instance, config, get_template_heuristic]))
+    assert (type(copies[0]), vars(copies[0]), *copies[1:]) == (FromSizes, {"size": 16}, config, get_template_heuristic)
 
 
 def test_many_triples_keep_their_own_instances(proposing):
