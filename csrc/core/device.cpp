@@ -210,8 +210,7 @@ void detail::watch_launches(LaunchCheck check) noexcept {
   }
 }
 
-/// Must run before each of opmux's own calls of the GPU runtime: before ROCm 7, a successful call erases the last
-/// error.
+/// Must precede each of opmux's own calls of the GPU runtime: before ROCm 7, a successful call erases the last error.
 void DeviceGuard::note_failed_launch() noexcept {
   try {
     if (check_ != nullptr) check_();

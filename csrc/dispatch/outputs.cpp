@@ -30,8 +30,7 @@ OPMUX_DETAIL_INLINE void check_kind(const Tensor& out, DType dtype, Device devic
   if (out.dtype() != dtype) fail_about(subject, "has dtype ", out.dtype(), ", expected ", dtype);
 }
 
-/// For an `out` of the wrong shape. The overlap check ignores empty tensors, so one that is passed twice is caught
-/// here.
+/// For an `out` of the wrong shape. The overlap check ignores empty tensors, so this catches one passed twice.
 void check_resizable(Form form, const Tensor& out, Span<const int64_t> sizes, Span<const Output> outputs) {
   if (form != Form::Out || !is_resizable(out)) fail_output_shape(out, sizes);
   int uses = 0;

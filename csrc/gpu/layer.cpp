@@ -282,7 +282,6 @@ class Gpus final : public DeviceInterface {
     const Queue later{index, static_cast<Stream>(stream)};
     const Queue first{index, static_cast<Stream>(earlier)};
     const DeviceGuard guard({DeviceType::CUDA, index});
-    // An event across the edge of a capture would end it. Whoever replays the graph orders it with other streams.
     // An event that crosses the boundary of a capture would invalidate it. Whoever replays the graph orders it.
     const Capture capture = capture_of(later.stream);
     if (capture != Capture::Elsewhere && capture == capture_of(first.stream)) {

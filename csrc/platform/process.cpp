@@ -60,7 +60,7 @@ void at_thread_exit(void (*handler)()) {
   pthread_setspecific(exit_key, new ExitHandler{handler, static_cast<ExitHandler*>(pthread_getspecific(exit_key))});
 }
 
-void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
+void name_thread(std::thread& thread, const char* name) { pthread_setname_np(thread.native_handle(), name); }
 
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): opmux never sets one

@@ -87,12 +87,15 @@ class Pool {
   }
 
   void start_threads(int wanted) try {
-    for (; threads_ < wanted; ++threads_) std::thread(&Pool::serve, this).detach();
+    for (; threads_ < wanted; ++threads_) {
+      std::thread thread(&Pool::serve, this);
+      platform::name_thread(thread, "opmux.stdops");
+      thread.detach();
+    }
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the existing threads can do the job
   }
 
   void serve() {
-    platform::name_this_thread("opmux.stdops");
     std::unique_lock lock(mutex_);
     while (true) {
       offered_.wait(lock, [this] { return vacancies_ > 0; });

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <vector>
 
 namespace opmux::torch {
 namespace {
@@ -31,16 +32,33 @@ Host& host() {
   return without_python;
 }
 
+struct Call::TensorPool {
+  /// The pool that no call is using, or null. A call that finds none, being nested or concurrent, makes its own.
+  static inline std::atomic<TensorPool*> idle{nullptr};
+
+  std::vector<std::unique_ptr<TorchTensor>> tensors;
+};
+
+Call::Call(const Operator& op, Role role) : op_(op), role_(role), pool_(TensorPool::idle.exchange(nullptr)) {
+  if (OPMUX_DETAIL_UNLIKELY(pool_ == nullptr)) pool_ = std::make_unique<TensorPool>();
+}
+
 Call::~Call() {
-  for (const Operand& operand : operands_) {
-    TorchTensor& tensor = *operand.tensor;
-    if (tensor.is_shared() && !tensor.owns_handle) keep_storage(tensor);
-    tensor.release();
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    std::unique_ptr<TorchTensor>& tensor = pool_->tensors[i];
+    if (!tensor->is_shared() && !tensor->owns_handle) continue;
+    // A kernel has kept it, or it owns a copy, so it cannot be reused.
+    if (!tensor->owns_handle) keep_storage(*tensor);
+    tensor.release()->release();
   }
+  pool_.reset(TensorPool::idle.exchange(pool_.release()));
 }
 
 Value Call::borrow(Handle handle, const Argument& argument) {
-  auto* tensor = new TorchTensor;
+  if (OPMUX_DETAIL_UNLIKELY(operands_.size() == pool_->tensors.size())) pool_->tensors.emplace_back();
+  std::unique_ptr<TorchTensor>& pooled = pool_->tensors[operands_.size()];
+  if (OPMUX_DETAIL_UNLIKELY(pooled == nullptr)) pooled = std::make_unique<TorchTensor>();
+  TorchTensor* const tensor = pooled.get();
   tensor->handle = handle;
   operands_.push_back({tensor, &argument, handle});
   describe(handle, *tensor, argument.is_mutable);

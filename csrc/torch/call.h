@@ -32,10 +32,9 @@ enum class Role : uint8_t {
   Twin,
 };
 
-/// One call. It owns the TorchTensors of its arguments.
 class Call {
  public:
-  Call(const Operator& op, Role role) : op_(op), role_(role) {}
+  Call(const Operator& op, Role role);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -56,12 +55,17 @@ class Call {
     Handle given;
   };
 
+  /// The TorchTensors of the arguments, which later calls reuse. The speed target for torch.ops has no room for an
+  /// allocation for each argument.
+  struct TensorPool;
+
   void refuse_derivatives() const;
   void undo_dropped_copies();
   bool needs_copy(const Operand& operand) const;
 
   const Operator& op_;
   Role role_;
+  std::unique_ptr<TensorPool> pool_;
   detail::SmallVector<Operand, 8> operands_;
   std::optional<TorchCaller> caller_;
 };

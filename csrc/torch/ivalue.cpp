@@ -232,8 +232,8 @@ OwnedHandle view(Handle tensor, DType dtype) {
   return own(call("aten::view", "dtype", tensor, to_ivalue(shim().dtypes.at(static_cast<size_t>(dtype))))[0]);
 }
 
-// Zeroing an empty view changes no data, but bumps the version that it shares with its base. Inference tensors have no
-// version.
+// Zeroing an empty view changes no data, but bumps the version that it shares with its base. Inference tensors
+// have no version.
 void bump_version(Handle tensor) {
   if (!ask("aten::is_inference", tensor)) shim().check(shim().zero(empty_view(tensor).get()), "note a write");
 }

@@ -41,7 +41,7 @@ namespace {
 class ChoiceCache {
  public:
   std::optional<size_t> find(const TemplateCall& call, uint64_t generation) const {
-    // Keys are nearly always short, so a hit allocates nothing.
+    // A short key is compared from this buffer, without allocating. A longer one wraps around, and is built again.
     uint64_t buffer[kShortKey];
     size_t size = 0;
     uint64_t hash = 0;
@@ -201,6 +201,7 @@ std::optional<SavedArguments> save_arguments(const InterceptedCall& call) try {
   return std::nullopt;
 }
 
+/// Steps 4 to 6 of the overview.
 class TunedCall {
  public:
   TunedCall(const InterceptedCall& call, SavedArguments saved, TuningSession& session)

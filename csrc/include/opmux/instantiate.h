@@ -2,6 +2,5 @@
 #pragma once
 
 /// Write `OPMUX_INSTANTIATE(name);` after the definition of a kernel template or a heuristic class that a YAML file
-/// names. The library's generated kernels.h defines the expansion. A compile error here means that no file names
-/// `name`.
+/// names. The library's generated kernels.h defines the expansion. If it fails to compile, no file names `name`.
 #define OPMUX_INSTANTIATE(name) OPMUX_DETAIL_INSTANTIATE_##name static_assert(true)

@@ -33,8 +33,7 @@ struct TuningOptions {
   std::string cache = {};
   /// About how long to time each config. Each runs at least four times, however long that takes.
   double seconds_per_config = 0.05;
-  /// The relative amount by which a floating-point result may differ from the first config's. The default depends on
-  /// the dtype.
+  /// The relative difference from the first config's result that is allowed. The default depends on the dtype.
   std::optional<double> tolerance = std::nullopt;
 };
 

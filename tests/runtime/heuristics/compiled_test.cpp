@@ -9,12 +9,12 @@ namespace {
 using namespace opmux;
 using Tile = std::vector<int64_t>;
 
-int questions = 0;
+int proposals = 0;
 
 template <int BM, int BN>
 struct Proposes : TemplateConfigHeuristics {
   std::vector<Config> _get_template_configs_impl(const KernelInputs&, std::string_view) const override {
-    ++questions;
+    ++proposals;
     return {{{"BN", BN}, {"BM", BM}}};
   }
 };
@@ -33,14 +33,25 @@ TEST(the_choice_is_cached_and_follows_the_registry) {
   CHECK(tiles::pick(floats(), 20) == Tile{64, 64});
   {
     const HeuristicScope scope = override_template_heuristics<Proposes<8, 8>>("cpu", {{"tiles::mm", "mm"}});
-    questions = 0;
-    CHECK(tiles::pick(floats(), 20) == Tile{8, 8} && tiles::pick(floats(), 20) == Tile{8, 8} && questions == 1);
+    proposals = 0;
+    CHECK(tiles::pick(floats(), 20) == Tile{8, 8} && tiles::pick(floats(), 20) == Tile{8, 8} && proposals == 1);
     tiles::pick(floats(), 21);
     tiles::pick(floats(5), 20);
     tiles::pick(floats(8).as_strided({4}, {2}), 20);
-    CHECK(questions == 4);
+    CHECK(proposals == 4);
   }
   CHECK(tiles::pick(floats(), 20) == Tile{64, 64});
+}
+
+TEST(calls_with_long_keys_are_cached_and_told_apart) {
+  const HeuristicScope scope = override_template_heuristics<Proposes<8, 8>>("cpu", {{"tiles::mm", "mm"}});
+  std::vector<int64_t> sizes(64, 1);
+  proposals = 0;
+  for (const int64_t first : {1, 2, 1, 2}) {
+    sizes[0] = first;
+    tiles::pick(empty(sizes, DType::Float32), 20);
+  }
+  CHECK(proposals == 2);
 }
 
 TEST(more_shapes_than_the_cache_holds_are_all_chosen_rightly) {

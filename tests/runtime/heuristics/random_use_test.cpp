@@ -3,6 +3,7 @@
 #include <tiles/ops.h>
 
 #include <atomic>
+#include <future>
 #include <random>
 #include <thread>
 
@@ -67,6 +68,25 @@ void work(unsigned seed) {
 }
 
 }  // namespace
+
+TEST(threads_share_an_instance_and_do_not_keep_it_alive) {
+  const HeuristicScope snapshot = snapshot_registry();
+  register_template_heuristic<Square<8>>("shared", "cpu");
+  const auto find = [] { return get_template_heuristic("shared", "cpu", "mm").get(); };
+  std::promise<const void*> found;
+  std::promise<void> replaced;
+  std::thread other([&] {
+    found.set_value(find());
+    replaced.get_future().wait();
+    CHECK(dynamic_cast<const Square<32>*>(find()) != nullptr);
+  });
+  const void* const theirs = found.get_future().get();
+  CHECK(theirs == find() && live_instances == 1);
+  register_template_heuristic<Square<32>>("shared", "cpu");
+  CHECK(live_instances == 0);
+  replaced.set_value();
+  other.join();
+}
 
 TEST(eight_threads_use_the_registry_at_random) {
   set_heuristic_log_handler([](LogLevel, std::string_view) {});

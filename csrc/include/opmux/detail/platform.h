@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <thread>
 
 namespace opmux::detail::platform {
 
@@ -79,8 +80,8 @@ OPMUX_API bool after_fork_in_child(void (*handler)());
 /// thread_local, this does not take the dynamic loader's lock.
 void at_thread_exit(void (*handler)());
 
-/// Sets the name that debuggers show for the calling thread. It may have 15 characters.
-OPMUX_API void name_this_thread(const char* name);
+/// Sets the name that debuggers show for a thread. It may have 15 characters.
+OPMUX_API void name_thread(std::thread& thread, const char* name);
 
 /// Empty if the variable is not set.
 OPMUX_API std::string environment_variable(const char* name);

@@ -34,8 +34,7 @@ struct OPMUX_API TensorImpl {
   /// Places the first element at `first` and derives `extent`. Follows set_layout().
   void set_data(void* first, Device new_device);
 
-  /// Does both of the above without checks. The layout must be valid, and this object must never have had a rank above
-  /// kInlineRank.
+  /// Does both of the above, unchecked. The layout must be valid, and the rank must never have exceeded kInlineRank.
   OPMUX_DETAIL_INLINE void set_row_major_on_cpu(void* first, Span<const int64_t> new_sizes, DType new_dtype,
                                                 int64_t width) {
     const size_t rank = new_sizes.size();
