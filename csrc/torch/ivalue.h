@@ -25,12 +25,6 @@ T from_ivalue(StableIValue ivalue) {
   return value;
 }
 
-/// The former name of from_ivalue(), which csrc/python still uses.
-template <class T>
-T from_word(StableIValue ivalue) {
-  return from_ivalue<T>(ivalue);
-}
-
 /// Reads `ivalue` without taking ownership of it. It calls `read_tensor` for each tensor inside.
 Value read_ivalue(StableIValue ivalue, const Type& type, const std::function<Value(Handle)>& read_tensor);
 /// The caller owns the result.

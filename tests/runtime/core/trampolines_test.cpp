@@ -11,8 +11,8 @@ TEST(each_trampoline_has_its_own_context) {
   std::vector<StackKernel> kernels;
   for (StableIValue& number : numbers) {
     number = kernels.size();
-    kernels.push_back(
-        make_trampoline([](StableIValue* stack, const void* own) { *stack = *static_cast<const StableIValue*>(own); }, &number));
+    kernels.push_back(make_trampoline(
+        [](StableIValue* stack, const void* own) { *stack = *static_cast<const StableIValue*>(own); }, &number));
   }
   for (const StableIValue number : numbers) {
     StableIValue stack = 0;

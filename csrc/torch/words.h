@@ -1,4 +1,0 @@
-// The former name of ivalue.h, which csrc/python still uses.
-#pragma once
-
-#include "ivalue.h"
