@@ -1,4 +1,4 @@
-"""The top conftest.py of the released tree. It leaves out the Python tests that left_out.yaml names."""
+"""The top conftest.py of the released tree. It leaves out the Python tests that left_out.txt names."""
 
 import importlib
 import importlib.util
@@ -23,7 +23,7 @@ collect_ignore = [TESTS / name for name in LEFT_OUT if "::" not in name]
 
 
 def refuse(name):
-    raise pytest.UsageError(f"left_out.yaml: {name} names no test")
+    raise pytest.UsageError(f"left_out.txt: {name} names no test")
 
 
 def pytest_sessionstart():

@@ -1,7 +1,7 @@
 """The promise of docs/interface.md: what was written against the release still works, unchanged.
 
 The release's tests, examples and manual are taken from git's history into build/released, and links there lead to the
-current source. The release's own pytest suite then builds and runs them. left_out.yaml names the tests that do not
+current source. The release's own pytest suite then builds and runs them. left_out.txt names the tests that do not
 run, and plugin.py applies it. To repeat one failure after a run, call pytest on it in build/released.
 """
 
@@ -11,12 +11,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support.building import ROOT, run, write_files
 
 HERE = Path(__file__).parent
 RELEASE = "bd79ec8"
+LEFT_OUT = re.findall(r"^ +(.+)", (HERE / "left_out.txt").read_text(), re.MULTILINE)
 FROM_THE_RELEASE = ("tests", "examples", "docs", "README.md", "CONTRIBUTING.md", "pyproject.toml")
 FROM_THIS_TREE = (
     *("cmake", "csrc", "python", "tools", "BUILD.bazel", "MODULE.bazel", ".bazelignore"),
@@ -44,10 +44,10 @@ def cut_out_cpp_tests(tree, names):
         path = tree / "tests" / file
         if case:
             text, count = re.subn(rf"^TEST\({case}\) {{\n.*?^}}\n", "", path.read_text(), flags=re.M | re.S)
-            assert count == 1, f"left_out.yaml: {name} names no test"
+            assert count == 1, f"left_out.txt: {name} names no test"
             path.write_text(text)
         else:
-            assert path.exists(), f"left_out.yaml: {name} names no test"
+            assert path.exists(), f"left_out.txt: {name} names no test"
             path.unlink()
 
 
@@ -64,10 +64,9 @@ def lay_out(tree, left_out):
     for name in FROM_THIS_TREE:
         (tree / name).unlink(missing_ok=True)
         (tree / name).symlink_to(ROOT / name)
-    names = [name for names in left_out.values() for name in names]
-    in_cpp = [name for name in names if ".cpp" in name]
+    in_cpp = [name for name in left_out if ".cpp" in name]
     cut_out_cpp_tests(tree, in_cpp)
-    in_python = "\n".join(name for name in names if name not in in_cpp)
+    in_python = "\n".join(name for name in left_out if name not in in_cpp)
     write_files(tree, {"CMakeLists.txt": TOP_CMAKE_FILE, "left_out.txt": in_python})
     shutil.copy(HERE / "plugin.py", tree / "conftest.py")
 
@@ -79,7 +78,7 @@ def run_pytest(tree, *arguments, **options):
 @pytest.mark.slow
 def test_the_releases_examples_and_tests_pass(request):
     tree = ROOT / "build" / "released"
-    lay_out(tree, yaml.safe_load((HERE / "left_out.yaml").read_text()))
+    lay_out(tree, LEFT_OUT)
     strictness = ["--no-skips"] if request.config.getoption("--no-skips") else []
     report = run_pytest(tree, *strictness, timeout=2400).stdout
     assert int(re.search(r"(\d+) passed", report)[1]) > 1000
@@ -87,12 +86,12 @@ def test_the_releases_examples_and_tests_pass(request):
 
 @pytest.mark.parametrize("name", ["generator/test_absent.py", "generator/test_schemas.py::test_absent"])
 def test_leaving_out_a_python_test_that_does_not_exist_fails(tmp_path, name):
-    lay_out(tmp_path, {"a reason": [name]})
+    lay_out(tmp_path, [name])
     done = run_pytest(tmp_path, "--collect-only", "tests/generator/test_schemas.py", status=pytest.ExitCode.USAGE_ERROR)
-    assert f"left_out.yaml: {name} names no test" in done.stderr
+    assert f"left_out.txt: {name} names no test" in done.stderr
 
 
 @pytest.mark.parametrize("name", ["cpp/absent_test.cpp", "cpp/tensor_test.cpp::absent"])
 def test_leaving_out_a_cpp_test_that_does_not_exist_fails(tmp_path, name):
     with pytest.raises(AssertionError, match="names no test"):
-        lay_out(tmp_path, {"a reason": [name]})
+        lay_out(tmp_path, [name])
