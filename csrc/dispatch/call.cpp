@@ -98,21 +98,6 @@ namespace {
                             served.empty() ? "none is registered" : "it has kernels for ", served);
 }
 
-/// The device to make current. The arguments count in torchgen's order: `self`, then the outputs, then the rest.
-Device guard_device(const Schema& schema, Span<const Value> arguments) {
-  DeviceFinder finder;
-  const auto see_if = [&](auto wanted) {
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (wanted(schema.arguments[i]) && finder.see_boxed(arguments[i])) return true;
-    }
-    return false;
-  };
-  static_cast<void>(see_if([](const Argument& argument) { return std::string_view(argument.name) == "self"; }) ||
-                    see_if([](const Argument& argument) { return argument.is_out; }) ||
-                    see_if([](const Argument&) { return true; }));
-  return finder.device();
-}
-
 void fill_returned_arguments(const Schema& schema, const Value* arguments, Value* results) {
   for (const Result& result : schema.results) {
     if (result.argument >= 0) *results = arguments[result.argument];
@@ -129,7 +114,8 @@ void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKerne
   check_writes_in_full(op, arguments);
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
-  const Device device = on_backend && !schema.has(Trait::NoDeviceGuard) ? guard_device(schema, arguments) : Device();
+  const Device device =
+      on_backend && !schema.has(Trait::NoDeviceGuard) ? find_kernel_device(schema, arguments) : Device();
   const DeviceGuard guard(find_device_interface(device.type) != nullptr ? device : Device());
 
   SmallVector<Value> returned(schema.results.size());
@@ -199,6 +185,15 @@ void dispatch(const Operator& op, const Value* arguments, Value* results) {
   OperatorAccess::dispatch(op, finder.slot(), arguments, results);
 }
 
+Device kernel_device_in_full(const Operator& op, Span<const Value> placed) {
+  SmallVector<Value> arguments;
+  const Value* next = placed.begin();
+  for (const Argument& argument : op.schema().arguments) {
+    arguments.push_back(holds_device(argument) ? Value::borrow(*next++) : Value());
+  }
+  return find_kernel_device(op.schema(), arguments);
+}
+
 void check_direct_call(const Operator& op, DeviceType backend, Span<const Value> placed) {
   if (OperatorAccess::is_recorded(op)) note_call(op);
   DeviceFinder call;
@@ -208,7 +203,7 @@ void check_direct_call(const Operator& op, DeviceType backend, Span<const Value>
   if (device.type == backend || (backend == DeviceType::Meta && device.type != DeviceType::Undefined)) return;
   const Value* value = placed.begin();
   for (const Argument& argument : op.schema().arguments) {
-    if (argument.type->leaf() != Type::Kind::Tensor && argument.type->leaf() != Type::Kind::Device) continue;
+    if (!holds_device(argument)) continue;
     DeviceFinder own;
     own.see_boxed(*value++);
     OPMUX_CHECK(!own.found() || own.device() != device, op.name(), ": ", argument.name, " is on ", device,

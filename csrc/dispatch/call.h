@@ -74,6 +74,32 @@ inline TensorUses tensor_uses(const Schema& schema, Span<const Value> values) {
   return uses;
 }
 
+/// The device that is current while the kernel runs, and that new results are on. `see(finder, argument)` shows the
+/// finder one of `arguments`. They count in torchgen's order: the tensor `self`, then the outputs, then the rest.
+template <class AnyValue, class See>
+Device find_kernel_device(const Schema& schema, Span<const AnyValue> arguments, See see) {
+  const auto rank = [](const Argument& argument) {
+    const bool is_self = argument.type->leaf() == Type::Kind::Tensor && std::string_view(argument.name) == "self";
+    return is_self ? 0 : argument.is_out ? 1 : 2;
+  };
+  DeviceFinder finder;
+  for (const int wanted : {0, 1, 2}) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (rank(schema.arguments[i]) == wanted && see(finder, arguments[i])) return finder.device();
+    }
+  }
+  return finder.device();
+}
+
+inline Device find_kernel_device(const Schema& schema, Span<const Value> arguments) {
+  return find_kernel_device(schema, arguments,
+                            [](DeviceFinder& finder, const Value& argument) { return finder.see_boxed(argument); });
+}
+
+inline bool holds_device(const Argument& argument) {
+  return argument.type->leaf() == Type::Kind::Tensor || argument.type->leaf() == Type::Kind::Device;
+}
+
 /// Checks that all tensors are on one device, except that those declared with `device: cpu` are on the CPU.
 template <class AnyTensor>
 void check_one_device(Span<const Use<AnyTensor>> uses) {

@@ -60,9 +60,7 @@ KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Sp
 }
 
 std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments) {
-  DeviceFinder finder;
-  finder.see_each_boxed(arguments);
-  return allocate_results(op, arguments, finder.device());
+  return allocate_results(op, arguments, find_kernel_device(op.schema(), arguments));
 }
 
 std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) try {

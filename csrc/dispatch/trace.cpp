@@ -102,20 +102,17 @@ std::string name_of(const void* subject, const TracedUses& uses) {
 
 }  // namespace
 
-Device traced_device(Span<const Traced> arguments) {
-  DeviceFinder finder;
-  for (const Traced& argument : arguments) {
-    finder.see_boxed(argument.value);
-    for (const TensorMeta& tensor : argument.tensors) {
-      if (finder.see_tensor_on(tensor.device())) return finder.device();
-    }
-  }
-  return finder.device();
+Device traced_device(const Operator& op, Span<const Traced> arguments) {
+  return find_kernel_device(op.schema(), arguments, [](DeviceFinder& finder, const Traced& argument) {
+    return finder.see_boxed(argument.value) ||
+           std::any_of(argument.tensors.begin(), argument.tensors.end(),
+                       [&](const TensorMeta& tensor) { return finder.see_tensor_on(tensor.device()); });
+  });
 }
 
 Results trace(const Operator& op, Span<const Traced> arguments) try {
   const Schema& schema = op.schema();
-  if (checks_devices(op, traced_device(arguments))) check_one_device<TensorMeta>(traced_uses(schema, arguments));
+  if (checks_devices(op, traced_device(op, arguments))) check_one_device<TensorMeta>(traced_uses(schema, arguments));
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
   if (schema.has(Trait::Structured)) return trace_structured(schema, arguments, match);

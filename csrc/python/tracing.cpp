@@ -147,7 +147,7 @@ Ref trace_shapes(std::string_view name, const py::tuple& arguments, const Ref& t
   std::vector<Traced> traced;
   for (const py::handle object : arguments)
     traced.push_back(reader.read(object.ptr(), op.schema().arguments[traced.size()]));
-  const Device device = detail::traced_device(traced);
+  const Device device = detail::traced_device(op, traced);
   const std::vector<std::optional<TracedResult>> results = detail::trace(op, traced);
   return make_list(results.size(), [&](size_t i) { return write_result(results[i], device); });
 }

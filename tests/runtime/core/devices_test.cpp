@@ -1,5 +1,6 @@
 // Guards, checks and copies, on the simulated accelerator of examples/custom_backend.
 #include <lab/ops.h>
+#include <opmux/detail/trace.h>
 #include <opmux/opmux.h>
 #include <sim/ops.h>
 
@@ -47,6 +48,17 @@ TEST(without_the_check_the_guard_asks_self_first) {
       opmux::override_kernel("lab::current_unchecked", "Sim",
                              [](const Tensor&, const std::optional<Tensor>&) { return int64_t{10} + current(); });
   CHECK(lab::current_unchecked(x, y) == 11 && current() == 0);
+}
+
+TEST(without_the_check_real_and_traced_results_are_on_the_guards_device) {
+  const Tensor x = vector_of({1}, on_sim(0));
+  const Tensor y = vector_of({1}, on_sim(1));
+  CHECK(lab::made_unchecked(x, 0, y).device() == y.device());
+  CHECK(lab::made_unchecked(y, 0, vector_of({1})).device() == y.device());
+  std::vector<opmux::detail::Traced> traced(3);
+  traced[0].tensors.emplace_back(x);
+  traced[2].tensors.emplace_back(y);
+  CHECK(opmux::detail::traced_device(opmux::find_operator("lab::made_unchecked"), traced) == y.device());
 }
 
 TEST(with_no_tensor_a_device_argument_decides_and_else_the_only_kernel) {

@@ -1,4 +1,7 @@
 // The rule for the device of a call. Typed, boxed and traced calls and KernelInputs all use it.
+//
+// The dispatcher shows it the arguments in schema order. find_kernel_device(), in csrc/dispatch/call.h, has the order
+// that chooses among the devices of an operator which allows several.
 #pragma once
 
 #include <opmux/config.h>

@@ -24,6 +24,7 @@ OPMUX_API bool overlaps_illegally(const Schema& schema, const Argument& written_
 OPMUX_API void add_context(Error& error, const Operator& op, Span<const Value> tensors);
 /// Checks a call of a backend's own function. `placed` are the arguments that hold tensors or devices.
 OPMUX_API void check_direct_call(const Operator& op, DeviceType backend, Span<const Value> placed);
+OPMUX_API Device kernel_device_in_full(const Operator& op, Span<const Value> placed);
 
 /// Marks an argument of check_writes() as mutable.
 template <class T>
@@ -85,6 +86,20 @@ OPMUX_DETAIL_INLINE void check_devices(const Operator& op, const Tensors&... ten
 template <class... Tensors>
 void check_devices_and_hosts(const Operator& op, const Tensors&... tensors) {
   check_devices_in_full(op, {box_argument(tensors)...});
+}
+
+template <class... Arguments>
+OPMUX_DETAIL_COLD Device kernel_device_slowly(const Operator& op, const Arguments&... arguments) {
+  return kernel_device_in_full(op, {box_argument(arguments)...});
+}
+
+/// The device that the kernel runs on and that its results are on, for a wrapper that allows tensors on several.
+/// `arguments` are those that hold tensors or devices.
+template <class... Arguments>
+OPMUX_DETAIL_INLINE Device kernel_device(const Operator& op, const Arguments&... arguments) {
+  const Device device = find_device(arguments...).device();
+  const auto agrees = [&](Device own) { return own.is_cpu() || own == device; };
+  return (agrees(find_device(arguments).device()) && ...) ? device : kernel_device_slowly(op, arguments...);
 }
 
 OPMUX_DETAIL_INLINE bool are_trivially_apart(Operand a, Operand b) {

@@ -35,7 +35,7 @@ struct TracedResult {
 OPMUX_API std::vector<std::optional<TracedResult>> trace(const Operator& op, Span<const Traced> arguments);
 
 /// The device that the call would run on.
-OPMUX_API Device traced_device(Span<const Traced> arguments);
+OPMUX_API Device traced_device(const Operator& op, Span<const Traced> arguments);
 
 template <class T>
 inline constexpr bool kIsSymbolic = std::is_same_v<T, TensorMeta> || std::is_same_v<T, Dim>;

@@ -75,7 +75,9 @@ class _SharedParts:
         self.parameters = (f"const opmux::Operator& {operator}", *signature.declarations)
         self.tensors = [variable for _, variable in tensors]
         self.devices_can_differ = len(tensors) > 1 or any("[" in argument.marked.text for argument, _ in tensors)
-        self.with_device = [(argument, variable) for argument, variable in pairs if argument.has_device]
+        self.with_device = [variable for argument, variable in pairs if argument.has_device]
+        self.only_device = f"opmux::detail::find_device({', '.join(self.with_device)}).device()"
+        self.kernel_device = f"opmux::detail::kernel_device({', '.join([operator, *self.with_device])})"
         marked = [f"opmux::detail::written({v})" if argument.marked.is_write else v for argument, v in tensors]
         self.write_check = (
             [] if marked == self.tensors else [statement("opmux::detail::check_writes", [operator, *marked])]
@@ -84,20 +86,9 @@ class _SharedParts:
         self.handler = f"}} catch (opmux::Error& {error}) {{\n{indented([rethrow])}}}"
 
 
-@per_signature
 def device_arguments(schema: Schema) -> list[str]:
     """The variables that hold tensors or devices, in schema order."""
-    return [variable for _, variable in _SharedParts(schema).with_device]
-
-
-@per_signature
-def _device_of_arguments(schema: Schema) -> str:
-    """Tensors are asked in torchgen's order: `self`, the outputs, and then the rest."""
-    outs = [out.name for out in schema.outs]
-    with_device = sorted(
-        _SharedParts(schema).with_device, key=lambda pair: (pair[0].name != "self", pair[0].name not in outs)
-    )
-    return f"opmux::detail::find_device({', '.join([variable for _, variable in with_device])}).device()"
+    return _SharedParts(schema).with_device
 
 
 class _Wrapper:
@@ -135,7 +126,8 @@ class _Wrapper:
             return "opmux::DeviceType::CPU"
         if self.backend.key == META and self.op.form is Form.FUNCTIONAL:
             return "opmux::DeviceType::Meta"
-        return _device_of_arguments(self.op.schema)
+        may_differ = self._shared.devices_can_differ and (self.backend.is_composite or not self.op.device_check)
+        return self._shared.kernel_device if may_differ else self._shared.only_device
 
     def parameters(self, may_be_unused: bool) -> Sequence[str]:
         if not may_be_unused:
