@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 
 from ..emit.operator_yaml import emit_operator_yaml
-from ..frontend.dispatch_field import default_kernel
-from ..frontend.torch_library import read_torch_libraries
+from ..frontend.operators.entries import default_kernel
+from ..importers.torch_library import read_torch_libraries
 from ..lower.clashes import check_names
 from ..model.backend import CUDA, IMPLICIT, ROCM, BackendIndex
 from ..model.diagnostics import Diagnostics, InputError

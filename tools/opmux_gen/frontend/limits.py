@@ -5,15 +5,15 @@ MAX_CPP_BYTES = 4 << 20
 MAX_SEPARATORS = 1_000_000
 """Lines, commas and colons. They can be counted at once, whereas counting values takes as long as reading them."""
 MAX_VALUES = 2_000_000
-"""With aliases expanded."""
+"""The values in a YAML file, with aliases expanded."""
 CHARACTERS_PER_VALUE = 32
 """A long text counts as several values."""
 MAX_TEXT_LENGTH = 1 << 20
 MAX_NESTING = 32
-"""Of YAML's lists and mappings, of an expression's brackets, and of C++'s conditionals."""
+"""The depth of YAML's lists and mappings, of an expression's brackets, and of C++'s conditionals."""
 
 MAX_ARGUMENTS = 128
-"""Also of results, of precomputed fields and of a template's parameters."""
+"""It also limits results, precomputed fields and a template's parameters."""
 MAX_TYPE_SUFFIXES = 7
 MAX_LIST_SIZE = 1024
 MAX_DEFAULT_VALUES = 4096
@@ -22,4 +22,4 @@ MAX_RANK = 64
 MAX_ALIGNMENT = 1 << 16
 MAX_INSTANCES = 4096
 MAX_OPERATIONS = 200
-"""In a size or a condition. Each may become a pair of brackets in C++, and Clang takes 256."""
+"""The operators in one size or condition. The parser and the evaluator recurse once for each."""

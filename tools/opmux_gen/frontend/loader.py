@@ -1,4 +1,4 @@
-"""Reads all of a library's files into one Library."""
+"""Reads all of a library's files into one Library, and finds the mistakes that show only across files."""
 
 from __future__ import annotations
 
@@ -8,22 +8,21 @@ from typing import NamedTuple
 from ..model import backend as keys
 from ..model.backend import BackendIndex
 from ..model.diagnostics import Diagnostics, suggest
-from ..model.heuristics import Heuristics
 from ..model.library import Library
 from ..model.operator import Kernel, Operator
-from ..model.schema import OperatorName
-from .backend_file import BackendFileReader
-from .grouping import group_operators
-from .library_checks import check_library
-from .operator_file import read_operator_files
-from .selective_build import SelectiveBuilder
-from .text_file import file_name
+from ..model.schema import Form, OperatorName
+from .backends import BackendFileReader
+from .heuristics import read_heuristics
+from .operators.catalogue import group_operators
+from .operators.entries import read_operator_files
+from .selection import SelectiveBuilder
+from .yaml.reader import file_name
 
 
 class Request(NamedTuple):
     operator_files: Sequence[str]
     namespace: str | None = None
-    """None is enough for a check."""
+    """`opmux check` needs none."""
     backends: Sequence[str] | None = None
     gpu: str = "none"
     selection_files: Sequence[str] = ()
@@ -42,16 +41,15 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
     for path in request.backend_files:
         with diagnostics:
             readers.append(BackendFileReader(path, diagnostics))
-    added_keys = [reader.key for reader in readers]
+    added_keys = [reader.key for reader in readers if reader.key]
 
     catalogue = read_operator_files(request.operator_files, namespace, keys.KNOWN_KEYS.union(added_keys), diagnostics)
     groups = group_operators(catalogue, diagnostics)
 
     built_keys = _built_keys(request, added_keys, diagnostics)
     backends = _index_kernels(catalogue.operators.values(), built_keys, request.gpu)
-    for reader in readers:
-        with diagnostics:
-            backends.append(reader.read(catalogue, namespace, request.allow_unknown_ops))
+    backends += filter(None, (reader.read(catalogue, namespace, request.allow_unknown_ops) for reader in readers))
+    heuristics = read_heuristics(request.heuristics_files, request.gpu, added_keys, diagnostics)
     library = Library(
         name,
         catalogue.operators,
@@ -61,20 +59,15 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
         tuple(map(file_name, request.operator_files)),
         tuple(map(file_name, request.selection_files)),
         request.extends,
-        _heuristics(request, added_keys, diagnostics),
+        heuristics if request.heuristics_files else None,
         request.gpu,
     )
-    check_library(library, [key for key in added_keys if key not in built_keys], diagnostics)
+    _check_single_kernels(library, diagnostics)
+    _warn_of_unbuilt_keys(library, [key for key in added_keys if key not in built_keys], diagnostics)
+    for op in () if library.extends else library.built:
+        _warn_if_useless(op, diagnostics)
     selected = library.selected_with_dependencies()
     return library._replace(selected=selected, selected_dtypes=selector.select_dtypes(library))
-
-
-def _heuristics(request: Request, added_keys: list[str], diagnostics: Diagnostics) -> Heuristics | None:
-    if not request.heuristics_files:
-        return None
-    from .heuristics_file import read_heuristics  # late, so that other libraries do not pay for the import
-
-    return read_heuristics(request.heuristics_files, request.gpu, added_keys, diagnostics)
 
 
 def _built_keys(request: Request, added_keys: list[str], diagnostics: Diagnostics) -> list[str]:
@@ -98,3 +91,31 @@ def _index_kernels(operators: Iterable[Operator], built_keys: Iterable[str], gpu
             if kernel and key in by_key and keys.key_for_vendor(key, gpu, op.dispatch) == written:
                 by_key[key][op.name] = kernel
     return [BackendIndex(key, kernels) for key, kernels in by_key.items()]
+
+
+def _warn_if_useless(op: Operator, diagnostics: Diagnostics) -> None:
+    schema = op.schema
+    if not schema.returns and op.form is Form.FUNCTIONAL and any(a.is_tensor for a in schema.arguments):
+        message = "takes tensors, returns nothing and mutates nothing; mark what it writes as `Tensor!`"
+        diagnostics.warning(op.location, f"`{op.name.unqualified}` {message}")
+
+
+def _warn_of_unbuilt_keys(library: Library, unbuilt: list[str], diagnostics: Diagnostics) -> None:
+    """A backend file builds its own kernels, and not those that `dispatch` names for the same backend."""
+    for key in unbuilt:
+        if kernel := next(filter(None, (op.dispatch.get(key) for op in library.built)), None):
+            message = f"kernels for `{key}` in `dispatch` are built only if the backends list it"
+            diagnostics.warning(kernel.location, message)
+
+
+def _check_single_kernels(library: Library, diagnostics: Diagnostics) -> None:
+    """A backend file may add to a key that the operator file, or another backend file, also has kernels for."""
+    for position, backend in enumerate(library.backends):
+        rivals = [other for other in library.backends[:position] if other.key.lower() == backend.key.lower()]
+        if not (backend.file and rivals):
+            continue
+        for op in library.operators.values():
+            if library.implementation(op, backend) and any(library.implementation(op, rival) for rival in rivals):
+                kernel = backend.kernels.get(op.name)
+                at = kernel.location if kernel else backend.file.location
+                diagnostics.error(at, f"`{op.name.unqualified}` already has a kernel for `{backend.key}`")

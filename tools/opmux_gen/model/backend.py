@@ -24,7 +24,7 @@ DEVICE_KEYS = (
     *("Vulkan", "Metal", "MLC", "PrivateUse1", "PrivateUse2", "PrivateUse3"),
 )
 
-# Its other keys, past and present, which are accepted and skipped.
+# PyTorch's other keys, past and present, which are accepted and skipped.
 _LAYERS = ("Quantized", "Sparse", "SparseCsr", "NestedTensor", "Autograd", "Autocast")
 SKIPPED_KEYS = frozenset(
     (

@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from .expression import Expression, names_in
 from .types import ENUMERATORS
 
 ALL_BACKENDS = ""
 
 
-class Arithmetic(NamedTuple):
-    operator: str
-    """One of `+ - * / %`. Division rounds down."""
-    left: Size
-    right: Size
-
-
-Size: TypeAlias = "int | str | Arithmetic"
-
-
-def names_in(size: Size) -> Iterator[str]:
-    if isinstance(size, Arithmetic):
-        yield from names_in(size.left)
-        yield from names_in(size.right)
-    elif isinstance(size, str):
-        yield size
-
-
 class Shape(NamedTuple):
-    sizes: tuple[Size, ...]
+    sizes: tuple[Expression, ...]
     ellipsis: int | None
     """How many of the sizes come before `...`."""
     text: str
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for size in self.sizes for each in names_in(size)]
 
 
 class DTypeParameter(NamedTuple):
@@ -40,11 +27,11 @@ class DTypeParameter(NamedTuple):
 
     name: str
     by_key: Mapping[str, tuple[str, ...]]
-    """By dispatch key, or under ALL_BACKENDS."""
+    """The dtypes for each dispatch key, or for ALL_BACKENDS."""
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """What any backend takes."""
+        """The dtypes that at least one backend takes."""
         return in_runtime_order(dtype for dtypes in self.by_key.values() for dtype in dtypes)
 
     def __str__(self) -> str:
@@ -77,7 +64,7 @@ class DeclaredTensor(NamedTuple):
 class Declaration(NamedTuple):
     parameters: tuple[DTypeParameter, ...]
     arguments: tuple[DeclaredTensor, ...]
-    """Those that are only read come first."""
+    """The tensors that are only read come first."""
     results: tuple[DeclaredTensor | None, ...]
     """One for each result of the schema, or for each output of a structured operator."""
     aliases: tuple[tuple[str, str], ...]
@@ -89,8 +76,7 @@ class Declaration(NamedTuple):
 
     @property
     def dimension_names(self) -> list[str]:
-        sizes = (size for tensor in self.tensors if tensor.shape for size in tensor.shape.sizes)
-        return list(dict.fromkeys(name for size in sizes for name in names_in(size)))
+        return list(dict.fromkeys(name for tensor in self.tensors if tensor.shape for name in tensor.shape.names))
 
     @property
     def dtype_names(self) -> list[str]:
@@ -103,7 +89,7 @@ class Declaration(NamedTuple):
         return all(result and result.is_determined for result in self.results)
 
     def with_outputs_named(self, names: Iterable[str]) -> Declaration:
-        """For another form of a structured operator."""
+        """The declaration of a structured operator as another of its forms sees it."""
         results = list(zip(self.results, names, strict=True))
         renamed = {result.name: name for result, name in results if result}
         return self._replace(

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from .diagnostics import Location
-
-if TYPE_CHECKING:
-    from .condition import Expression
+from .expression import Expression
 
 ParamValue: TypeAlias = bool | int | float | str
 Config: TypeAlias = tuple[ParamValue, ...]
-"""In the order of the template's `params`."""
+"""The values, in the order of the template's `params`."""
 
 
 class CppName(NamedTuple):
@@ -46,7 +44,7 @@ class TemplateKernel(NamedTuple):
     function: CppName
     device: str
     is_built: bool
-    """False for the other GPU vendor's."""
+    """False for a kernel of the other GPU vendor."""
 
 
 class Template(NamedTuple):
@@ -69,6 +67,6 @@ class Heuristics(NamedTuple):
 
     @property
     def cpp_classes(self) -> list[CppName]:
-        """Each once, though it may serve several keys."""
+        """Each class once, though it may serve several keys."""
         named = [row.cpp_class for template in self.templates for row in template.rows if row.cpp_class]
         return list({cpp_class.name: cpp_class for cpp_class in named}.values())

@@ -37,7 +37,7 @@ class ShapeKeeping:
 
 
 class Declared:
-    """On the meta device, the declaration of an unstructured operator may say all that there is to say."""
+    """On the meta device, an unstructured operator needs no kernel if its declaration determines its results."""
 
 
 Implementation: TypeAlias = Unstructured | Structured | Derived | ShapeKeeping | Declared
@@ -58,7 +58,7 @@ class Library(NamedTuple):
     """None if the library names no heuristics file."""
     gpu: str = "none"
     selected_dtypes: Mapping[OperatorName, frozenset[str]] = MappingProxyType({})
-    """For the operators whose kernels are built for only some of their dtypes."""
+    """The dtypes to build, for each operator whose dtypes a selection narrows."""
 
     @property
     def owner(self) -> str:
@@ -79,7 +79,7 @@ class Library(NamedTuple):
         return op if op.structured else None
 
     def tags_of(self, op: Operator) -> frozenset[str]:
-        """What is said of a kernel, such as that it is random, holds for each form that runs it."""
+        """The tags of a kernel, such as that it is random, hold for each form that runs it."""
         source = op.structured_delegate.name if op.structured_delegate else op.derived_from
         return op.tags | self.tags_of(self.operators[source]) if source else op.tags
 
@@ -105,7 +105,7 @@ class Library(NamedTuple):
         return _generated_meta(op) if backend.key == META else None
 
     def selected_with_dependencies(self) -> frozenset[OperatorName]:
-        """Also the forms that the generated kernels of the selected operators call."""
+        """The selected operators, and the forms that their generated kernels call."""
         selected = set(self.selected)
         pending = list(selected) if len(selected) < len(self.operators) else []
         while pending:

@@ -51,7 +51,7 @@ class Operator(NamedTuple):
     location: Location
     form: Form
     dispatch: Mapping[str, Kernel | None] = MappingProxyType({})
-    """By dispatch key. None is `ROCM: null`."""
+    """The kernel for each dispatch key. None stands for `ROCM: null`."""
     doc: str = ""
     tags: frozenset[str] = frozenset()
     structured: bool = False
@@ -67,9 +67,9 @@ class Operator(NamedTuple):
     manual_kernel_registration: bool = False
     cpp_no_default_args: frozenset[str] = frozenset()
     release_gil: bool | None = None
-    """None leaves it to the size of the call."""
+    """With None, the size of each call decides."""
     declaration: Declaration | None = None
-    """A form with a structured delegate has the delegate's."""
+    """A form with a structured delegate inherits the delegate's declaration."""
 
     @property
     def name(self) -> OperatorName:

@@ -163,7 +163,7 @@ class Schema(NamedTuple):
 
 
 def _can_be_out(argument: Argument) -> bool:
-    """Of a written tensor."""
+    """Whether a written tensor can be an output of an `out=` form."""
     return argument.keyword_only and not argument.default and argument.type in (TENSOR, TENSOR_LIST)
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from ..model.diagnostics import Diagnostics, InputError, Location, suggest
+from ...model.diagnostics import InputError, Location, suggest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
@@ -87,7 +87,7 @@ class Scalar(Node):
         return self.split(_WORD) if "," in self.text else [self]
 
     def split(self, pattern: re.Pattern[str]) -> list[Scalar]:
-        """The parts that match."""
+        """The parts of the text that match the pattern, each with its own location."""
         words = list(pattern.finditer(self.text))
         places = self._locate_each(word.start() for word in words)
         return [Scalar(place, word[0], is_plain=False) for word, place in zip(words, places, strict=True)]
@@ -122,7 +122,7 @@ def suggest_key(key: str, known: Iterable[str]) -> str:
 
 
 def _follow(start: Location, text: str) -> Location | None:
-    """The place of the last character, if the text comes after `start`. None if one was written as an escape."""
+    """Finds `text` after `start`, and gives the place of its last character. None if the file has an escape in it."""
     source, line, column = start
     for character in "".join(text.split()):
         last_line = line + 2
@@ -165,25 +165,3 @@ class Mapping(Node):
 
     def pairs(self) -> list[tuple[Scalar, Node]]:
         return list(zip(self.keys.values(), self.values.values(), strict=True))
-
-    def require(self, name: str, what: str) -> Node:
-        if name not in self.values:
-            raise InputError(self.location, f"{what} has no `{name}`")
-        return self.values[name]
-
-    def check_fields(self, known: Collection[str], diagnostics: Diagnostics) -> None:
-        for name, key in self.keys.items():
-            if name not in known:
-                diagnostics.error(key.location, f"unknown field `{name}`{suggest_key(name, known)}")
-
-    def flag(self, name: str, default: bool, diagnostics: Diagnostics) -> bool:
-        if name in self.values:
-            with diagnostics:
-                return self.values[name].as_bool(f"`{name}`")
-        return default
-
-    def words(self, name: str, diagnostics: Diagnostics) -> list[Scalar]:
-        if name in self.values:
-            with diagnostics:
-                return self.values[name].as_words(f"`{name}`")
-        return []

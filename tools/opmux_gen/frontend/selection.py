@@ -10,19 +10,12 @@ from ..model.diagnostics import Diagnostics, suggest
 from ..model.library import Library
 from ..model.operator import Reference
 from ..model.schema import OperatorName
-from .catalogue import Catalogue
-from .dtype_names import read_scalar_type
-from .nodes import Mapping, Node, Scalar, Sequence
-from .schema_parser import parse_reference
-from .yaml_reader import read_yaml
-
-FIELDS = frozenset(
-    (
-        *("include_all_operators", "operators", "include_all_non_op_selectives", "kernel_metadata"),
-        *("debug_info", "et_kernel_metadata", "custom_classes", "build_features"),
-    )
-)
-OPERATOR_FIELDS = frozenset(("include_all_overloads", "name", "is_root_operator", "is_used_for_training", "debug_info"))
+from .fields import SELECTED, SELECTION
+from .operators.catalogue import Catalogue
+from .syntax.dtypes import read_scalar_type
+from .syntax.schema import parse_reference
+from .yaml.nodes import Mapping, Node, Scalar, Sequence
+from .yaml.reader import read_yaml
 
 
 class _Choice(NamedTuple):
@@ -89,14 +82,11 @@ class SelectiveBuilder:
     def _read(self, path: str) -> None:
         root = read_yaml(path, self._diagnostics)
         if not isinstance(root, Sequence):
-            fields = root.as_mapping("a selection file")
-            fields.check_fields(FIELDS, self._diagnostics)
-            self._includes_all |= fields.flag("include_all_operators", False, self._diagnostics)
-            self._includes_all_dtypes |= fields.flag("include_all_non_op_selectives", False, self._diagnostics)
-            if "kernel_metadata" in fields.values:
-                with self._diagnostics:
-                    self._kernel_metadata += fields.values["kernel_metadata"].as_mapping("`kernel_metadata`").pairs()
-            root = fields.values.get("operators", Sequence(root.location, []))
+            values = SELECTION.read(root.as_mapping("a selection file"), self._diagnostics)
+            self._includes_all |= values.get("include_all_operators", False)
+            self._includes_all_dtypes |= values.get("include_all_non_op_selectives", False)
+            self._kernel_metadata += values["kernel_metadata"].pairs() if "kernel_metadata" in values else ()
+            root = values.get("operators", Sequence(root.location, []))
         if isinstance(root, Mapping):
             for name, settings in root.pairs():
                 with self._diagnostics:
@@ -107,8 +97,7 @@ class SelectiveBuilder:
                     self._choose(item.as_scalar("an operator's name"), Mapping(item.location))
 
     def _choose(self, name: Scalar, settings: Mapping) -> None:
-        settings.check_fields(OPERATOR_FIELDS, self._diagnostics)
-        all_overloads = settings.flag("include_all_overloads", True, self._diagnostics)
+        all_overloads = SELECTED.read(settings, self._diagnostics).get("include_all_overloads", True)
         self._choices.append(_Choice(parse_reference(name, ""), all_overloads))
 
 

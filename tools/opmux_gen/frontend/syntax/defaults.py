@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 import re
 
-from ..model.schema import Constant, Default
-from ..model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type
-from .cursor import Cursor
-from .dtype_names import SYNONYMS
-from .limits import MAX_DEFAULT_VALUES
-from .numbers import parse_number
-from .yaml_errors import CURLY_QUOTES
+from ...model.schema import Constant, Default
+from ...model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type
+from ..limits import MAX_DEFAULT_VALUES
+from ..yaml.reader import CURLY_QUOTES
+from .cursor import Cursor, parse_number
+from .dtypes import SYNONYMS
 
 _WORD = re.compile(r"[-+]?[\w.]+(?:(?<=[\d.][eE])[-+]\d+)?", re.ASCII)
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
@@ -38,7 +37,7 @@ def parse_default(cursor: Cursor, type_: Type) -> Default:
 
 
 def _spell_nul(found: re.Match[str]) -> str:
-    """At run time, the schema is a C string."""
+    """A NUL is written as an escape, since the schema is a C string at run time."""
     return "\\000" if found[0].endswith("\0") else found[0]
 
 

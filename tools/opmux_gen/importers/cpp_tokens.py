@@ -1,4 +1,4 @@
-"""Enough of C++ to find calls and their string arguments. Macros are not expanded."""
+"""Scans enough of C++ to find calls and their string arguments. Macros are not expanded."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..frontend.limits import MAX_NESTING
+from ..frontend.syntax.defaults import ESCAPES
 from ..model.diagnostics import InputError, Location, Source
-from .defaults import ESCAPES
-from .limits import MAX_NESTING
 
 # What is not closed runs to the end of its line or of the file, so that nothing is scanned twice.
 _TOKEN = re.compile(
@@ -30,7 +30,7 @@ _ON_ROCM = re.compile(r"\s*#\s*if(ndef|\s*!)?(?:def|\s*defined)?[\s(]*(?:USE_ROC
 
 
 class Branch(NamedTuple):
-    """Of a conditional."""
+    """One branch of a preprocessor conditional."""
 
     opening: str
     """The start of the `#if` line."""

@@ -1,23 +1,21 @@
-"""A position in the text of a YAML scalar, for the parsers of the small languages inside it."""
+"""The scanner that the parsers share, and the spelling of numbers."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
 
-from ..model.diagnostics import InputError
-from .limits import MAX_NESTING, MAX_OPERATIONS
-from .nodes import Scalar
-from .yaml_errors import CURLY_QUOTE_MESSAGE, CURLY_QUOTES
-
-T = TypeVar("T")
+from ...model.diagnostics import InputError
+from ..yaml.nodes import Scalar
+from ..yaml.reader import CURLY_QUOTE_MESSAGE, CURLY_QUOTES
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+UNSIGNED = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_LONGEST_INTEGER = 400  # enough for any double; int() takes quadratic time
 
 
 class Cursor:
-    """Always rests on a token, past any white space."""
+    """A position in the text of a scalar. It always rests on a token, past any white space."""
 
     def __init__(self, scalar: Scalar) -> None:
         self.scalar = scalar
@@ -79,38 +77,15 @@ class Cursor:
         return InputError(self.scalar.locate(self.position if position is None else position), message)
 
 
-class Sign(NamedTuple):
-    """An operator of an expression."""
-
-    text: str
-    position: int
-
-
-class ExpressionCursor(Cursor):
-    """Counts operators and brackets, so that no input can exhaust a stack: here, in a compiler or at run time."""
-
-    def __init__(self, scalar: Scalar) -> None:
-        super().__init__(scalar)
-        self._operations = 0
-        self._open_brackets = 0
-
-    def sign(self, pattern: re.Pattern[str]) -> Sign | None:
-        start = self.position
-        text = self.match(pattern)
-        if text is None:
-            return None
-        self._operations += 1
-        if self._operations > MAX_OPERATIONS:
-            raise self.error(f"more operators than the limit of {MAX_OPERATIONS}", start)
-        return Sign(text, start)
-
-    def bracketed(self, parse: Callable[[], T]) -> T:
-        """From the opening bracket, which the cursor rests on."""
-        if self._open_brackets == MAX_NESTING:
-            raise self.error(f"the brackets nest deeper than the limit of {MAX_NESTING}")
-        self._open_brackets += 1
-        self.accept("(")
-        inner = parse()
-        self.expect(")", "to close the bracket")
-        self._open_brackets -= 1
-        return inner
+def parse_number(text: str, scalar: Scalar, position: int = 0) -> int | float | None:
+    """None if `text`, which stands at that position of the scalar, is no number."""
+    digits = text[1:] if text.startswith(("-", "+")) else text
+    if not UNSIGNED.fullmatch(digits):
+        return None
+    is_hex = digits.startswith(("0x", "0X"))
+    if not is_hex and any(mark in digits for mark in ".eE"):
+        if math.isfinite(real := float(text)):
+            return real
+    elif len(text) <= _LONGEST_INTEGER and -(1 << 63) <= (whole := int(text, 16 if is_hex else 10)) < 1 << 63:
+        return whole
+    raise InputError(scalar.locate(position), f"`{text[:60]}` is outside 64 bits")

@@ -8,11 +8,11 @@ from ..model.backend import COMPOSITE_KEYS, KEY_SYNONYMS, ROCM, BackendFile, Bac
 from ..model.diagnostics import Diagnostics, InputError
 from ..model.operator import Kernel, Operator
 from ..model.schema import OperatorName
-from .catalogue import Catalogue
-from .nodes import Mapping, Scalar
-from .schema_parser import parse_reference
-from .text_file import file_name
-from .yaml_reader import read_yaml
+from .fields import BACKEND
+from .operators.catalogue import Catalogue
+from .syntax.schema import parse_reference
+from .yaml.nodes import Scalar
+from .yaml.reader import file_name, read_yaml
 
 _PLAIN_KERNELS = "its operators count as `supported`"
 _UNUSED_FIELDS = {
@@ -22,56 +22,49 @@ _UNUSED_FIELDS = {
     "non_native": "opmux has no lazy tensors; it is ignored",
 }
 _KERNEL_LISTS = ("structured", "supported", "full_codegen", "ir_gen", "autograd")
-FIELDS = frozenset(
-    (
-        *("backend", "cpp_namespace", "class_name", "use_out_as_primary", "device_guard", "extra_headers", "symint"),
-        *_KERNEL_LISTS,
-        *_UNUSED_FIELDS,
-    )
-)
 _HEADER = r"/?(?:[\w.+-]+/)*\w[\w.+-]*"
 _LINE = re.compile(r"\S(?:.*\S)?")
 _INCLUDE = re.compile(rf'(?:#\s*include\s*)?(<{_HEADER}>|"{_HEADER}")|({_HEADER})', re.ASCII)
 
 
 class BackendFileReader:
-    """In two steps, since operator files may use the backend's key, and the backend file names their operators."""
+    """Reads in two steps, since operator files may use the backend's key, and the file names their operators."""
 
     def __init__(self, path: str, diagnostics: Diagnostics) -> None:
         self._name = file_name(path)
         self._diagnostics = diagnostics
-        self._root: Mapping = read_yaml(path, diagnostics).as_mapping("a backend file")
-        self._root.check_fields(FIELDS, diagnostics)
-        self.key = self._identifier("backend")
+        self._root = read_yaml(path, diagnostics).as_mapping("a backend file")
+        self._values = BACKEND.read(self._root, diagnostics)
+        self.key: str = self._values.get("backend", "")
+        """Empty if the file names none."""
         if self.key in COMPOSITE_KEYS or KEY_SYNONYMS.get(self.key, self.key) == ROCM:
             hint = "use `CUDA` for both GPU vendors" if self.key not in COMPOSITE_KEYS else "name a kind of device"
             raise InputError(self._root.values["backend"].location, f"`{self.key}` cannot be a backend; {hint}")
 
-    def read(self, catalogue: Catalogue, namespace: str, allow_unknown: bool) -> BackendIndex:
-        root, diagnostics = self._root, self._diagnostics
+    def read(self, catalogue: Catalogue, namespace: str, allow_unknown: bool) -> BackendIndex | None:
+        """None if a required field is missing or wrong."""
+        root, values = self._root, self._values
         for field, consequence in _UNUSED_FIELDS.items():
-            if field in root.keys:
-                diagnostics.warning(root.keys[field].location, f"`{field}`: {consequence}")
+            if field in values:
+                self._diagnostics.warning(root.keys[field].location, f"`{field}`: {consequence}")
         kernels = self._kernels(catalogue, namespace, allow_unknown)
+        if not self.key or "cpp_namespace" not in values:
+            return None
         file = BackendFile(
             self._name,
             root.values["backend"].location,
-            self._identifier("cpp_namespace", "::"),
-            self._identifier("class_name") if "class_name" in root.values else f"{self.key}NativeFunctions",
-            root.flag("use_out_as_primary", False, diagnostics),
+            values["cpp_namespace"],
+            values.get("class_name", f"{self.key}NativeFunctions"),
+            values.get("use_out_as_primary", False),
             self._extra_headers(),
         )
-        return BackendIndex(self.key, kernels, root.flag("device_guard", False, diagnostics), file)
-
-    def _identifier(self, field: str, separator: str | None = None) -> str:
-        what = f"`{field}`"
-        return self._root.require(field, "the backend file").as_scalar(what).as_identifier(what, separator)
+        return BackendIndex(self.key, kernels, values.get("device_guard", False), file)
 
     def _kernels(self, catalogue: Catalogue, namespace: str, allow_unknown: bool) -> dict[OperatorName, Kernel]:
-        symbolic = {word.text for word in self._root.words("symint", self._diagnostics)}
+        symbolic = {word.text for word in self._values.get("symint", ())}
         kernels: dict[OperatorName, Kernel] = {}
         for field in _KERNEL_LISTS:
-            for word in self._root.words(field, self._diagnostics):
+            for word in self._values.get(field, ()):
                 with self._diagnostics:
                     reference = parse_reference(word, namespace)
                     if op := catalogue.operators.get(reference.name):
@@ -91,7 +84,7 @@ class BackendFileReader:
     def _extra_headers(self) -> tuple[str, ...]:
         """torchgen takes a block of `#include` lines; a list of header names works too."""
         headers = []
-        for word in self._root.words("extra_headers", self._diagnostics):
+        for word in self._values.get("extra_headers", ()):
             for line in word.split(_LINE):
                 if found := _INCLUDE.fullmatch(line.text):
                     headers.append(found[1] or f"<{found[2]}>")

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
+from ..frontend.limits import MAX_CPP_BYTES, MAX_NESTING
+from ..frontend.syntax.schema import parse_reference, parse_schema
+from ..frontend.yaml.nodes import Scalar
+from ..frontend.yaml.reader import read_source
 from ..model.backend import COMPOSITE_KEYS, CUDA, IMPLICIT, KEY_SYNONYMS, KNOWN_KEYS, ROCM, SKIPPED_KEYS
-from ..model.diagnostics import Diagnostics, InputError
+from ..model.diagnostics import Diagnostics, InputError, Location
 from ..model.operator import Kernel, Operator
 from ..model.schema import OperatorName
-from .cpp_tokens import Token, split_brackets
-from .schema_parser import parse_reference, parse_schema
-from .torch_calls import Call, call_of, find_calls, literal, unwrap
+from .cpp_tokens import Token, bracket_ends, split_brackets, tokenize
 
+# Projects wrap the macros: TORCH_LIBRARY_EXPAND, STABLE_TORCH_LIBRARY_FRAGMENT.
+_BLOCK_MACRO = "TORCH_LIBRARY"
+_CALL_IN_MACRO = re.compile(r"\s*#\s*define\b.*?(?:\.|->)\s*(?:def|impl)\s*\(", re.DOTALL)
+_WRAPPERS = ("TORCH_SELECTIVE_SCHEMA", "TORCH_SELECTIVE_NAME", "schema", "TORCH_FN", "TORCH_BOX")
 _FUNCTION = re.compile(r"&?((?:::)?(?:\w+::)*([A-Za-z_]\w*))", re.ASCII)
 
 
 def read_torch_libraries(paths: Iterable[str], diagnostics: Diagnostics) -> list[Operator]:
-    """An operator whose namespace is not known is in that of the first, which may be empty."""
+    """An operator whose namespace is not known gets the first operator's, which may be empty."""
     calls: list[Call] = []
     for path in dict.fromkeys(paths):
         with diagnostics:
-            calls += find_calls(path, diagnostics)
+            calls += _find_calls(path, diagnostics)
     importer = _Importer(diagnostics)
     # A kernel may be registered in an earlier file than its schema.
     for method, read in (("def", importer.define), ("impl", importer.implement)):
@@ -35,7 +42,7 @@ def _is_for_torch(call: Call) -> bool:
     """Outside of a block, a `def` with no schema is pybind11's."""
     if call.block:
         return True
-    text = literal(call.arguments[0])
+    text = _literal(call.arguments[0])
     return bool(text and (call.method == "impl" or "(" in text.text))
 
 
@@ -58,7 +65,7 @@ class _Importer:
 
     def define(self, call: Call) -> None:
         _require_one_branch(call)
-        text = literal(call.arguments[0])
+        text = _literal(call.arguments[0])
         if not text:
             raise InputError(call.location, "its schema is not a string literal")
         if "(" not in text.text:
@@ -77,7 +84,7 @@ class _Importer:
             self.attempt(lambda _: self._add_kernel(first, call, call.arguments[1:2]), call._replace(method="impl"))
 
     def _tags(self, tokens: list[Token]) -> list[str]:
-        """Those of `{at::Tag::pointwise, ...}`. Any other item is a variable, whose value is not known."""
+        """The tags in `{at::Tag::pointwise, ...}`. Any other item is a variable, whose value is not known."""
         opening = next((index for index, token in enumerate(tokens) if token.is_("{")), None)
         tags = []
         for item in filter(None, [tokens] if opening is None else split_brackets(tokens, opening)[0]):
@@ -89,7 +96,7 @@ class _Importer:
 
     def implement(self, call: Call) -> None:
         _require_one_branch(call)
-        text = literal(call.arguments[0])
+        text = _literal(call.arguments[0])
         if not text or len(call.arguments) < 2:
             raise InputError(call.location, "its operator's name is not a string literal")
         name = parse_reference(text, call.block.namespace if call.block else "").name
@@ -104,7 +111,7 @@ class _Importer:
 
     def _add_kernel(self, op: Operator, call: Call, arguments: list[list[Token]]) -> None:
         """`arguments` are the function, after its dispatch key if that is not the block's."""
-        arguments = call_of(arguments[0], ("dispatch",)) or arguments
+        arguments = _call_of(arguments[0], ("dispatch",)) or arguments
         has_key = len(arguments) > 1 and arguments[0] and not any(token.is_("<") for token in arguments[0])
         written = arguments[0][-1].text.removeprefix("k") if has_key else call.block.key if call.block else ""
         key = IMPLICIT if written in ("", "CatchAll") else KEY_SYNONYMS.get(written, written)
@@ -122,8 +129,8 @@ class _Importer:
             self.operators[op.name] = op._replace(dispatch={**op.dispatch, key: kernel})
 
     def _kernel_name(self, op: Operator, key: str, function: list[Token]) -> str:
-        """The function's own, without its namespace, unless it has none or another function has it too."""
-        found = _FUNCTION.fullmatch("".join(token.text for token in unwrap(function)))
+        """The function's name without its namespace. A name is made up for a lambda, or if two functions share one."""
+        found = _FUNCTION.fullmatch("".join(token.text for token in _unwrap(function)))
         if found:
             path = function[0].location.source.path
             spelling, first_path, first_key = self._functions.setdefault(found[2], (found[1], path, key))
@@ -143,3 +150,93 @@ def _is_tags(argument: list[Token]) -> bool:
     """A function may stand in the same place, so a variable counts only if its name says what it is."""
     is_named = len(argument) == 1 and argument[0].text.lower().rpartition("_")[2] in ("tag", "tags")
     return is_named or any(token.is_("Tag") for token in argument) or bool(argument and argument[0].is_("{"))
+
+
+# Finding the calls of `def` and `impl`
+
+
+class Block(NamedTuple):
+    """The body of a TORCH_LIBRARY macro, or of a function that is handed the library."""
+
+    namespace: str
+    """Empty if it is not known, or if a macro stands for it."""
+    key: str
+    """The dispatch key of a TORCH_LIBRARY_IMPL."""
+
+
+class Call(NamedTuple):
+    method: str
+    arguments: list[list[Token]]
+    location: Location
+    block: Block | None
+
+
+def _find_calls(path: str, diagnostics: Diagnostics) -> Iterator[Call]:
+    tokens = tokenize(read_source(path, MAX_CPP_BYTES, errors="replace"))  # a compiler ignores what comments hold
+    ends = bracket_ends(tokens)
+    block, block_end, position = None, 0, 0
+    while position < len(tokens) - 1:
+        token, previous = tokens[position], tokens[position - 1]
+        position += 1
+        block = block if position < block_end else None
+        if token.kind == "directive" and _CALL_IN_MACRO.match(token.text):
+            diagnostics.warning(token.location, "macros are not expanded, so what this one registers is left out")
+        if token.is_("Library") and not block:
+            block, block_end = Block("", ""), _end_of_function(tokens, position)
+        if token.kind != "word" or not (tokens[position].is_("(") or token.text == "class_"):
+            continue
+        if _BLOCK_MACRO in token.text:
+            arguments, position = split_brackets(tokens, position)
+            block, block_end = _block(token, arguments), ends.get(position, position)
+        elif token.text == "class_" and block:
+            diagnostics.warning(token.location, "custom classes are not supported, so this one is left out")
+            position = _end_of_statement(tokens, position)
+        elif token.text in ("def", "impl") and previous.text in (".", "->"):
+            arguments, position = split_brackets(tokens, position)
+            yield Call(token.text, arguments, token.location, block)
+
+
+def _block(macro: Token, arguments: list[list[Token]]) -> Block:
+    name = "".join(token.text for token in arguments[0])
+    is_macro = not (name.isascii() and name.isidentifier()) or (name.isupper() and len(name) > 3)
+    key = arguments[1][-1].text if "IMPL" in macro.text and len(arguments) > 2 and arguments[1] else ""
+    return Block("" if is_macro else name, key)
+
+
+def _end_of_function(tokens: list[Token], position: int) -> int:
+    """The end of the body that follows a `torch::Library&` parameter. A declaration has no body."""
+    while position < len(tokens) and not (tokens[position].is_("{") or tokens[position].is_(";")):
+        position += 1
+    return split_brackets(tokens, position)[1]
+
+
+def _end_of_statement(tokens: list[Token], position: int) -> int:
+    while position < len(tokens) and not tokens[position].is_(";"):
+        position = split_brackets(tokens, position)[1]
+    return position
+
+
+def _call_of(tokens: list[Token], functions: tuple[str, ...]) -> list[list[Token]] | None:
+    """The arguments, if the tokens are one call of one of the functions, in whatever namespace."""
+    opening = next((index for index, token in enumerate(tokens) if token.is_("(")), 0)
+    if opening and tokens[opening - 1].text in functions:
+        arguments, end = split_brackets(tokens, opening)
+        return arguments if end == len(tokens) else None
+    return None
+
+
+def _unwrap(tokens: list[Token]) -> list[Token]:
+    """Strips TORCH_SELECTIVE_SCHEMA(...) and similar wrappers."""
+    for _ in range(MAX_NESTING):
+        if not (arguments := _call_of(tokens, _WRAPPERS)):
+            break
+        tokens = arguments[0]
+    return tokens
+
+
+def _literal(tokens: list[Token]) -> Scalar | None:
+    """Adjacent string literals as one. None for any other expression."""
+    tokens = _unwrap(tokens)
+    if not tokens or any(token.kind != "string" for token in tokens):
+        return None
+    return Scalar(tokens[0].location, "".join(token.text for token in tokens), is_plain=False)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..model.diagnostics import InputError, suggest
-from ..model.types import ENUMERATORS
-from .nodes import Scalar
+from ...model.diagnostics import InputError, suggest
+from ...model.types import ENUMERATORS
+from ..yaml.nodes import Scalar
 
 SYNONYMS = {"long": "int64", "int": "int32", "short": "int16", "half": "float16", "float": "float32"}
 SYNONYMS |= {"double": "float64", "cfloat": "complex64", "cdouble": "complex128", "complex": "complex64"}
@@ -22,7 +22,7 @@ def is_dtype(text: str) -> bool:
 
 
 def read_dtype(word: Scalar, other_names: Iterable[str] = ()) -> str:
-    """`other_names` could also have been meant."""
+    """`other_names` are what else the word could have meant. An error may suggest one."""
     if word.text not in _SPELLINGS:
         hint = suggest(word.text, (*ENUMERATORS["DType"], *other_names))
         raise InputError(word.location, f"unknown dtype `{word.text}`{hint}")

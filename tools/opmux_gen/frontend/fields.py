@@ -1,0 +1,280 @@
+"""The table of the fields of every kind of YAML file. Both the readers and the JSON Schemas come from it.
+
+A field's kind reads whatever needs no context, and leaves the rest, such as resolving a name, to the file's reader.
+The schemas refer to the dispatch keys by `defined()`, since a backend file can add one.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, META, ROCM
+from ..model.diagnostics import InputError
+from ..model.expression import Number
+from ..model.heuristics import Condition, CppName
+from ..model.types import ENUMERATORS
+from .limits import MAX_ALIGNMENT
+from .syntax.dtypes import SYNONYMS, read_dtype
+from .syntax.expression import parse_condition
+from .yaml.kinds import (
+    ANY_TEXT,
+    ANYTHING,
+    BOOLEAN,
+    FLAG,
+    IDENTIFIER,
+    NULL,
+    TEXT,
+    Field,
+    JsonSchema,
+    Kind,
+    Record,
+    array,
+    converted,
+    defined,
+    either,
+    identifier,
+    in_any_case,
+    list_of,
+    mapping_of,
+    matching,
+    one_of,
+    optional,
+    text,
+    with_commas,
+    words,
+)
+from .yaml.nodes import Node, Scalar
+
+VENDORS = {"cuda": "cuda", "rocm": "rocm", "hip": "rocm"}
+_ALIGNMENTS = {str(1 << power): 1 << power for power in range(MAX_ALIGNMENT.bit_length())}
+_OPERATOR = rf"\s*(?:{IDENTIFIER}\s*::\s*)?{IDENTIFIER}(?:\s*\.\s*{IDENTIFIER})?\s*"
+
+
+def dtype_list(without: str = "") -> JsonSchema:
+    names = [name for name in (*ENUMERATORS["DType"], *SYNONYMS) if name != without]
+    return words(either({"enum": names}, with_commas("|".join(names))), may_be_empty=False).schema
+
+
+def _kernels(keys: str, name: JsonSchema, *suggested: str) -> Kind:
+    """A kernel for each key. Only ROCM's may be null."""
+    nullable = [(key, either(name, NULL)) for key in (ROCM, "HIP")]
+    return mapping_of(name, defined(keys), [*((key, name) for key in suggested), *nullable])
+
+
+def _read_alignment(node: Node, what: str) -> int:
+    if alignment := _ALIGNMENTS.get(node.as_scalar(what).text):
+        return alignment
+    raise node.mismatch(what, f"a number of bytes that is a power of two, up to {MAX_ALIGNMENT}")
+
+
+def _read_is_host(node: Node, what: str) -> bool:
+    if node.as_scalar(what).text != "cpu":
+        raise node.mismatch(what, "`cpu`")
+    return True
+
+
+def _read_lookup_name(node: Node, what: str) -> str:
+    name = node.as_scalar(what).text
+    if not name or not name.isprintable() or re.search(r"[\s,*]", name):
+        hint = "; leave it out to mean any" if name == "*" and what == "`op`" else ""
+        raise InputError(node.location, f"{what} must be one name, not `{name[:60]}`{hint}")
+    return name
+
+
+def read_cpp_name(node: Node, what: str) -> CppName:
+    return CppName(node.as_scalar(what).as_identifier(what), node.location)
+
+
+def _read_vendor(node: Node, what: str) -> str:
+    if vendor := VENDORS.get(node.as_scalar(what).text.lower()):
+        return vendor
+    raise node.mismatch(what, "cuda or rocm")
+
+
+def _read_alternatives(node: Node, what: str) -> list[Scalar]:
+    if alternatives := node.as_words(what):
+        return alternatives
+    raise InputError(node.location, f"{what} is empty, so the row would never match; leave it out to mean any")
+
+
+def _read_condition(node: Node, what: str) -> Condition:
+    scalar = node.as_scalar(what)
+    if scalar.is_plain and scalar.is_bool:
+        truth = scalar.as_bool(what)
+        return Condition(str(truth).lower(), Number(truth))
+    return Condition(" ".join(scalar.text.split()), parse_condition(scalar))
+
+
+_IGNORED = Field(ANYTHING, "PyTorch's. opmux ignores it.")
+OPERATOR_NAME = either(matching(_OPERATOR), BOOLEAN)
+_OPERATOR_NAMES = words(either(with_commas(_OPERATOR), BOOLEAN))
+_LOOKUP_NAME = Kind(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]}), _read_lookup_name)
+
+# Operator files. A field of ENTRY that has the name of an attribute of Operator sets that attribute.
+
+_DTYPE_OR_NAME = either({"enum": list(ENUMERATORS["DType"])}, with_commas(IDENTIFIER))
+_SIZE = either({"type": "integer", "minimum": 0}, {"type": ["string", "boolean"]})
+TENSOR = Record(
+    "the description",
+    {
+        "dtype": Field(
+            words(_DTYPE_OR_NAME, may_be_empty=False),
+            "A name in `dtypes`, a `ScalarType` argument, a dtype or a list of them.",
+        ),
+        "shape": Field(
+            Kind({"type": "array", "items": _SIZE}),
+            "Integers, names and arithmetic on them. `...` is any leading dimensions.",
+        ),
+        "contiguous": Field(FLAG, "Whether the tensor must be contiguous."),
+        "align": Field(
+            Kind({"enum": [*_ALIGNMENTS.values(), *_ALIGNMENTS]}, _read_alignment),
+            "The alignment of the data, in bytes.",
+        ),
+        "device": Field(Kind({"const": "cpu"}, _read_is_host), "For a host-side argument of a GPU operator."),
+        "may_alias": Field(Kind(words().schema), "The arguments that this one may overlap, or true for all."),
+    },
+)
+
+_DTYPES_BY_KEY = mapping_of(defined("dtypes"), defined("keys")).schema | {"type": "object", "minProperties": 1}
+ENTRY = Record(
+    "the entry",
+    {
+        "func": Field(
+            text(matching(r"[\s\S]*\([\s\S]*->[\s\S]*")),
+            "The schema, such as `add(Tensor a, Tensor b) -> Tensor`.",
+            is_required=True,
+        ),
+        "dispatch": Field(
+            _kernels("keys", defined("kernel"), CPU, CUDA, META, *COMPOSITE_KEYS), "The kernel for each dispatch key."
+        ),
+        "doc": Field(
+            optional(converted(TEXT, lambda doc: doc.text.rstrip("\n"))),
+            "The text of the C++ comment and of the Python docstring.",
+        ),
+        "tags": Field(
+            converted(words(), lambda tags: frozenset([tag.text for tag in tags])),
+            "Free text. `pointwise` lets an output be exactly an input.",
+        ),
+        "dtypes": Field(
+            mapping_of(either(defined("dtypes"), _DTYPES_BY_KEY), matching(IDENTIFIER)),
+            "The names on which the kernels are templates, and the dtypes of each, for all backends or by key.",
+        ),
+        "tensors": Field(
+            mapping_of(TENSOR.schema), "What each tensor argument and result must be. An unnamed result is `return`."
+        ),
+        "structured": Field(
+            FLAG, "On an `out` form: one shape function, and one kernel for each backend, serve all forms."
+        ),
+        "structured_delegate": Field(text(OPERATOR_NAME), "The structured `out` form that serves this one."),
+        "structured_inherits": Field(
+            one_of({"TensorIteratorBase": True, "TensorIterator": True}),
+            "Brings the helpers for elementwise operators.",
+        ),
+        "precomputed": Field(
+            Kind(words({"type": "string"}).schema),
+            "What the shape function works out for the kernel: `argument -> type name, ...`.",
+        ),
+        "ufunc_inner_loop": Field(ANYTHING, "Implies the kernels `ufunc_<name>_CPU` and `ufunc_<name>_CUDA`."),
+        "autogen": Field(_OPERATOR_NAMES, "Forms to derive from this one, such as `f.out`."),
+        "device_check": Field(
+            one_of({"ExactSame": True, "NoCheck": False}), "Whether all tensors must be on one device."
+        ),
+        "device_guard": Field(FLAG, "Whether the wrapper makes the tensors' device current. It does by default."),
+        "release_gil": Field(FLAG, "Whether a call from Python releases the GIL. By default its size decides."),
+        "manual_kernel_registration": Field(FLAG, "Generate no kernel; the author registers them."),
+        "cpp_no_default_args": Field(words(), "The arguments whose defaults the C++ function leaves out."),
+        # These mean nothing without autograd, or without a Tensor class that has methods.
+        **dict.fromkeys(("variants", "python_module", "category_override", "manual_cpp_binding"), _IGNORED),
+        **dict.fromkeys(("use_const_ref_for_mutable_tensors", "use_c10_dispatcher"), _IGNORED),
+        **dict.fromkeys(("supports_named_tensor", "matches_jit_signature"), _IGNORED),
+    },
+)
+
+# Heuristics files
+
+_ROW_DTYPES = converted(
+    Kind(dtype_list(), _read_alternatives), lambda names: tuple(dict.fromkeys(map(read_dtype, names)))
+)
+ROW = Record(
+    "the row",
+    {
+        "device": Field(optional(text(defined("devices"))), "`cuda` stands for both GPU vendors."),
+        "op": Field(optional(_LOOKUP_NAME), "The op name of the lookup."),
+        "gpu": Field(
+            optional(Kind(either({"enum": list(VENDORS)}, in_any_case(VENDORS)), _read_vendor)),
+            "The row exists only in a build for this vendor.",
+        ),
+        "arch": Field(
+            optional(Kind(words(may_be_empty=False).schema, _read_alternatives)), "Such as sm_90, gfx942 or avx2."
+        ),
+        "dtype": Field(optional(_ROW_DTYPES), "Matched against the first tensor."),
+        "when": Field(Kind(ANY_TEXT, _read_condition), "A condition on the inputs' scalars, such as `16 < M <= 64`."),
+        "configs": Field(
+            list_of(mapping_of(ANY_TEXT).schema | {"type": "object"}), "Values for all of `params`, best first."
+        ),
+        "class": Field(optional(Kind(identifier().schema, read_cpp_name)), "A C++ class, in the place of conditions."),
+    },
+)
+
+_PROPOSES = either({"required": ["configs"]}, {"required": ["class"]})
+TEMPLATE = Record(
+    "the entry",
+    {
+        "template": Field(_LOOKUP_NAME, "The template's name, exactly as lookups spell it.", is_required=True),
+        "params": Field(words(either(with_commas(IDENTIFIER), BOOLEAN)), "The parameters that each config sets."),
+        "kernel": Field(_kernels("keys", identifier().schema, CPU, CUDA), "A function template for each backend."),
+        "tuned": Field(FLAG, "The rows record measurements, and come before all others."),
+        "heuristics": Field(
+            list_of(ROW.schema | {"type": "object"} | _PROPOSES),
+            "The rows. A field that a row leaves out matches everything.",
+            is_required=True,
+        ),
+    },
+)
+
+# Backend files
+
+_DEVICE_KEY = Kind(identifier().schema | {"not": {"enum": [*COMPOSITE_KEYS, ROCM, "HIP"]}}, identifier().read)
+_AS_SUPPORTED = Field(_OPERATOR_NAMES, "PyTorch's. These operators count as `supported`.")
+BACKEND = Record(
+    "the backend file",
+    {
+        "backend": Field(_DEVICE_KEY, "The dispatch key: a known one, or a new name.", is_required=True),
+        "cpp_namespace": Field(identifier("::"), "The namespace of the kernels' class.", is_required=True),
+        "class_name": Field(
+            identifier(), "The class whose static members are the kernels. By default `<backend>NativeFunctions`."
+        ),
+        "supported": Field(_OPERATOR_NAMES, "Operators with unstructured kernels."),
+        "structured": Field(_OPERATOR_NAMES, "Structured operators, whose kernel serves all forms."),
+        "symint": Field(words(), "Operators whose kernels' names end in `_symint`."),
+        "use_out_as_primary": Field(FLAG, "Derive no `out` or in-place form from a functional one."),
+        "device_guard": Field(FLAG, "Whether wrappers make the tensors' device current. They do not by default."),
+        "extra_headers": Field(words(), "Header names, or `#include` lines, for the registration file."),
+        **dict.fromkeys(("autograd", "full_codegen", "ir_gen"), _AS_SUPPORTED),
+        "non_native": _IGNORED,
+    },
+)
+
+# Selection files
+
+SELECTED = Record(
+    "the settings",
+    {
+        "include_all_overloads": Field(
+            FLAG, "Whether a name without an overload selects them all. It does by default."
+        ),
+        **dict.fromkeys(("name", "is_root_operator", "is_used_for_training", "debug_info"), _IGNORED),
+    },
+)
+
+_NAMES_OR_SETTINGS = either(array(OPERATOR_NAME), mapping_of(SELECTED.schema, matching(_OPERATOR)).schema)
+SELECTION = Record(
+    "the selection file",
+    {
+        "operators": Field(Kind(_NAMES_OR_SETTINGS), "The selected operators."),
+        "include_all_operators": Field(FLAG, "Select every operator."),
+        "kernel_metadata": Field(mapping_of({}), "For an operator or a kernel, the dtypes to build."),
+        "include_all_non_op_selectives": Field(FLAG, "Build every dtype."),
+        **dict.fromkeys(("debug_info", "et_kernel_metadata", "custom_classes", "build_features"), _IGNORED),
+    },
+)
