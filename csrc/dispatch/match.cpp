@@ -1,9 +1,14 @@
-// The walk over a call's tensors, and the rules for dtypes and memory. Shapes are in match_shapes.h.
+// Matches a call against its operator's declaration. One walk serves real tensors and traced ones with symbolic sizes.
+//
+// The walk visits each declared tensor in order. The first use of a dtype's or a dimension's name binds it, and each
+// later use must agree. A size such as `H*D` is solved if one name in it is unknown, and else waits for another pass.
 #include <opmux/detail/match.h>
 #include <opmux/detail/trace.h>
 
+#include <algorithm>
+
+#include "../core/evaluate.h"
 #include "kernel.h"
-#include "match_shapes.h"
 
 namespace opmux::detail {
 namespace {
@@ -56,7 +61,133 @@ OPMUX_DETAIL_INLINE void check_memory(const DeclaredTensor& declared, const Tens
               declared.alignment, ", expected an aligned tensor");
 }
 
+/// A name has no value if it stands only in an empty list, or in a product with zero.
+[[noreturn]] OPMUX_DETAIL_COLD void fail_undetermined(const char* name) {
+  fail("these arguments do not determine ", name);
+}
+
+bool mentions(const Expression& size, int64_t dimension) {
+  return std::any_of(size.begin(), size.end(),
+                     [&](const Expression& node) { return node.is_name() && node.integer == dimension; });
+}
+
 }  // namespace
+
+// Shapes
+
+template <class Sizes>
+OPMUX_DETAIL_INLINE bool Match::match_shape(const DeclaredShape& shape, Sizes sizes, Source source) {
+  const size_t named = shape.sizes.size();
+  if (shape.ellipsis < 0 ? sizes.size() != named : sizes.size() < named) return false;
+  const size_t leading = sizes.size() - named;
+  if (shape.ellipsis >= 0 && !match_leading(Sizes(sizes.data() + shape.ellipsis, leading), source)) return false;
+  for (size_t i = 0; i < named; ++i) {
+    const size_t position = static_cast<int64_t>(i) < shape.ellipsis ? i : i + leading;
+    if (!match_size(*shape.sizes.data()[i], sizes.data()[position], source)) return false;
+  }
+  return true;
+}
+
+template <class Sizes>
+bool Match::match_leading(Sizes sizes, Source source) {
+  if (!leading_.is_bound()) {
+    for (const Dim size : sizes) leading_.value.push_back(size);
+    leading_.source = source;
+    return true;
+  }
+  if (sizes.size() != leading_.value.size()) return false;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (!expect(leading_.value.data()[i] == sizes.data()[i])) return false;
+  }
+  return true;
+}
+
+OPMUX_DETAIL_INLINE bool Match::match_size(const Expression& size, Dim actual, Source source) {
+  if (!size.is_name()) return match_arithmetic(size, actual, source);
+  Binding<Dim>& dimension = dimensions_.data()[size.integer];
+  if (dimension.is_bound()) return expect(dimension.value == actual);
+  dimension = {actual, source};
+  can_resume_ |= postponed_ != nullptr;
+  return true;
+}
+
+/// The bound dimensions, and perhaps a trial value for the one that is not bound.
+class Match::Dimensions final : public Scope {
+ public:
+  explicit Dimensions(const Match& match, std::optional<int64_t> trial = std::nullopt) : match_(match), trial_(trial) {}
+
+  Number value_of(int64_t name) const override {
+    const Binding<Dim>& dimension = match_.dimensions_.data()[name];
+    if (dimension.is_bound()) return {dimension.value};
+    if (!trial_) fail_undetermined(match_.declaration_.dimensions[name].name);
+    return {*trial_};
+  }
+
+ private:
+  const Match& match_;
+  std::optional<int64_t> trial_;
+};
+
+OPMUX_DETAIL_INLINE Dim Match::value_of(const Expression& size) const {
+  // Most sizes are a bare name or number, which need no call of the evaluator.
+  if (size.is_name()) return Dimensions(*this).value_of(size.integer).integer;
+  return size.kind == Expression::Kind::Integer ? size.integer : evaluate(size, Dimensions(*this)).integer;
+}
+
+[[gnu::noinline]] bool Match::match_arithmetic(const Expression& size, Dim actual, Source source) {
+  const auto is_unknown = [&](const Expression& node) {
+    return node.is_name() && !dimensions_[node.integer].is_bound();
+  };
+  const Expression* unknown = std::find_if(size.begin(), size.end(), is_unknown);
+  if (unknown == size.end()) return expect(value_of(size) == actual);
+  if (unknown->kind == Expression::Kind::LinearName && std::none_of(unknown + 1, size.end(), is_unknown)) {
+    return solve(size, *unknown, actual, source);
+  }
+  postponed_ = &size;
+  return true;
+}
+
+/// The size is `slope * unknown + offset`, and its values at 0 and 1 give those two.
+bool Match::solve(const Expression& size, const Expression& unknown, Dim actual, Source source) {
+  const Dim offset = evaluate(size, Dimensions(*this, 0)).integer;
+  const Dim slope = evaluate(size, Dimensions(*this, 1)).integer - offset;
+  if (!expect(slope != 0)) return expect(actual == offset);
+  if (!expect((actual - offset) % slope == 0)) return false;
+  const Dim value = (actual - offset) / slope;
+  return expect(value >= 0) && match_size(unknown, value, source);
+}
+
+OPMUX_DETAIL_INLINE DimVector Match::sizes_of(const DeclaredShape& shape) const {
+  DimVector sizes;
+  for (size_t i = 0; i <= shape.sizes.size(); ++i) {
+    if (static_cast<int64_t>(i) == shape.ellipsis) {
+      if (!leading_.is_bound()) fail_undetermined("...");
+      for (const Dim size : leading_.value) sizes.push_back(size);
+    }
+    if (i < shape.sizes.size()) sizes.push_back(value_of(*shape.sizes[i]));
+  }
+  return sizes;
+}
+
+/// Such as "[K, N] with K = 4 (from a)": the shape, and those of its names that others than `source` have bound.
+OPMUX_DETAIL_COLD std::string Match::describe(const DeclaredShape& shape, Source source) const {
+  std::string values;
+  const auto add = [&](const char* name, const auto& binding) {
+    const Source from = binding.source;
+    if (!binding.is_bound() || (from.name == source.name && from.item == source.item)) return;
+    values += concat(values.empty() ? " with " : ", ", name, " = ", binding.value);
+    if (from.name != name) values += concat(" (from ", from, ")");
+  };
+  if (shape.ellipsis >= 0) add("...", leading_);
+  for (size_t i = 0; i < dimensions_.size(); ++i) {
+    bool is_used = false;
+    for (const Expression* size : shape.sizes) is_used |= mentions(*size, static_cast<int64_t>(i));
+    if (is_used) add(declaration_.dimensions[i].name, dimensions_[i]);
+  }
+  return shape.text + values;
+}
+
+// The walk over the arguments, dtypes and outputs
 
 Match::Match(const Operator& op, Span<const Value> arguments, Span<const KernelDTypes> kernel)
     : declaration_(*op.schema().declaration), kernel_(kernel) {
@@ -97,7 +228,7 @@ OPMUX_DETAIL_INLINE void Match::match_all(Span<const DeclaredTensor> declared, S
       });
     }
   } while (OPMUX_DETAIL_UNLIKELY(can_resume_));
-  if (OPMUX_DETAIL_UNLIKELY(postponed_ != nullptr)) evaluate(*postponed_);  // which throws, and names what it lacks
+  if (OPMUX_DETAIL_UNLIKELY(postponed_ != nullptr)) value_of(*postponed_);  // throws, and names the unknown
 }
 
 template <class AnyTensor>

@@ -11,6 +11,7 @@
 namespace opmux {
 
 enum class DType : uint8_t {
+  // clang-format off: `dev.py derive` writes the dtypes
   Bool,
   UInt8,
   UInt16,
@@ -32,41 +33,76 @@ enum class DType : uint8_t {
   Float8E5M2,
   Float8E5M2FNUZ,
   Float8E8M0FNU,
+  // clang-format on
 };
+
+namespace detail {
+
+// clang-format off: `dev.py derive` writes the dtype count
+inline constexpr int kDTypeCount = 21;
+// clang-format on
+
+/// A row of the table in the generator's model/dtypes.py, which describes the fields.
+struct DTypeInfo {
+  /// In the order of promotion.
+  enum Category : uint8_t { Bool, Integer, Float, Complex };
+
+  const char* name;
+  Category category;
+  uint8_t size;
+  uint8_t dlpack_code;
+  const char* scalar_type;
+  double tolerance;
+
+  /// A switch and not an array, since device code cannot index an array of the host's.
+  static constexpr DTypeInfo of(DType dtype) {
+    switch (dtype) {
+        // clang-format off: `dev.py derive` writes the dtype facts
+        case DType::Bool: return {"bool", Bool, 1, 6, "Bool", 0};
+        case DType::UInt8: return {"uint8", Integer, 1, 1, "Byte", 0};
+        case DType::UInt16: return {"uint16", Integer, 2, 1, "UInt16", 0};
+        case DType::UInt32: return {"uint32", Integer, 4, 1, "UInt32", 0};
+        case DType::UInt64: return {"uint64", Integer, 8, 1, "UInt64", 0};
+        case DType::Int8: return {"int8", Integer, 1, 0, "Char", 0};
+        case DType::Int16: return {"int16", Integer, 2, 0, "Short", 0};
+        case DType::Int32: return {"int32", Integer, 4, 0, "Int", 0};
+        case DType::Int64: return {"int64", Integer, 8, 0, "Long", 0};
+        case DType::Float16: return {"float16", Float, 2, 2, "Half", 0.005};
+        case DType::BFloat16: return {"bfloat16", Float, 2, 4, "BFloat16", 0.02};
+        case DType::Float32: return {"float32", Float, 4, 2, "Float", 0.0001};
+        case DType::Float64: return {"float64", Float, 8, 2, "Double", 1e-10};
+        case DType::Complex32: return {"complex32", Complex, 4, 5, "ComplexHalf", 0.005};
+        case DType::Complex64: return {"complex64", Complex, 8, 5, "ComplexFloat", 0.0001};
+        case DType::Complex128: return {"complex128", Complex, 16, 5, "ComplexDouble", 1e-10};
+        case DType::Float8E4M3FN: return {"float8_e4m3fn", Float, 1, 10, "Float8_e4m3fn", 0.125};
+        case DType::Float8E4M3FNUZ: return {"float8_e4m3fnuz", Float, 1, 11, "Float8_e4m3fnuz", 0.125};
+        case DType::Float8E5M2: return {"float8_e5m2", Float, 1, 12, "Float8_e5m2", 0.25};
+        case DType::Float8E5M2FNUZ: return {"float8_e5m2fnuz", Float, 1, 13, "Float8_e5m2fnuz", 0.25};
+        case DType::Float8E8M0FNU: return {"float8_e8m0fnu", Float, 1, 14, "Float8_e8m0fnu", 0};
+        // clang-format on
+    }
+    return {"an unknown dtype", Integer, 1, 0, "", 0};
+  }
+};
+
+}  // namespace detail
 
 /// The name that NumPy and torch use, such as "float32".
 OPMUX_API std::string_view to_string(DType dtype);
 OPMUX_API std::optional<DType> parse_dtype(std::string_view name);
 
-constexpr bool is_integral(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::Int64; }
-constexpr bool is_complex(DType dtype) { return dtype >= DType::Complex32 && dtype <= DType::Complex128; }
-constexpr bool is_floating_point(DType dtype) { return dtype >= DType::Float16 && !is_complex(dtype); }
+constexpr bool is_integral(DType dtype) { return detail::DTypeInfo::of(dtype).category == detail::DTypeInfo::Integer; }
+constexpr bool is_complex(DType dtype) { return detail::DTypeInfo::of(dtype).category == detail::DTypeInfo::Complex; }
+constexpr bool is_floating_point(DType dtype) {
+  return detail::DTypeInfo::of(dtype).category == detail::DTypeInfo::Float;
+}
 
 /// Bytes in one element.
-constexpr int64_t element_size(DType dtype) {
-  switch (dtype) {
-    case DType::UInt16:
-    case DType::Int16:
-    case DType::Float16:
-    case DType::BFloat16: return 2;
-    case DType::UInt32:
-    case DType::Int32:
-    case DType::Float32:
-    case DType::Complex32: return 4;
-    case DType::UInt64:
-    case DType::Int64:
-    case DType::Float64:
-    case DType::Complex64: return 8;
-    case DType::Complex128: return 16;
-    default: return 1;
-  }
-}
+constexpr int64_t element_size(DType dtype) { return detail::DTypeInfo::of(dtype).size; }
 
 namespace detail {
 
-inline constexpr int kDTypeCount = static_cast<int>(DType::Float8E8M0FNU) + 1;
-
-// Recognised by its members, so that <complex> stays out and the GPU toolkits' complex classes count too.
+// A complex type is recognised by its members. So <complex> is not needed, and the GPU toolkits' classes count too.
 template <class T, class = void>
 inline constexpr bool kIsComplex = false;
 template <class T>

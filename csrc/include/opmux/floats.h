@@ -38,4 +38,41 @@ using Float8E4M3FNUZ = detail::Float8<DType::Float8E4M3FNUZ, 3, 8, detail::Speci
 using Float8E5M2FNUZ = detail::Float8<DType::Float8E5M2FNUZ, 2, 16, detail::Specials::UnsignedZero>;
 using Float8E8M0FNU = detail::NarrowFloat<DType::Float8E8M0FNU, detail::ExponentFormat>;
 
+namespace detail {
+
+/// Calls `visit` with a value of the dtype's C++ type, or for a complex dtype, of the type of its two parts.
+template <class Visit>
+auto visit_real_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    // NOLINTBEGIN(bugprone-branch-clone)
+    // clang-format off: `dev.py derive` writes the real types
+    case DType::Bool: return visit(bool());
+    case DType::UInt8: return visit(uint8_t());
+    case DType::UInt16: return visit(uint16_t());
+    case DType::UInt32: return visit(uint32_t());
+    case DType::UInt64: return visit(uint64_t());
+    case DType::Int8: return visit(int8_t());
+    case DType::Int16: return visit(int16_t());
+    case DType::Int32: return visit(int32_t());
+    case DType::Int64: return visit(int64_t());
+    case DType::Float16: return visit(Float16());
+    case DType::BFloat16: return visit(BFloat16());
+    case DType::Float32: return visit(float());
+    case DType::Float64: return visit(double());
+    case DType::Complex32: return visit(Float16());
+    case DType::Complex64: return visit(float());
+    case DType::Complex128: return visit(double());
+    case DType::Float8E4M3FN: return visit(Float8E4M3FN());
+    case DType::Float8E4M3FNUZ: return visit(Float8E4M3FNUZ());
+    case DType::Float8E5M2: return visit(Float8E5M2());
+    case DType::Float8E5M2FNUZ: return visit(Float8E5M2FNUZ());
+    case DType::Float8E8M0FNU: return visit(Float8E8M0FNU());
+      // clang-format on
+      // NOLINTEND(bugprone-branch-clone)
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace detail
+
 }  // namespace opmux

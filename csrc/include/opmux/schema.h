@@ -18,6 +18,7 @@ struct Type {
   enum class Kind : uint8_t {
     Optional,
     List,
+    // clang-format off: `dev.py derive` writes the kinds
     Tensor,
     Int,
     SymInt,
@@ -33,6 +34,7 @@ struct Type {
     Generator,
     Storage,
     Stream,
+    // clang-format on
   };
 
   Kind kind;
@@ -49,6 +51,64 @@ struct Type {
 OPMUX_API std::string to_string(const Type& type);
 
 namespace detail {
+
+/// A row of the table in the generator's model/types.py.
+struct KindInfo {
+  std::string_view spelling;
+  std::string_view cpp_type;
+  /// PyTorch's names for the values of an enumeration that is boxed as an integer. Empty for any other kind.
+  Span<const std::string_view> enumerators;
+};
+
+// clang-format off: `dev.py derive` writes the enumerator names
+inline constexpr std::string_view kLayoutNames[] = {
+    "strided",
+    "sparse_coo",
+    "sparse_csr",
+    "_mkldnn",
+    "sparse_csc",
+    "sparse_bsr",
+    "sparse_bsc",
+    "jagged",
+};
+inline constexpr std::string_view kMemoryFormatNames[] = {
+    "contiguous_format",
+    "preserve_format",
+    "channels_last",
+    "channels_last_3d",
+};
+inline constexpr std::string_view kQSchemeNames[] = {
+    "per_tensor_affine",
+    "per_channel_affine",
+    "per_tensor_symmetric",
+    "per_channel_symmetric",
+    "per_channel_affine_float_qparams",
+};
+// clang-format on
+
+constexpr KindInfo info_of(Type::Kind kind) {
+  using Kind = Type::Kind;
+  switch (kind) {
+      // clang-format off: `dev.py derive` writes the kind facts
+      case Kind::Tensor: return {"Tensor", "Tensor", {}};
+      case Kind::Int: return {"int", "int64_t", {}};
+      case Kind::SymInt: return {"SymInt", "int64_t", {}};
+      case Kind::Float: return {"float", "double", {}};
+      case Kind::Bool: return {"bool", "bool", {}};
+      case Kind::String: return {"str", "std::string", {}};
+      case Kind::Scalar: return {"Scalar", "Scalar", {}};
+      case Kind::DType: return {"ScalarType", "DType", {}};
+      case Kind::Device: return {"Device", "Device", {}};
+      case Kind::Layout: return {"Layout", "Layout", kLayoutNames};
+      case Kind::MemoryFormat: return {"MemoryFormat", "MemoryFormat", kMemoryFormatNames};
+      case Kind::QScheme: return {"QScheme", "QScheme", kQSchemeNames};
+      case Kind::Generator: return {"Generator", "Generator", {}};
+      case Kind::Storage: return {"Storage", "Storage", {}};
+      case Kind::Stream: return {"Stream", "Stream", {}};
+    // clang-format on
+    default: return {};
+  }
+}
 
 struct Declaration;
 struct Traced;
@@ -71,13 +131,13 @@ struct Adapters {
   ErasedFunction (*boxing_function)();
 };
 
-/// For backends in other libraries, and for tracers.
+/// How a backend in another library, or a tracer, reaches an operator's shape function.
 struct ShapeFunction {
   ErasedFunction (*get)();
   void (*trace)(ErasedFunction function, Meta& meta, const Traced* const* inputs);
 };
 
-/// What sets an operator apart. A value may hold several.
+/// Flags of an operator.
 enum class Trait : uint32_t {
   /// Some form is tagged `pointwise`, so an output may be exactly any input.
   Pointwise = 1U << 0U,
@@ -145,7 +205,7 @@ struct Schema {
   const detail::Declaration* declaration;
   /// For a form that `autogen` made, the name of the form that it calls.
   const char* derived_from;
-  /// Its `tags`, with those of the form whose kernel it runs, and a comma between them.
+  /// The operator's `tags`, and those of the form whose kernel it runs, separated by commas.
   const char* tags;
 
   constexpr bool has(detail::Trait trait) const { return (traits | trait) == traits; }

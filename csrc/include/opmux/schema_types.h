@@ -6,8 +6,23 @@
 namespace opmux {
 
 // The enumerators have PyTorch's values.
-enum class Layout : uint8_t { Strided, SparseCoo, SparseCsr, Mkldnn, SparseCsc, SparseBsr, SparseBsc, Jagged };
-enum class MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+// clang-format off: `dev.py derive` writes the enumerations
+enum class Layout : uint8_t {
+  Strided,
+  SparseCoo,
+  SparseCsr,
+  Mkldnn,
+  SparseCsc,
+  SparseBsr,
+  SparseBsc,
+  Jagged,
+};
+enum class MemoryFormat : uint8_t {
+  Contiguous,
+  Preserve,
+  ChannelsLast,
+  ChannelsLast3d,
+};
 enum class QScheme : uint8_t {
   PerTensorAffine,
   PerChannelAffine,
@@ -15,6 +30,7 @@ enum class QScheme : uint8_t {
   PerChannelSymmetric,
   PerChannelAffineFloatQParams,
 };
+// clang-format on
 
 // Addresses whose meaning is agreed between the caller and the kernel.
 enum class Generator : uintptr_t {};

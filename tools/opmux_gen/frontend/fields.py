@@ -7,14 +7,14 @@ The schemas refer to the dispatch keys by `defined()`, since a backend file can 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, META, ROCM
-from ..model.diagnostics import InputError
+from ..model.diagnostics import InputError, suggest
+from ..model.dtypes import DTYPES, SPELLINGS
 from ..model.expression import Number
 from ..model.heuristics import Condition, CppName
-from ..model.types import ENUMERATORS
 from .limits import MAX_ALIGNMENT
-from .syntax.dtypes import SYNONYMS, read_dtype
 from .syntax.expression import parse_condition
 from .yaml.kinds import (
     ANY_TEXT,
@@ -50,8 +50,14 @@ _ALIGNMENTS = {str(1 << power): 1 << power for power in range(MAX_ALIGNMENT.bit_
 _OPERATOR = rf"\s*(?:{IDENTIFIER}\s*::\s*)?{IDENTIFIER}(?:\s*\.\s*{IDENTIFIER})?\s*"
 
 
-def dtype_list(without: str = "") -> JsonSchema:
-    names = [name for name in (*ENUMERATORS["DType"], *SYNONYMS) if name != without]
+def read_dtype(word: Scalar, other_names: Iterable[str] = ()) -> str:
+    """`other_names` are what else the word could have meant. An error may suggest one."""
+    if word.text not in SPELLINGS:
+        raise InputError(word.location, f"unknown dtype `{word.text}`{suggest(word.text, (*DTYPES, *other_names))}")
+    return SPELLINGS[word.text]
+
+
+def dtype_list(names: list[str]) -> JsonSchema:
     return words(either({"enum": names}, with_commas("|".join(names))), may_be_empty=False).schema
 
 
@@ -112,7 +118,7 @@ _LOOKUP_NAME = Kind(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]
 
 # Operator files. A field of ENTRY that has the name of an attribute of Operator sets that attribute.
 
-_DTYPE_OR_NAME = either({"enum": list(ENUMERATORS["DType"])}, with_commas(IDENTIFIER))
+_DTYPE_OR_NAME = either({"enum": list(DTYPES)}, with_commas(IDENTIFIER))
 _SIZE = either({"type": "integer", "minimum": 0}, {"type": ["string", "boolean"]})
 TENSOR = Record(
     "the description",
@@ -193,7 +199,7 @@ ENTRY = Record(
 # Heuristics files
 
 _ROW_DTYPES = converted(
-    Kind(dtype_list(), _read_alternatives), lambda names: tuple(dict.fromkeys(map(read_dtype, names)))
+    Kind(dtype_list(list(SPELLINGS)), _read_alternatives), lambda names: tuple(dict.fromkeys(map(read_dtype, names)))
 )
 ROW = Record(
     "the row",

@@ -7,15 +7,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostics, suggest
+from ..model.dtypes import DTYPES, SPELLINGS
 from ..model.library import Library
 from ..model.operator import Reference
 from ..model.schema import OperatorName
-from .fields import SELECTED, SELECTION
+from .fields import SELECTED, SELECTION, read_dtype
 from .operators.catalogue import Catalogue
-from .syntax.dtypes import read_scalar_type
 from .syntax.schema import parse_reference
 from .yaml.nodes import Mapping, Node, Scalar, Sequence
 from .yaml.reader import read_yaml
+
+_SCALAR_TYPES = SPELLINGS | {dtype.scalar_type.lower(): name for name, dtype in DTYPES.items()}
 
 
 class _Choice(NamedTuple):
@@ -70,7 +72,7 @@ class SelectiveBuilder:
                     message = "has no effect with `include_all_operators` or `include_all_non_op_selectives`"
                     self._diagnostics.warning(tag.location, f"the list of dtypes for `{tag.text}` {message}")
                 else:
-                    listed = frozenset(map(read_scalar_type, dtypes.as_words(f"the dtypes of `{tag.text}`")))
+                    listed = frozenset(map(_scalar_type, dtypes.as_words(f"the dtypes of `{tag.text}`")))
                     selected |= {name: listed.union(selected.get(name, ())) for name in tagged[tag.text]}
         return selected
 
@@ -99,6 +101,11 @@ class SelectiveBuilder:
     def _choose(self, name: Scalar, settings: Mapping) -> None:
         all_overloads = SELECTED.read(settings, self._diagnostics).get("include_all_overloads", True)
         self._choices.append(_Choice(parse_reference(name, ""), all_overloads))
+
+
+def _scalar_type(word: Scalar) -> str:
+    """PyTorch's files spell dtypes as c10::ScalarType does, such as `Float` and `ComplexDouble`."""
+    return _SCALAR_TYPES.get(word.text.lower()) or read_dtype(word)
 
 
 def _tagged_operators(library: Library) -> dict[str, set[OperatorName]]:

@@ -1,1 +1,1 @@
-"""Reads what other tools take, for `opmux import`. cpp_tokens.py scans C++, and torch_library.py finds operators in it."""
+"""Reads other tools' input for `opmux import`. cpp_tokens.py scans C++, and torch_library.py finds its operators."""

@@ -1,1 +1,1 @@
-"""JSON Schemas of our YAML files, for editors. The .json files here are what documents.py gives."""
+"""JSON Schemas of our YAML files, for editors. `dev.py derive` writes the .json files here with documents.py."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..frontend import fields
 from ..frontend.yaml.kinds import BOOLEAN, JsonSchema, array, either, identifier, in_any_case, with_commas
 from ..model.backend import DEVICE_KEYS, KEY_SYNONYMS, KNOWN_KEYS, ROCM
+from ..model.dtypes import DTYPES, SPELLINGS
 
 
 def json_schema(kind: str, added_keys: Sequence[str] = ()) -> str:
@@ -23,7 +24,7 @@ def _document(kind: str, added_keys: Sequence[str]) -> tuple[JsonSchema, dict[st
     if kind == "operators":
         keys = sorted({*KNOWN_KEYS, *KEY_SYNONYMS, *added_keys})
         return array(fields.ENTRY.schema), {
-            "dtypes": fields.dtype_list(without="complex32"),
+            "dtypes": fields.dtype_list([spelling for spelling, name in SPELLINGS.items() if DTYPES[name].cpp_type]),
             "kernel": identifier("::").schema,
             "keys": either({"enum": [*added_keys, ROCM]}, with_commas("|".join(keys))),  # the `enum` is for completion
         }

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from .dtypes import in_runtime_order
 from .expression import Expression, names_in
-from .types import ENUMERATORS
 
 ALL_BACKENDS = ""
 
@@ -99,10 +99,6 @@ class Declaration(NamedTuple):
 
     def __str__(self) -> str:
         return "\n".join(map(str, (*self.tensors, *self.parameters)))
-
-
-def in_runtime_order(dtypes: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(dtypes), key=ENUMERATORS["DType"].index))
 
 
 def _either(choices: tuple[str, ...]) -> str:

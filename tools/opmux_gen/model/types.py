@@ -1,44 +1,58 @@
-"""The types of a schema. Each prints as a schema spells it."""
+"""The types of a schema. `dev.py derive` writes the runtime's lists from the table of their kinds."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
-# Each spelling, and the kind of value that it stands for at run time.
-KINDS = {
-    "Tensor": "Tensor",
-    "int": "Int",
-    "DeviceIndex": "Int",
-    "SymInt": "SymInt",
-    "float": "Float",
-    "SymFloat": "Float",
-    "bool": "Bool",
-    "SymBool": "Bool",
-    "str": "String",
-    "Dimname": "String",
-    "Scalar": "Scalar",
-    "complex": "Scalar",
-    "ScalarType": "DType",
-    "Device": "Device",
-    "Layout": "Layout",
-    "MemoryFormat": "MemoryFormat",
-    "QScheme": "QScheme",
-    "Generator": "Generator",
-    "Storage": "Storage",
-    "ConstQuantizerPtr": "Storage",
-    "Stream": "Stream",
-}
+from .dtypes import DTYPES
 
-# The values of the enumerated kinds, in the order of the runtime's enumerators.
-ENUMERATORS = {
-    "DType": (
-        *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
-        *("float16", "bfloat16", "float32", "float64", "complex32", "complex64", "complex128"),
-        *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
-    ),
-    "Layout": ("strided", "sparse_coo", "sparse_csr", "_mkldnn", "sparse_csc", "sparse_bsr", "sparse_bsc", "jagged"),
-    "MemoryFormat": ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d"),
-}
+
+class Kind(NamedTuple):
+    """A kind of value at run time."""
+
+    name: str
+    """Its name in `opmux::Type::Kind`."""
+    spellings: tuple[str, ...]
+    """How schemas spell it. The runtime prints the first."""
+    cpp_type: str
+    """The type of a result."""
+    python_type: str
+    """The built-in type of a result in Python. Empty for a tensor, whose type is the caller's."""
+    values: Mapping[str, str] = MappingProxyType({})
+    """For an enumeration: PyTorch's name for each value, in its order, and the C++ enumerator."""
+
+
+_LAYOUTS = {"strided": "Strided", "sparse_coo": "SparseCoo", "sparse_csr": "SparseCsr", "_mkldnn": "Mkldnn"}
+_LAYOUTS |= {"sparse_csc": "SparseCsc", "sparse_bsr": "SparseBsr", "sparse_bsc": "SparseBsc", "jagged": "Jagged"}
+_FORMATS = {"contiguous_format": "Contiguous", "preserve_format": "Preserve"}
+_FORMATS |= {"channels_last": "ChannelsLast", "channels_last_3d": "ChannelsLast3d"}
+_QSCHEMES = {"per_tensor_affine": "PerTensorAffine", "per_channel_affine": "PerChannelAffine"}
+_QSCHEMES |= {"per_tensor_symmetric": "PerTensorSymmetric", "per_channel_symmetric": "PerChannelSymmetric"}
+_QSCHEMES |= {"per_channel_affine_float_qparams": "PerChannelAffineFloatQParams"}
+
+# The position in this table is the enumerator's value, so a new kind goes last.
+_TABLE = (
+    Kind("Tensor", ("Tensor",), "opmux::Tensor", ""),
+    Kind("Int", ("int", "DeviceIndex"), "int64_t", "int"),
+    Kind("SymInt", ("SymInt",), "int64_t", "int"),
+    Kind("Float", ("float", "SymFloat"), "double", "float"),
+    Kind("Bool", ("bool", "SymBool"), "bool", "bool"),
+    Kind("String", ("str", "Dimname"), "std::string", "str"),
+    Kind("Scalar", ("Scalar", "complex"), "opmux::Scalar", "complex"),
+    Kind("DType", ("ScalarType",), "opmux::DType", "str", {name: each.enumerator for name, each in DTYPES.items()}),
+    Kind("Device", ("Device",), "opmux::Device", "str"),
+    Kind("Layout", ("Layout",), "opmux::Layout", "str", _LAYOUTS),
+    Kind("MemoryFormat", ("MemoryFormat",), "opmux::MemoryFormat", "str", _FORMATS),
+    Kind("QScheme", ("QScheme",), "opmux::QScheme", "str", _QSCHEMES),
+    Kind("Generator", ("Generator",), "opmux::Generator", "int"),
+    Kind("Storage", ("Storage", "ConstQuantizerPtr"), "opmux::Storage", "int"),
+    Kind("Stream", ("Stream",), "opmux::Stream", "int"),
+)
+KINDS = {kind.name: kind for kind in _TABLE}
+SPELLINGS = {spelling: kind.name for kind in _TABLE for spelling in kind.spellings}
+"""Each spelling of a type, and its kind."""
 
 
 class BaseType(NamedTuple):
@@ -46,7 +60,7 @@ class BaseType(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return KINDS[self.name]
+        return SPELLINGS[self.name]
 
     @property
     def leaf(self) -> BaseType:

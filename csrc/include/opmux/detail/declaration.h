@@ -1,6 +1,7 @@
 // An operator's `dtypes` and `tensors`, as constant tables. Only the generator parses them; it writes these records.
 #pragma once
 
+#include <opmux/detail/expression.h>
 #include <opmux/dtype.h>
 #include <opmux/span.h>
 
@@ -20,7 +21,7 @@ constexpr DTypeSet dtype_set(DTypes... dtypes) {
 
 constexpr bool contains(DTypeSet set, DType dtype) { return (set & dtype_set(dtype)) != 0; }
 
-/// Not the built-in, which is a library call unless the compiler may assume the instruction. Sets are small.
+/// Sets are small, and __builtin_popcount is a library call unless the compiler may assume the instruction.
 constexpr size_t size_of(DTypeSet set) {
   size_t size = 0;
   for (; set != 0; set &= set - 1) ++size;
@@ -28,17 +29,6 @@ constexpr size_t size_of(DTypeSet set) {
 }
 
 constexpr size_t position_in(DTypeSet set, DType dtype) { return size_of(set & (dtype_set(dtype) - 1)); }
-
-/// An entry of a shape, or a part of one.
-struct Size {
-  enum class Kind : uint8_t { Number, Dimension, Add, Subtract, Multiply, Divide, Remainder };
-
-  Kind kind;
-  /// The number, or an index into Declaration::dimensions.
-  int64_t value;
-  const Size* left;
-  const Size* right;
-};
 
 struct DimensionName {
   const char* name;
@@ -50,28 +40,29 @@ struct DTypeName {
   const char* name;
   /// The `ScalarType` argument that gives its value, or -1.
   int32_t argument;
-  /// What any backend takes.
+  /// The dtypes that at least one backend takes.
   DTypeSet choices;
 };
 
 /// What one backend's kernel takes for one name in `dtypes`.
 struct KernelDTypes {
   DTypeSet declared;
-  /// Those that the selection left in.
+  /// The declared dtypes that the selection left in.
   DTypeSet built;
 };
 
 struct DeclaredShape {
   /// As the YAML has it.
   const char* text;
-  Span<const Size* const> sizes;
+  /// Their names are indices into Declaration::dimensions.
+  Span<const Expression* const> sizes;
   /// How many of the sizes come before `...`, or -1 if there is none.
   int32_t ellipsis;
 };
 
 struct DeclaredTensor {
   const char* name;
-  /// Of the argument, or of the result or structured output.
+  /// The position of the argument, or of the result or structured output.
   uint32_t index;
   /// An index into Declaration::dtypes, or -1 if `dtypes` lists the choices.
   int32_t dtype_name;
@@ -89,7 +80,7 @@ struct Declaration {
   Span<const DimensionName> dimensions;
   /// The kernel's template parameters come first.
   Span<const DTypeName> dtypes;
-  /// Those that are only read come first, so that an output gets the blame for a mismatch.
+  /// The tensors that are only read come first, so that an output gets the blame for a mismatch.
   Span<const DeclaredTensor> arguments;
   Span<const DeclaredTensor> results;
   /// The selection files.

@@ -18,8 +18,8 @@ namespace opmux::detail {
 
 struct Traced;
 
-/// `arguments` are in the order of the schema. Those that the declaration does not name may be None, or left off the
-/// end.
+/// The values that one call gives to the names in a declaration. `arguments` are in the order of the schema. An
+/// argument that the declaration does not name may be None, or left off the end.
 class Match {
  public:
   /// Throws for arguments that do not fit. `kernel` has an entry for each template parameter of the kernel.
@@ -32,7 +32,7 @@ class Match {
   size_t instance() const { return instance_; }
   /// Sets each output that the arguments determine.
   OPMUX_API void set_outputs(Meta& meta) const;
-  /// For results that other code made: a kernel, or a shape function.
+  /// Checks the results that a kernel or a shape function made.
   OPMUX_API void check_results(Span<const Value> results);
   void check_results(Span<const Traced> results);
   /// The dimensions that have a value.
@@ -57,6 +57,8 @@ class Match {
     Source source;
   };
 
+  class Dimensions;
+
   template <class Boxed>
   void bind_arguments(Span<const Boxed> arguments);
   template <class Boxed>
@@ -74,13 +76,10 @@ class Match {
   bool match_shape(const DeclaredShape& shape, Sizes sizes, Source source);
   template <class Sizes>
   bool match_leading(Sizes sizes, Source source);
-  bool match_size(const Size& size, Dim actual, Source source);
-  bool match_arithmetic(const Size& size, Dim actual, Source source);
-  bool postpone(const Size& size);
-  bool solve(const Size& size, Dim value, Source source);
-  int count_unknowns(const Size& size) const;
-  Dim evaluate(const Size& size) const;
-  Dim evaluate_arithmetic(const Size& size) const;
+  bool match_size(const Expression& size, Dim actual, Source source);
+  bool match_arithmetic(const Expression& size, Dim actual, Source source);
+  bool solve(const Expression& size, const Expression& unknown, Dim actual, Source source);
+  Dim value_of(const Expression& size) const;
   DimVector sizes_of(const DeclaredShape& shape) const;
   std::string describe(const DeclaredShape& shape, Source source) const;
 
@@ -90,8 +89,8 @@ class Match {
   SmallVector<Binding<Dim>, 8> dimensions_;
   Binding<DimVector> leading_;
   size_t instance_ = 0;
-  /// A size that was passed over for want of a value, and whether a value was found after that.
-  const Size* postponed_ = nullptr;
+  /// A size that could not be matched yet because a name had no value, and whether a name has got one since.
+  const Expression* postponed_ = nullptr;
   bool can_resume_ = false;
 };
 
@@ -171,14 +170,14 @@ Return unpack_results([[maybe_unused]] std::vector<Tensor>&& results, std::index
   return Return(std::move(results[I])...);
 }
 
-/// Behind `<name>_inputs`.
+/// Implements `<name>_inputs`.
 template <class... Arguments>
 __attribute__((noinline)) KernelInputs inputs_of(NamedOperator& op, Span<const NamedScalar> more,
                                                  const Arguments&... arguments) {
   return declared_inputs(op.get(), std::initializer_list<Value>{borrow(arguments)...}, more);
 }
 
-/// Behind `<name>_results`.
+/// Implements `<name>_results`.
 template <class Return, class... Arguments>
 __attribute__((noinline)) Return results_of(NamedOperator& op, const Arguments&... arguments) {
   return unpack_results<Return>(declared_results(op.get(), std::initializer_list<Value>{borrow(arguments)...}),

@@ -17,12 +17,13 @@ inline constexpr const char* kTypeName = nullptr;
   template <>                        \
   inline constexpr const char* kTypeName<type> = #type
 OPMUX_DETAIL_TYPE_NAME(void);
-OPMUX_DETAIL_TYPE_NAME(bool);
+OPMUX_DETAIL_TYPE_NAME(std::string_view);
+// clang-format off: `dev.py derive` writes the type names
+OPMUX_DETAIL_TYPE_NAME(Tensor);
 OPMUX_DETAIL_TYPE_NAME(int64_t);
 OPMUX_DETAIL_TYPE_NAME(double);
+OPMUX_DETAIL_TYPE_NAME(bool);
 OPMUX_DETAIL_TYPE_NAME(std::string);
-OPMUX_DETAIL_TYPE_NAME(std::string_view);
-OPMUX_DETAIL_TYPE_NAME(Tensor);
 OPMUX_DETAIL_TYPE_NAME(Scalar);
 OPMUX_DETAIL_TYPE_NAME(DType);
 OPMUX_DETAIL_TYPE_NAME(Device);
@@ -32,6 +33,7 @@ OPMUX_DETAIL_TYPE_NAME(QScheme);
 OPMUX_DETAIL_TYPE_NAME(Generator);
 OPMUX_DETAIL_TYPE_NAME(Storage);
 OPMUX_DETAIL_TYPE_NAME(Stream);
+// clang-format on
 #undef OPMUX_DETAIL_TYPE_NAME
 
 template <class T>

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ...lower.instances import dtype_set
 from ...lower.literals import number_literal, string_literal
-from ...model.declaration import Declaration, DeclaredTensor, Shape, Size
+from ...model.declaration import Declaration, DeclaredTensor, Shape
+from ...model.expression import Expression, solvable_names
 from ...model.library import Library
 from ...model.schema import Schema
+from .expressions import NODE, expression_nodes
 from .text import Constants
 
-_KINDS = {"+": "Add", "-": "Subtract", "*": "Multiply", "/": "Divide", "%": "Remainder"}
 _ANY_DTYPE = "opmux::detail::kAnyDType"
 
 
@@ -51,15 +52,9 @@ class DeclarationTables:
         return f'{{"{tensor.name}", {index}, {dtype}, {shape}, {memory}}}'
 
     def _shape(self, shape: Shape) -> str:
-        sizes = self._constants.array("const opmux::detail::Size*", "kSizes", list(map(self._size, shape.sizes)))
+        sizes = self._constants.array(f"const {NODE}*", "kSizes", list(map(self._size, shape.sizes)))
         ellipsis = -1 if shape.ellipsis is None else shape.ellipsis
         return self._array("DeclaredShape", [f"{{{string_literal(shape.text)}, {sizes}, {ellipsis}}}"])
 
-    def _size(self, size: Size) -> str:
-        if isinstance(size, int):
-            fields = f"Number, {size}, nullptr, nullptr"
-        elif isinstance(size, str):
-            fields = f"Dimension, {self._dimensions.index(size)}, nullptr, nullptr"
-        else:
-            fields = f"{_KINDS[size.operator]}, 0, {self._size(size.left)}, {self._size(size.right)}"
-        return self._array("Size", [f"{{opmux::detail::Size::Kind::{fields}}}"])
+    def _size(self, size: Expression) -> str:
+        return self._constants.array(NODE, "kSize", expression_nodes(size, self._dimensions, solvable_names(size)))

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from ...model.backend import CPU, CUDA, KEY_SYNONYMS, META, ROCM, SKIPPED_KEYS
 from ...model.declaration import ALL_BACKENDS, Declaration, DeclaredTensor, DTypeParameter, Shape
 from ...model.diagnostics import Diagnostics, InputError, Location, suggest
+from ...model.dtypes import DTYPES, SPELLINGS
 from ...model.expression import Expression, Name, names_in, solvable_names
 from ...model.operator import Operator
 from ...model.schema import Argument, Schema
 from ...model.types import TENSOR, without_optional
 from .. import fields
+from ..fields import read_dtype
 from ..limits import MAX_INSTANCES, MAX_RANK
-from ..syntax.dtypes import is_dtype, read_dtype
 from ..syntax.expression import parse_size
 from ..yaml.nodes import Mapping, Node, Scalar, Sequence, suggest_key
 
@@ -82,7 +83,7 @@ def _read_dtypes(field: Mapping, op: Operator, keys: Collection[str], diagnostic
 
 
 def _check_name(name: Scalar, op: Operator) -> None:
-    if is_dtype(name.as_identifier("a name in `dtypes`")):
+    if name.as_identifier("a name in `dtypes`") in SPELLINGS:
         raise InputError(name.location, f"`{name.text}` is a dtype; choose a name such as `T`")
     for argument in op.schema.arguments:
         if argument.name == name.text and str(without_optional(argument.type)) != "ScalarType":
@@ -95,8 +96,8 @@ def _choices(node: Node) -> tuple[str, ...]:
         dtype = read_dtype(word)
         if dtype in choices:
             raise InputError(word.location, f"`{dtype}` is listed twice")
-        if dtype == "complex32":
-            raise InputError(word.location, "`complex32` has no C++ type for a kernel to be instantiated with")
+        if not DTYPES[dtype].cpp_type:
+            raise InputError(word.location, f"`{dtype}` has no C++ type for a kernel to be instantiated with")
         choices.append(dtype)
     if not choices:
         raise InputError(node.location, "the list of dtypes is empty")
@@ -259,10 +260,10 @@ def _check_bindings(
     for name, key in parameters.items():
         if name not in bindable:
             diagnostics.error(key.location, f"no argument has the dtype `{name}`; say which does under `tensors`")
-    for name, location, in_result, is_a_dtype in uses:
-        if not is_a_dtype and (problem := _why_no_size(name, by_name.get(name), parameters)):
+    for name, location, in_result, is_dtype in uses:
+        if not is_dtype and (problem := _why_no_size(name, by_name.get(name), parameters)):
             diagnostics.error(location, problem)
-        elif name not in bindable and not is_a_dtype:
+        elif name not in bindable and not is_dtype:
             diagnostics.error(location, _why_unbound(name, bindable, uses))
         elif (in_result or name in needed) and name in bindable and name not in always_bound:
             consequence = "no result can depend on it" if in_result else "a call without it could not be checked"

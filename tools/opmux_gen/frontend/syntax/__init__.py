@@ -1,1 +1,1 @@
-"""Recursive-descent parsers for the small languages inside YAML scalars: schemas, expressions and dtype names."""
+"""Recursive-descent parsers for the small languages inside YAML scalars: schemas and expressions."""

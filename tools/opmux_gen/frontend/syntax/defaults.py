@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import re
 
+from ...model import dtypes
 from ...model.schema import Constant, Default
-from ...model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type
+from ...model.types import KINDS, BaseType, ListType, OptionalType, Type
 from ..limits import MAX_DEFAULT_VALUES
 from ..yaml.reader import CURLY_QUOTES
 from .cursor import Cursor, parse_number
-from .dtypes import SYNONYMS
 
 _WORD = re.compile(r"[-+]?[\w.]+(?:(?<=[\d.][eE])[-+]\d+)?", re.ASCII)
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
@@ -22,8 +22,8 @@ _DEVICE = re.compile(r"cpu|meta|cuda(:[0-9]{1,4})?")
 
 _BOOLEANS: dict[str, Constant] = {"True": True, "False": False, "true": True, "false": False}
 _INFINITIES: dict[str, Constant] = {"inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
-_NAMED: dict[str, dict[str, Constant]] = {kind: {name: name for name in names} for kind, names in ENUMERATORS.items()}
-_NAMED["DType"] |= SYNONYMS
+_NAMED: dict[str, dict[str, Constant]] = {name: {value: value for value in kind.values} for name, kind in KINDS.items()}
+_NAMED["DType"] |= dtypes.SPELLINGS
 _NAMED |= {"Bool": _BOOLEANS | {"0": False, "1": True}, "Int": {"Mean": 1, "Sum": 2}}
 _NAMED |= {"Float": _INFINITIES, "Scalar": _BOOLEANS | _INFINITIES}
 

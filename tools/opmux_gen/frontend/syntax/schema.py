@@ -13,7 +13,7 @@ import re
 from ...model.diagnostics import InputError, suggest
 from ...model.operator import Reference
 from ...model.schema import Argument, MarkedType, OperatorName, Return, Schema
-from ...model.types import KINDS, TENSOR, BaseType, ListType, OptionalType, Type
+from ...model.types import SPELLINGS, TENSOR, BaseType, ListType, OptionalType, Type
 from ..limits import MAX_ARGUMENTS, MAX_LIST_SIZE, MAX_TYPE_SUFFIXES
 from ..yaml.nodes import Scalar
 from .cursor import IDENTIFIER, Cursor
@@ -200,7 +200,7 @@ def _base_type(cursor: Cursor) -> BaseType:
     if cursor.sees("..."):
         raise cursor.error("a variable number of arguments is not supported")
     name = cursor.identifier("a type")
-    if name in KINDS:
+    if name in SPELLINGS:
         return BaseType(name)
     if name == "__torch__":
         raise cursor.error("custom classes are not supported", start)
@@ -208,7 +208,7 @@ def _base_type(cursor: Cursor) -> BaseType:
         raise cursor.error(f"`{name}` is a C++ type; in a schema, write `{_CPP_SPELLINGS[name]}`", start)
     if name == "const" or cursor.sees("::"):
         raise cursor.error("this is C++; a schema has types such as `Tensor`, `int[]` and `float?`", start)
-    raise cursor.error(f"unknown type `{name}`{suggest(name, KINDS)}", start)
+    raise cursor.error(f"unknown type `{name}`{suggest(name, SPELLINGS)}", start)
 
 
 def _list_size(cursor: Cursor) -> int | None:
