@@ -3,7 +3,6 @@
 #include <opmux/device_interface.h>
 #include <opmux/dlpack.h>
 
-#include <iterator>
 #include <limits>
 
 namespace opmux {
@@ -12,12 +11,8 @@ namespace {
 using detail::TensorAccess;
 using detail::TensorImpl;
 
-// DLDataTypeCode, in the order of DType's enumerators.
-constexpr uint8_t kTypeCodes[] = {6, 1, 1, 1, 1, 0, 0, 0, 0, 2, 4, 2, 2, 5, 5, 5, 10, 11, 12, 13, 14};
-static_assert(std::size(kTypeCodes) == detail::kDTypeCount);
-
-dlpack::DataType export_dtype(DType dtype) {
-  return {kTypeCodes[static_cast<size_t>(dtype)], static_cast<uint8_t>(8 * element_size(dtype)), 1};
+constexpr dlpack::DataType export_dtype(DType dtype) {
+  return {detail::DTypeInfo::of(dtype).dlpack_code, static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 
 /// Maps a DLPack type code and a size in bytes to a dtype.
@@ -26,7 +21,10 @@ struct DTypeTable {
   static constexpr unsigned kWidths = 32;
 
   constexpr DTypeTable() {
-    for (int i = 0; i < detail::kDTypeCount; ++i) numbers[kTypeCodes[i]][element_size(static_cast<DType>(i))] = i + 1;
+    for (int i = 0; i < detail::kDTypeCount; ++i) {
+      const dlpack::DataType type = export_dtype(static_cast<DType>(i));
+      numbers[type.code][type.bits / 8] = i + 1;
+    }
   }
 
   /// One more than the enumerator, or 0.

@@ -96,15 +96,8 @@ TensorMeta& TensorMeta::operator=(const TensorMeta& other) noexcept {
 
 namespace {
 
-enum class Category : uint8_t { Bool, Integer, Float, Complex };
-
-Category category(DType dtype) {
-  if (dtype == DType::Bool) return Category::Bool;
-  if (is_integral(dtype)) return Category::Integer;
-  return is_complex(dtype) ? Category::Complex : Category::Float;
-}
-
-bool is_float8(DType dtype) { return dtype >= DType::Float8E4M3FN; }
+detail::DTypeInfo::Category category(DType dtype) { return detail::DTypeInfo::of(dtype).category; }
+bool is_float8(DType dtype) { return is_floating_point(dtype) && element_size(dtype) == 1; }
 bool is_wide_unsigned(DType dtype) { return dtype >= DType::UInt16 && dtype <= DType::UInt64; }
 
 DType complex_of(DType real) {

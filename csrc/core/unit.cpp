@@ -3,6 +3,7 @@
 #include "dlpack.cpp"
 #include "dtype.cpp"
 #include "error.cpp"
+#include "evaluate.cpp"
 #include "meta.cpp"
 #include "overlap.cpp"
 #include "process_state.cpp"

@@ -15,19 +15,6 @@ namespace {
 // those stamped with its epoch or a later one, so a call needs no lock and no list of Recorders.
 std::atomic<uint64_t> newest_epoch{0};
 
-/// In the order of DType, as PyTorch's selection files spell them.
-constexpr const char* kScalarTypes[detail::kDTypeCount] = {"Bool",          "Byte",
-                                                           "UInt16",        "UInt32",
-                                                           "UInt64",        "Char",
-                                                           "Short",         "Int",
-                                                           "Long",          "Half",
-                                                           "BFloat16",      "Float",
-                                                           "Double",        "ComplexHalf",
-                                                           "ComplexFloat",  "ComplexDouble",
-                                                           "Float8_e4m3fn", "Float8_e4m3fnuz",
-                                                           "Float8_e5m2",   "Float8_e5m2fnuz",
-                                                           "Float8_e8m0fnu"};
-
 void renew(std::atomic<uint64_t>& stamp) {
   const uint64_t epoch = newest_epoch.load();
   uint64_t earlier = stamp.load();
@@ -88,7 +75,7 @@ void Recorder::write(const std::string& path) const {
   for (const Call& call : calls()) {
     operators += detail::concat("  ", call.op, ": {include_all_overloads: false}\n");
     detail::SmallVector<std::string_view> dtypes;
-    for (const DType dtype : call.dtypes) dtypes.push_back(kScalarTypes[static_cast<size_t>(dtype)]);
+    for (const DType dtype : call.dtypes) dtypes.push_back(detail::DTypeInfo::of(dtype).scalar_type);
     if (!dtypes.empty()) kernels += detail::concat("  ", call.op, ": ", dtypes, "\n");
   }
   std::string text = "# The operators that a program called, recorded by opmux.\ninclude_all_operators: false\n";

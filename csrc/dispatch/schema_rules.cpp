@@ -9,34 +9,6 @@ namespace {
 using detail::concat;
 using Kind = Type::Kind;
 
-struct Spelling {
-  std::string_view schema;
-  std::string_view cpp;
-};
-
-// In the order of Type::Kind, from Tensor on.
-constexpr Spelling kSpellings[] = {
-    {"Tensor", "Tensor"},
-    {"int", "int64_t"},
-    {"SymInt", "int64_t"},
-    {"float", "double"},
-    {"bool", "bool"},
-    {"str", "std::string"},
-    {"Scalar", "Scalar"},
-    {"ScalarType", "DType"},
-    {"Device", "Device"},
-    {"Layout", "Layout"},
-    {"MemoryFormat", "MemoryFormat"},
-    {"QScheme", "QScheme"},
-    {"Generator", "Generator"},
-    {"Storage", "Storage"},
-    {"Stream", "Stream"},
-};
-
-const Spelling& spelling_of(Kind kind) {
-  return Span<const Spelling>(kSpellings)[static_cast<size_t>(kind) - static_cast<size_t>(Kind::Tensor)];
-}
-
 Value to_value(const detail::Literal& literal) {
   const auto length = static_cast<size_t>(literal.integer);
   switch (literal.kind) {
@@ -55,18 +27,12 @@ Value to_value(const detail::Literal& literal) {
   return list;
 }
 
-template <class Enum>
-bool is_enumerator(const Value& value, Enum last) {
-  return value.kind() == Value::Kind::Int && value.to<int64_t>() >= 0 &&
-         value.to<int64_t>() <= static_cast<int64_t>(last);
-}
-
 bool fits(const Type& type, const Value& value) {
+  if (const size_t count = detail::info_of(type.kind).enumerators.size()) {
+    return value.kind() == Value::Kind::Int && static_cast<size_t>(value.to<int64_t>()) < count;
+  }
   switch (type.kind) {
     case Kind::Device: return value.kind() == Value::Kind::Device;
-    case Kind::Layout: return is_enumerator(value, Layout::Jagged);
-    case Kind::MemoryFormat: return is_enumerator(value, MemoryFormat::ChannelsLast3d);
-    case Kind::QScheme: return is_enumerator(value, QScheme::PerChannelAffineFloatQParams);
     case Kind::Optional: return value.is_none() || fits(*type.element, value);
     case Kind::List:
       return value.is_list() && std::all_of(value.list().begin(), value.list().end(),
@@ -90,7 +56,7 @@ std::string cpp_type(const Type& type, bool owning) {
   if (type.kind == Kind::Optional) return concat("std::optional<", cpp_type(*type.element, owning), ">");
   if (type.kind == Kind::List)
     return concat(owning ? "std::vector<" : "Span<const ", cpp_type(*type.element, owning), ">");
-  return concat(spelling_of(type.kind).cpp, type.kind == Kind::String && !owning ? "_view" : "");
+  return concat(detail::info_of(type.kind).cpp_type, type.kind == Kind::String && !owning ? "_view" : "");
 }
 
 std::string cpp_parameter(const Type& type) {
@@ -111,7 +77,7 @@ std::string cpp_return(const Schema& schema) {
 std::string to_string(const Type& type) {
   if (type.kind == Kind::Optional) return concat(*type.element, "?");
   if (type.kind == Kind::List) return concat(*type.element, "[", type.size == 0 ? "" : concat(type.size), "]");
-  return std::string(spelling_of(type.kind).schema);
+  return std::string(detail::info_of(type.kind).spelling);
 }
 
 Value Argument::default_value() const {
@@ -131,11 +97,8 @@ uint16_t detail::plain_kinds(const Type& type) {
     case Kind::DType: return bits(Held::DType);
     case Kind::Optional: return bits(Held::None) | plain_kinds(*type.element);
     case Kind::Device:  // it may choose the backend
-    case Kind::Layout:
-    case Kind::MemoryFormat:
-    case Kind::QScheme:
     case Kind::List: return 0;
-    default: return bits(Held::Int);
+    default: return info_of(type.kind).enumerators.empty() ? bits(Held::Int) : 0;  // an enumeration's range is checked
   }
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <set>
 
+#include "../core/evaluate.h"
 #include "internal.h"
 
 namespace opmux::detail {
@@ -25,43 +26,61 @@ std::optional<DType> first_dtype(const KernelInputs& inputs) {
   return inputs.nodes().empty() ? inputs.given_out_dtype() : inputs.dtype();
 }
 
+/// The inputs of a call, as the rows of one template see them.
+class Call final : public Scope {
+ public:
+  Call(const HeuristicTemplate& owner, const KernelInputs& given) : inputs(given), names_(owner.scalars) {}
+
+  Number value_of(int64_t name) const override {
+    const Scalar& scalar = inputs.get_scalar(names_[name]);
+    OPMUX_CHECK(scalar.kind() != Scalar::Kind::Complex, "the scalar `", names_[name], "` is complex");
+    return scalar.is_integral() ? Number{scalar.to<int64_t>()} : Number{0, scalar.real()};
+  }
+  bool promotes_overflow() const override { return true; }
+
+  const KernelInputs& inputs;
+
+ private:
+  Span<const char* const> names_;
+};
+
 /// One kind of condition that a row can have: `arch`, `dtype` or `when`.
 struct Requirement {
   bool (*is_asked)(const HeuristicRow& row);
-  bool (*is_met)(const HeuristicRow& row, const KernelInputs& inputs);
-  std::string (*describe)(const HeuristicRow& row, const KernelInputs& inputs, bool is_met);
+  bool (*is_met)(const HeuristicRow& row, const Call& call);
+  std::string (*describe)(const HeuristicRow& row, const Call& call, bool is_met);
 };
 
-bool arch_is_met(const HeuristicRow& row, const KernelInputs& inputs) {
-  const std::string actual = inputs.arch();
+bool arch_is_met(const HeuristicRow& row, const Call& call) {
+  const std::string actual = call.inputs.arch();
   return std::any_of(row.archs.begin(), row.archs.end(),
                      [&](const char* arch) { return architecture_runs(actual, arch); });
 }
 
-std::string describe_arch(const HeuristicRow& row, const KernelInputs& inputs, bool is_met) {
-  const std::string actual = inputs.arch();
+std::string describe_arch(const HeuristicRow& row, const Call& call, bool is_met) {
+  const std::string actual = call.inputs.arch();
   return concat("arch ", actual.empty() ? "unknown" : actual, is_met ? " fits " : " does not fit ", row.archs);
 }
 
-bool dtype_is_met(const HeuristicRow& row, const KernelInputs& inputs) {
-  return std::find(row.dtypes.begin(), row.dtypes.end(), first_dtype(inputs)) != row.dtypes.end();
+bool dtype_is_met(const HeuristicRow& row, const Call& call) {
+  return std::find(row.dtypes.begin(), row.dtypes.end(), first_dtype(call.inputs)) != row.dtypes.end();
 }
 
-std::string describe_dtype(const HeuristicRow& row, const KernelInputs& inputs, bool is_met) {
-  const std::optional<DType> actual = first_dtype(inputs);
+std::string describe_dtype(const HeuristicRow& row, const Call& call, bool is_met) {
+  const std::optional<DType> actual = first_dtype(call.inputs);
   return concat("dtype ", actual ? to_string(*actual) : "unknown", is_met ? " is in " : " is not in ", row.dtypes);
 }
 
-bool condition_is_met(const HeuristicRow& row, const KernelInputs& inputs) try {
-  return row.condition(inputs);
+bool condition_is_met(const HeuristicRow& row, const Call& call) try {
+  return evaluate(*row.condition, call).is_true();
 } catch (const Error& error) {
   fail("`", row.when, "` cannot be calculated: ", error.what());
 }
 
-std::string describe_condition(const HeuristicRow& row, const KernelInputs& inputs, bool is_met) {
+std::string describe_condition(const HeuristicRow& row, const Call& call, bool is_met) {
   std::string text = concat("`", row.when, "` is ", is_met);
-  for (const NamedScalar& scalar : inputs.scalars()) {
-    text += concat(&scalar == inputs.scalars().data() ? " for " : ", ", scalar.name, " = ", scalar.value);
+  for (const NamedScalar& scalar : call.inputs.scalars()) {
+    text += concat(&scalar == call.inputs.scalars().data() ? " for " : ", ", scalar.name, " = ", scalar.value);
   }
   return text;
 }
@@ -76,7 +95,7 @@ constexpr Requirement kRequirements[] = {
 /// Throws, naming the row, if its `when` cannot be evaluated.
 bool row_matches(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
   return std::all_of(std::begin(kRequirements), std::end(kRequirements), [&](const Requirement& requirement) {
-    return !requirement.is_asked(row) || requirement.is_met(row, inputs);
+    return !requirement.is_asked(row) || requirement.is_met(row, {owner, inputs});
   });
 } catch (const Error& error) {
   fail(label(row, owner), ": ", error.what());
@@ -87,8 +106,9 @@ RowVerdict explain_row(const HeuristicRow& row, const HeuristicTemplate& owner, 
   std::string reasons;
   for (const Requirement& requirement : kRequirements) {
     if (!requirement.is_asked(row)) continue;
-    if (!requirement.is_met(row, inputs)) return {label(row, owner), false, requirement.describe(row, inputs, false)};
-    reasons += concat(reasons.empty() ? "" : "; ", requirement.describe(row, inputs, true));
+    if (!requirement.is_met(row, {owner, inputs}))
+      return {label(row, owner), false, requirement.describe(row, {owner, inputs}, false)};
+    reasons += concat(reasons.empty() ? "" : "; ", requirement.describe(row, {owner, inputs}, true));
   }
   return {label(row, owner), true, reasons.empty() ? "it has no conditions" : reasons};
 } catch (const Error& error) {

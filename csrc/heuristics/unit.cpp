@@ -1,5 +1,4 @@
 // This folder as one translation unit, which compiles several times faster than its files do one by one.
-#include "condition.cpp"
 #include "heuristic.cpp"
 #include "registry.cpp"
 #include "rows.cpp"

@@ -1,5 +1,7 @@
 #include "shim.h"
 
+#include <opmux/schema.h>
+
 #include <opmux/detail/platform.h>
 #include <opmux/dlpack.h>
 #include <opmux/error.h>
@@ -33,12 +35,11 @@ Shim::Shim() : is_rocm_(platform::is_loaded(kRocmLibrary)) {
     dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
     dtypes_by_code.at(dtypes[i]) = static_cast<DType>(i);
   }
-  const auto fill = [&](auto& codes, const char* family, std::initializer_list<const char*> names) {
-    std::transform(names.begin(), names.end(), codes.begin(), [&](const char* name) { return constant(family, name); });
+  const auto fill = [&](auto& codes, const char* family, Span<const std::string_view> names) {
+    std::transform(names.begin(), names.end(), codes.begin(), [&](auto name) { return constant(family, name); });
   };
-  fill(layouts, "layout",
-       {"strided", "sparse_coo", "sparse_csr", "_mkldnn", "sparse_csc", "sparse_bsr", "sparse_bsc", "jagged"});
-  fill(memory_formats, "memory_format", {"contiguous_format", "preserve_format", "channels_last", "channels_last_3d"});
+  fill(layouts, "layout", detail::kLayoutNames);
+  fill(memory_formats, "memory_format", detail::kMemoryFormatNames);
   device_kinds = {{{constant("device_type", "cuda"), is_rocm() ? dlpack::kRocm : dlpack::kCuda},
                    {constant("device_type", "xpu"), kDLPackOneApi},
                    {constant("device_type", "mps"), kDLPackMetal},

@@ -73,31 +73,19 @@ std::string compare_bytes(const Tensor& actual, const Tensor& expected) {
                              : concat("element ", (first - ours.begin()) / element_size(actual.dtype()), " differs");
 }
 
-constexpr double kFloat32Tolerance = 1e-4;
-
-/// The tolerances leave room for another order of summation, and for a few roundings to the dtype.
+/// A dtype's tolerance leaves room for another order of summation, and for a few roundings to the dtype.
 std::string compare_tensors(const Tensor& actual, const Tensor& expected, std::optional<double> tolerance) {
   if (actual.dtype() != expected.dtype() || actual.sizes() != expected.sizes()) {
     return concat("it is ", actual.dtype(), actual.sizes(), ", not ", expected.dtype(), expected.sizes());
   }
   if (actual.numel() == 0) return "";
-  const auto compare_as = [&](auto number, double usual) {
-    return compare_numbers<decltype(number)>(actual, expected, tolerance.value_or(usual));
-  };
-  switch (actual.dtype()) {
-    case DType::Float64:
-    case DType::Complex128: return compare_as(double(), 1e-10);
-    case DType::Float32:
-    case DType::Complex64: return compare_as(float(), kFloat32Tolerance);
-    case DType::Float16:
-    case DType::Complex32: return compare_as(Float16(), 5e-3);
-    case DType::BFloat16: return compare_as(BFloat16(), 2e-2);
-    case DType::Float8E4M3FN: return compare_as(Float8E4M3FN(), 0.125);
-    case DType::Float8E4M3FNUZ: return compare_as(Float8E4M3FNUZ(), 0.125);
-    case DType::Float8E5M2: return compare_as(Float8E5M2(), 0.25);
-    case DType::Float8E5M2FNUZ: return compare_as(Float8E5M2FNUZ(), 0.25);
-    default: return compare_bytes(actual, expected);
-  }
+  const double usual = DTypeInfo::of(actual.dtype()).tolerance;
+  return visit_real_type(actual.dtype(), [&](auto number) {
+    if constexpr (!std::is_integral_v<decltype(number)>) {
+      if (usual != 0) return compare_numbers<decltype(number)>(actual, expected, tolerance.value_or(usual));
+    }
+    return compare_bytes(actual, expected);
+  });
 }
 
 bool is_inexact(const Value& value) {
@@ -110,7 +98,7 @@ std::string compare(const Value& actual, const Value& expected, std::optional<do
   if (!is_inexact(actual)) return Config{{"", actual}} == Config{{"", expected}} ? "" : "a value differs";
   // A schema's float is always a double, but may have been computed in float32.
   const auto close = [&](double ours, double theirs) {
-    return is_close(ours, theirs, 0, tolerance.value_or(kFloat32Tolerance));
+    return is_close(ours, theirs, 0, tolerance.value_or(DTypeInfo::of(DType::Float32).tolerance));
   };
   const auto ours = actual.to<Scalar>();
   const auto theirs = expected.to<Scalar>();

@@ -1,9 +1,8 @@
 """Conditions: an accepted one has the truth that Python gives it, and survives the emitters."""
 
-from fuzz.oracles import OPERATIONS, generates, outcome_of, parsed, python_value, scalar, value_of
+from fuzz.oracles import evaluate, generates, outcome_of, parsed, scalar
 
-from opmux_gen.frontend.condition_parser import parse_condition
-from opmux_gen.model.condition import Constant, Logic, Name, Negative, Not
+from opmux_gen.frontend.syntax.expression import parse_condition
 
 ATOMS = ("M", "N", "16", "1_000", "0x1F", ".5", "2.", "1e3", "9223372036854775807", "True", "android", "_", "class")
 PIECES = (*"()+-*/%.<>=!_ 0", "not ", " and ", " or ", "&&", "**", "e", "0x", "(M+", "1e999", "false")
@@ -17,7 +16,7 @@ def check(choices):
     assert expression or not is_valid, text
     if expression:
         assert parsed(parse_condition, scalar(" ".join(text.split()))) == expression, text
-        assert _truth(outcome_of(_value, expression)) == _truth(python_value(text)), text
+        assert _truth(outcome_of(evaluate, expression)) == _truth(python_value(text)), text
     if choices.one_in(8):
         rows = [{"template": "t", "params": ["A"], "heuristics": [{"when": text, "configs": [{"A": 1}]}]}]
         assert generates([], rows) == bool(expression), text
@@ -42,21 +41,6 @@ def _number(choices, depth):
         return choices.pick(("-{}", "+{}", "({})", "-({})")).format(_number(choices, depth - 1))
     sign = choices.space() + choices.pick(("+", "-", "*", "/", "//", "%")) + choices.space()
     return _number(choices, depth - 1) + sign + _number(choices, depth - 1)
-
-
-def _value(expression):
-    match expression:
-        case Constant(value):
-            return value
-        case Name(name):
-            return value_of(name)
-        case Negative(operand):
-            return -_value(operand)
-        case Not(operand):
-            return not _value(operand)
-        case Logic(word, operands):
-            return (all if word == "and" else any)(map(_value, operands))
-    return OPERATIONS[expression.operator](_value(expression.left), _value(expression.right))
 
 
 def _truth(outcome):

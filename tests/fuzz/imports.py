@@ -10,7 +10,7 @@ from fuzz.oracles import generates, parsed, scalar
 from fuzz.schemas import valid_schema
 
 from opmux_gen.commands.import_operators import import_operators
-from opmux_gen.frontend.schema_parser import parse_schema
+from opmux_gen.frontend.syntax.schema import parse_schema
 from opmux_gen.model.diagnostics import Diagnostics
 
 NAMESPACES = ("demo", "TORCH_EXTENSION_NAME", "other", "std")

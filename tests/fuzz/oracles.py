@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from opmux_gen.frontend.nodes import Scalar
+from opmux_gen.frontend.yaml.nodes import Scalar
 from opmux_gen.model.diagnostics import Diagnostic, InputError, Location, Source
+from opmux_gen.model.expression import Name, Number
 from support.generator import generator
 
 _NAME_OR_NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z_]\w*")
@@ -22,9 +23,9 @@ _KEPT_WORDS = {
     "True": "True",
     "False": "False",
 }
-OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod}
-OPERATIONS |= {"//": operator.floordiv, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-OPERATIONS |= {"==": operator.eq, "!=": operator.ne}
+_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod}
+_OPERATIONS |= {"//": operator.floordiv, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_OPERATIONS |= {"==": operator.eq, "!=": operator.ne, "not": operator.not_}
 
 
 def scalar(text):
@@ -42,6 +43,18 @@ def parsed(parse, *arguments):
             assert 0 <= column <= len(source.line(line))
             assert str(Diagnostic("error", each.location, str(each))).startswith("input:")
     return None
+
+
+def evaluate(expression):
+    """A plain model of the runtime's evaluator."""
+    if isinstance(expression, Number):
+        return expression.value
+    if isinstance(expression, Name):
+        return value_of(expression.name)
+    operands = map(evaluate, expression.operands)
+    if expression.operator in ("and", "or"):
+        return (all if expression.operator == "and" else any)(operands)
+    return _OPERATIONS[expression.operator](*operands)
 
 
 def generates(operators, heuristics=None):

@@ -4,9 +4,9 @@ import math
 
 from fuzz.oracles import generates, parsed, scalar
 
-from opmux_gen.frontend import schema_parser
+from opmux_gen.frontend.syntax import schema as schema_parser
 from opmux_gen.model.forms import derivable_forms
-from opmux_gen.model.types import KINDS
+from opmux_gen.model.types import SPELLINGS
 
 NAMES = ("x", "self", "out", "dtype", "layout", "device", "pin_memory", "from", "from_", "class", "meta", "None", "_")
 OPERATORS = ("f", "f_", "f.out", "f_.a", "other::f", "__iand__", "new", "version", "lambda", "f_functional", "Tensor")
@@ -65,7 +65,7 @@ def valid_schema(choices):
     items, defaults, marked = [], {}, []
     for name in dict.fromkeys(choices.several(lambda: choices.pick(NAMES), 6)):
         base, suffixes, text = _type(choices, choices.pick(("", "", "!", "(a!)", "(b)", "(a|b -> *)", "(c!)")))
-        default = _default(choices, KINDS[base], suffixes) if choices.one_in(3) else None
+        default = _default(choices, SPELLINGS[base], suffixes) if choices.one_in(3) else None
         if "*" not in items and (choices.one_in(4) or (defaults and not default)):
             items.append("*")
         items.append(f"{text} {choices.space()}{name}" + (f"={choices.space()}{default[0]}" if default else ""))
@@ -78,7 +78,7 @@ def valid_schema(choices):
 
 
 def _type(choices, mark):
-    base = choices.pick(list(KINDS)) if choices.one_in(2) else "Tensor"
+    base = choices.pick(list(SPELLINGS)) if choices.one_in(2) else "Tensor"
     suffixes = choices.pick(((), (), (), ("?",), ("[]",), ("[2]",), ("?", "[]"), ("[2]", "?"), ("[]", "[2]", "?")))
     return base, suffixes, base + (mark if base == "Tensor" or choices.one_in(8) else "") + "".join(suffixes)
 

@@ -1,10 +1,9 @@
-"""Shapes: an accepted size has the value that Python gives it, prints back, and survives the emitters."""
+"""Shapes: an accepted size has the value that Python gives it, can be solved as it claims, and survives the emitters."""
 
-from fuzz.oracles import OPERATIONS, generates, outcome_of, parsed, python_value, scalar, value_of
+from fuzz.oracles import evaluate, generates, outcome_of, parsed, python_value, scalar
 
-from opmux_gen.frontend.nodes import Sequence
-from opmux_gen.frontend.shape_parser import parse_shape
-from opmux_gen.model.declaration import Arithmetic, names_in
+from opmux_gen.frontend.syntax.expression import parse_size
+from opmux_gen.model.expression import Name, Number, Operation, names_in, solvable_names
 
 ATOMS = ("M", "1", "N", "n", "64", "007", "9223372036854775807", "T", "x", "class", "_")
 PIECES = (*"()+-*/%. 0", "//", "**", "...", "(M+", "99999999999999999999")
@@ -18,24 +17,34 @@ def check(choices):
         texts.insert(choices.below(len(texts) + 1), "...")
     is_valid = not (texts and choices.one_in(2))
     texts = texts if is_valid else [choices.damage(texts[0], PIECES), *texts[1:]]
-    shape, names = _parse(texts)
-    assert shape or not is_valid, texts
-    if shape:
-        assert names == [name for size in shape.sizes for name in names_in(size)], texts
-        assert _parse(shape.text[1:-1].split(", ") if texts else [])[0] == shape, texts
-        for size, text in zip(shape.sizes, (text for text in texts if text != "..."), strict=True):
-            if PYTHON_WORDS.isdisjoint(names):
-                assert outcome_of(_value, size) == python_value(text.replace("//", "/").replace("/", "//")), text
+    sizes = {text: parsed(parse_size, scalar(text)) for text in texts if text != "..."}
+    is_accepted = all(sizes.values())
+    assert is_accepted or not is_valid, texts
+    for text, size in sizes.items():
+        if size:
+            _check_size(size, text)
     if choices.one_in(8):
         is_generated = generates([_entry(choices, texts)])
-        assert shape or not is_generated, texts
-    return bool(shape)
+        assert is_accepted or not is_generated, texts
+    return is_accepted
 
 
-def _parse(texts):
-    mentions = []
-    shape = parsed(parse_shape, Sequence(scalar("").location, list(map(scalar, texts))), mentions)
-    return shape, [mention.name for mention in mentions if mention.name != "..."]
+def _check_size(size, text):
+    names = list(names_in(size))
+    assert all(text.startswith(each.name, each.position) for each in names), text
+    assert parsed(parse_size, scalar(" ".join(text.split()))) == size, text
+    if PYTHON_WORDS.isdisjoint(each.name for each in names):
+        assert outcome_of(evaluate, size) == python_value(text.replace("//", "/").replace("/", "//")), text
+    # The runtime solves for a name from the size's values at 0 and 1.
+    for name in solvable_names(size):
+        at_0, at_1, at_7 = (outcome_of(evaluate, _with_value(size, name, value)) for value in (0, 1, 7))
+        assert at_7 == (at_0 if isinstance(at_0, type) else at_0 + 7 * (at_1 - at_0)), text
+
+
+def _with_value(size, name, value):
+    if isinstance(size, Operation):
+        return Operation(size.operator, tuple(_with_value(operand, name, value) for operand in size.operands))
+    return Number(value) if size == Name(name) else size
 
 
 def _size(choices, depth):
@@ -45,12 +54,6 @@ def _size(choices, depth):
     sign = choices.space() + choices.pick(("+", "-", "*", "/", "//", "%")) + choices.space()
     text = _size(choices, depth - 1) + sign + _size(choices, depth - 1)
     return text if kind == 2 else f"({text})"
-
-
-def _value(size):
-    if isinstance(size, Arithmetic):
-        return OPERATIONS[size.operator.replace("/", "//")](_value(size.left), _value(size.right))
-    return value_of(size) if isinstance(size, str) else size
 
 
 def _entry(choices, texts):

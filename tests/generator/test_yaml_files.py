@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from opmux_gen.frontend import yaml_reader
+from opmux_gen.frontend.yaml import reader
 from support.building import ROOT, run
 from support.generator import assert_one_error, generator, write_marked
 
@@ -129,7 +129,7 @@ def clean(tmp_path_factory):
 def _each_parser(request, monkeypatch):
     """PyYAML has no libyaml where it was built from source without it."""
     if request.param == "pure Python":
-        monkeypatch.setattr(yaml_reader, "_Loader", yaml.SafeLoader)
+        monkeypatch.setattr(reader, "_Loader", yaml.SafeLoader)
 
 
 @pytest.mark.usefixtures("_each_parser")

@@ -18,7 +18,7 @@ from functools import wraps
 
 from .emit.cpp.text import NOTICE
 from .emit.outputs import emit_library
-from .frontend.backend_file import BackendFileReader
+from .frontend.backends import BackendFileReader
 from .frontend.loader import Request, load_library
 from .lower.clashes import check_names, is_valid_namespace
 from .model.backend import BackendFile, BackendIndex

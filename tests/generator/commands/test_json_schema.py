@@ -8,14 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from opmux_gen.frontend import (
-    backend_file,
-    heuristic_row,
-    heuristics_file,
-    operator_file,
-    selective_build,
-    tensors_field,
-)
+from opmux_gen.frontend import fields
 from opmux_gen.frontend.loader import Request, load_library
 from opmux_gen.model.diagnostics import Diagnostics
 from support.building import ROOT
@@ -36,15 +29,15 @@ DECLARED = [
 HEURISTICS = [{"template": "t", "params": ["B"], "heuristics": [{"configs": [{"B": 1}]}]}]
 SELECTION = {"operators": {"f": {}}}
 
-# Each mapping of each format: its kind of file, a valid file, the path to the mapping, and the parser's fields for it.
+# Each mapping of each format: its kind of file, a valid file, the path to the mapping, and its record.
 RECORDS = {
-    "entry": ("operators", OPERATORS, [0], operator_file.FIELDS),
-    "tensor": ("operators", DECLARED, [0, "tensors", "y"], tensors_field.FIELDS),
-    "template": ("heuristics", HEURISTICS, [0], heuristics_file._FIELDS),
-    "row": ("heuristics", HEURISTICS, [0, "heuristics", 0], heuristic_row._FIELDS),
-    "backend": ("backend", {"backend": "Toy", "cpp_namespace": "toy"}, [], backend_file.FIELDS),
-    "selection": ("selection", SELECTION, [], selective_build.FIELDS),
-    "selected": ("selection", SELECTION, ["operators", "f"], selective_build.OPERATOR_FIELDS),
+    "entry": ("operators", OPERATORS, [0], fields.ENTRY),
+    "tensor": ("operators", DECLARED, [0, "tensors", "y"], fields.TENSOR),
+    "template": ("heuristics", HEURISTICS, [0], fields.TEMPLATE),
+    "row": ("heuristics", HEURISTICS, [0, "heuristics", 0], fields.ROW),
+    "backend": ("backend", {"backend": "Toy", "cpp_namespace": "toy"}, [], fields.BACKEND),
+    "selection": ("selection", SELECTION, [], fields.SELECTION),
+    "selected": ("selection", SELECTION, ["operators", "f"], fields.SELECTED),
 }
 # Every field gets each of these.
 VALUES = yaml.safe_load("""
@@ -80,9 +73,9 @@ def mistakes(kind, document, folder):
     return [found.message for found in diagnostics.in_file_order() if found.severity == "error"]
 
 
-def variants(document, path, fields):
+def variants(document, path, record):
     """The document with each field set to each value or left out, and then each value as the whole file."""
-    for field in (*sorted(fields), "misspelt"):
+    for field in (*record.fields, "misspelt"):
         for value in (*VALUES, ...):
             mapping = variant = copy.deepcopy(document)
             for step in path:
@@ -95,33 +88,20 @@ def variants(document, path, fields):
 
 
 @pytest.mark.parametrize("kind", REQUEST_FIELDS)
-def test_the_shipped_file_is_what_the_command_prints(kind, request):
+def test_the_shipped_file_is_what_the_command_prints(kind):
     printed = generator("schema", kind).out
-    if request.config.getoption("--update-golden"):
-        (SHIPPED / f"{kind}.json").write_text(printed)
-    assert (SHIPPED / f"{kind}.json").read_text() == printed, "run with --update-golden"
+    assert (SHIPPED / f"{kind}.json").read_text() == printed, "run `python3 dev.py derive`"
     jsonschema.Draft7Validator.check_schema(json.loads(printed))
-
-
-def test_each_mapping_has_exactly_the_parsers_fields():
-    def records(node):
-        if isinstance(node, dict) and node.get("additionalProperties") is False:
-            yield sorted(node["properties"])
-        for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-            yield from records(child)
-
-    found = [fields for kind in REQUEST_FIELDS for fields in records(validator(kind).schema)]
-    assert sorted(found) == sorted(sorted(fields) for *_, fields in RECORDS.values())
 
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_the_schema_and_the_parser_agree(name, tmp_path):
-    kind, document, path, fields = RECORDS[name]
+    kind, document, path, record = RECORDS[name]
     schema = validator(kind)
     (tmp_path / "ops.yaml").write_text(json.dumps(OPERATORS))
     assert not mistakes(kind, document, tmp_path)
     disagreements = []
-    for change, variant in variants(document, path, fields):
+    for change, variant in variants(document, path, record):
         found, is_valid = mistakes(kind, variant, tmp_path), schema.is_valid(variant)
         if not found and not is_valid:
             disagreements.append(f"only the schema refuses {change}")

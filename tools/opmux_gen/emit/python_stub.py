@@ -10,7 +10,7 @@ from ..lower import names
 from ..lower.signatures import per_signature
 from ..model.operator import Operator
 from ..model.schema import Argument, Constant, Schema
-from ..model.types import BaseType, ListType, OptionalType, Type
+from ..model.types import KINDS, BaseType, ListType, OptionalType, Type
 from .cpp.context import Context
 from .cpp.text import NOTICE
 
@@ -34,8 +34,6 @@ class _Version(_t.Protocol):
 
 version: _Version
 """
-_PLAIN = {"Int": "_b.int", "SymInt": "_b.int", "Float": "_b.float", "Bool": "_b.bool", "Scalar": "_b.complex"}
-_PLAIN |= dict.fromkeys(("Generator", "Storage", "Stream"), "_b.int")
 
 
 def emit_python_stub(context: Context) -> str:
@@ -138,4 +136,5 @@ def _annotation(type_: Type, array: str, is_result: bool) -> str:
     if type_.kind == "Tensor":
         return array
     # Dtypes, devices and layouts come back as names, and may also be given as a framework's objects.
-    return _PLAIN.get(type_.kind, "_b.str" if is_result or type_.kind == "String" else "_b.object")
+    name = KINDS[type_.kind].python_type
+    return "_b.object" if name == "str" and type_.kind != "String" and not is_result else f"_b.{name}"

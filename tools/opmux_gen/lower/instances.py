@@ -7,15 +7,13 @@ from itertools import product
 from typing import NamedTuple
 
 from ..model.backend import META, BackendIndex, key_for_vendor
-from ..model.declaration import DTypeParameter, in_runtime_order
+from ..model.declaration import DTypeParameter
+from ..model.dtypes import DTYPES, in_runtime_order
 from ..model.library import Library
 from ..model.operator import Kernel, Operator
 from . import names
 from .literals import enumerator
 from .signatures import Signature, dispatcher_signature, structured_kernel_signature
-
-_BUILT_IN = {"bool": "bool", "float32": "float", "float64": "double"}
-_BUILT_IN |= {"complex64": "std::complex<float>", "complex128": "std::complex<double>"}
 
 
 class KernelDeclaration(NamedTuple):
@@ -101,13 +99,10 @@ def built_dtypes(op: Operator, backend: BackendIndex, library: Library) -> list[
 
 def template_arguments(op: Operator, backend: BackendIndex, library: Library) -> list[str]:
     """Each instance's arguments, such as `<float, int32_t>`, in the order that Match::instance() numbers them."""
-    return [f"<{', '.join(map(element_type, dtypes))}>" for dtypes in product(*built_dtypes(op, backend, library))]
-
-
-def element_type(dtype: str) -> str:
-    if "int" in dtype:
-        return f"{dtype}_t"
-    return _BUILT_IN.get(dtype) or enumerator("DType", dtype).replace("DType::", "")
+    return [
+        f"<{', '.join(DTYPES[dtype].cpp_type for dtype in dtypes)}>"
+        for dtypes in product(*built_dtypes(op, backend, library))
+    ]
 
 
 def dtype_set(dtypes: tuple[str, ...]) -> str:

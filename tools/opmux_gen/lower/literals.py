@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 
+from ..model.types import KINDS
+
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]|(?<=\?)\?')
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "?": "\\?", "\n": "\\n"}
-_IRREGULAR_ENUMERATORS = {"contiguous_format": "Contiguous", "preserve_format": "Preserve", "bfloat16": "BFloat16"}
-_IRREGULAR_ENUMERATORS |= {"channels_last_3d": "ChannelsLast3d"}
 
 
 def string_literal(text: str) -> str:
@@ -37,8 +37,4 @@ def number_literal(number: float) -> str:
 
 def enumerator(kind: str, name: str) -> str:
     """The C++ enumerator for a schema's name, such as `opmux::DType::Float32` for `float32`."""
-    family, _, variant = name.partition("_")
-    regular = (
-        f"Float8{variant.upper()}" if family == "float8" else name.title().replace("_", "").replace("Uint", "UInt")
-    )
-    return f"opmux::{kind}::{_IRREGULAR_ENUMERATORS.get(name, regular)}"
+    return f"opmux::{kind}::{KINDS[kind].values[name]}"

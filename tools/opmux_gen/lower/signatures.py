@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from ..model.library import Library
 from ..model.operator import Field, Operator
 from ..model.schema import Argument, Constant, Schema
-from ..model.types import TENSOR, BaseType, ListType, OptionalType, Type, without_optional
+from ..model.types import KINDS, TENSOR, BaseType, ListType, OptionalType, Type, without_optional
 from . import names
 from .literals import enumerator, number_literal, string_literal, string_view_literal
 
@@ -30,7 +30,6 @@ class Convention(Enum):
     __hash__ = object.__hash__  # Enum.__hash__ is slow, and every cache here is keyed on a convention
 
 
-_PLAIN = {"Int": "int64_t", "SymInt": "int64_t", "Float": "double", "Bool": "bool", "String": "std::string"}
 _SPECIAL = {
     Convention.BORROWED: {"String": "std::string_view"},
     Convention.OWNED: {},
@@ -47,7 +46,7 @@ def value_type(type_: Type, convention: Convention) -> str:
         element = value_type(type_.element, convention)
         is_view = convention in (Convention.BORROWED, Convention.SHAPE)
         return f"opmux::Span<const {element}>" if is_view else f"std::vector<{element}>"
-    return _SPECIAL[convention].get(type_.kind) or _PLAIN.get(type_.kind) or f"opmux::{type_.kind}"
+    return _SPECIAL[convention].get(type_.kind) or KINDS[type_.kind].cpp_type
 
 
 @cache

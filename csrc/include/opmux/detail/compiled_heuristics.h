@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opmux/config.h>
+#include <opmux/detail/expression.h>
 #include <opmux/instantiate.h>
 #include <opmux/kernel_inputs.h>
 
@@ -37,7 +38,8 @@ struct HeuristicRow {
   Span<const char* const> archs;
   Span<const DType> dtypes;
   const char* when;
-  bool (*condition)(const KernelInputs& inputs);
+  /// Null if the row has no `when`.
+  const Expression* condition;
   /// One value for each parameter, config after config.
   Span<const ParamValue> configs;
   /// Set for a row that names a C++ class. Such a row is its key's only one, and its configs only say what to compile.
@@ -47,6 +49,8 @@ struct HeuristicRow {
 struct HeuristicTemplate {
   const char* name;
   Span<const char* const> params;
+  /// The names that the rows' conditions refer to by index.
+  Span<const char* const> scalars;
   Span<const HeuristicRow> rows;
 };
 

@@ -7,7 +7,7 @@ private declarations that the generated files share, so that the sources need no
 from __future__ import annotations
 
 from ...lower import names
-from ...lower.instances import KernelDeclaration, distinct, element_type, kernel_declarations, template_kernels
+from ...lower.instances import KernelDeclaration, distinct, kernel_declarations, template_kernels
 from ...lower.literals import string_literal
 from ...lower.signatures import (
     Convention,
@@ -22,6 +22,7 @@ from ...lower.signatures import (
     value_type,
 )
 from ...model.backend import BackendFile, BackendIndex
+from ...model.dtypes import DTYPES
 from ...model.library import Library
 from ...model.operator import Operator
 from ...model.schema import Schema
@@ -171,7 +172,7 @@ def _shape_function(out: Operator, context: Context) -> str:
 
 def _helper_includes(library: Library) -> list[str]:
     declarations = [op.declaration for op in library.declared if op.declaration]
-    types = {element_type(dtype) for each in declarations for p in each.parameters for dtype in p.choices}
+    types = {DTYPES[dtype].cpp_type for each in declarations for p in each.parameters for dtype in p.choices}
     includes = ["<opmux/detail/match.h>", "<opmux/floats.h>", "<opmux/instantiate.h>"] if declarations else []
     return includes + (["<complex>"] if any("complex" in name for name in types) else [])
 

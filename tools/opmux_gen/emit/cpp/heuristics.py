@@ -1,6 +1,6 @@
 """A library's heuristics in C++.
 
-RegisterHeuristics.cpp has them as constant tables, with their conditions as functions. <library>/heuristics.h has what
+RegisterHeuristics.cpp has them as constant tables. <library>/heuristics.h has what
 OPMUX_INSTANTIATE stands for after each kernel template and heuristic class.
 """
 
@@ -9,23 +9,24 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...lower.heuristics import class_function, condition_code, param_literal
-from ...lower.literals import enumerator, string_literal
-from ...model.heuristics import Config, CppName, Heuristics, Row, Template, TemplateKernel
-from .text import comment, function, hidden, indented, instantiation_macro, namespace, source_file, table
+from ...lower.literals import enumerator, number_literal, string_literal, string_view_literal
+from ...model.expression import names_in
+from ...model.heuristics import Config, CppName, Heuristics, ParamValue, Row, Template, TemplateKernel
+from .expressions import NODE, expression_nodes
+from .text import comment, hidden, indented, instantiation_macro, namespace, source_file, table
 
 _CLASS_HANDLE = "opmux::HeuristicClassPtr"
 
 
 def emit_heuristics_source(library: str, heuristics: Heuristics) -> str:
     tables = [_TemplateTables(library, template, index) for index, template in enumerate(heuristics.templates)]
-    private = ["using opmux::detail::Number;", *(block for each in tables for block in each.blocks)]
+    private = [block for each in tables for block in each.blocks]
     listed = _array(private, "const opmux::detail::HeuristicTemplate*", "kTemplates", [f"&{t.record}" for t in tables])
     source = string_literal(", ".join(heuristics.files))
     public = [f"const opmux::detail::HeuristicTable {library}::detail::heuristics = {{{source}, {listed}}};"]
     public += [definition for each in tables for definition in each.kernel_definitions]
     blocks = [namespace(library, ["OPMUX_API void register_library();"]), namespace("", private), *public]
-    includes = [f"<{library}/heuristics.h>", "<opmux/detail/condition.h>"]
+    includes = [f"<{library}/heuristics.h>"]
     return source_file(f"The heuristics of the library {library}.", includes, blocks)
 
 
@@ -36,6 +37,15 @@ def _array(blocks: list[str], type_: str, name: str, items: Sequence[str]) -> st
     return name if items else "{}"
 
 
+def _param_literal(value: ParamValue) -> str:
+    return string_view_literal(value) if isinstance(value, str) else number_literal(value)
+
+
+def _class_function(cpp_class: CppName) -> str:
+    """The function that gives a class's handle. OPMUX_INSTANTIATE defines it, in `<library>::kernels`."""
+    return f"class_of_{cpp_class.name}"
+
+
 class _TemplateTables:
     def __init__(self, library: str, template: Template, index: int) -> None:
         self._library = library
@@ -44,8 +54,16 @@ class _TemplateTables:
         self.record = self._stem
         self.blocks = [comment(f"The template {template.name}.")]
         params = self._array("const char*", "params", [", ".join(map(string_literal, template.params))])
+        conditions = (row.when.expression for row in template.rows if row.when)
+        self._scalars = list(dict.fromkeys(each.name for condition in conditions for each in names_in(condition)))
+        scalars = self._array("const char*", "scalars", [", ".join(map(string_literal, self._scalars))])
         rows = [self._row(row, f"row{number}") for number, row in enumerate(template.rows)]
-        fields = [string_literal(template.name), params, self._array("opmux::detail::HeuristicRow", "rows", rows)]
+        fields = [
+            string_literal(template.name),
+            params,
+            scalars,
+            self._array("opmux::detail::HeuristicRow", "rows", rows),
+        ]
         self.blocks.append(f"constexpr opmux::detail::HeuristicTemplate {self.record} = {{{', '.join(fields)}}};")
         self.kernel_definitions = [self._kernel(kernel) for kernel in template.kernels]
 
@@ -53,7 +71,7 @@ class _TemplateTables:
         return _array(self.blocks, type_, f"{self._stem}_{name}", [line for line in lines if line])
 
     def _configs(self, name: str, configs: Sequence[Config]) -> str:
-        return self._array("opmux::detail::ParamValue", name, [", ".join(map(param_literal, c)) for c in configs])
+        return self._array("opmux::detail::ParamValue", name, [", ".join(map(_param_literal, c)) for c in configs])
 
     def _row(self, row: Row, name: str) -> str:
         fields = [
@@ -61,19 +79,11 @@ class _TemplateTables:
             self._array("const char*", f"{name}_archs", [", ".join(map(string_literal, row.archs))]),
             self._array("opmux::DType", f"{name}_dtypes", [enumerator("DType", dtype) for dtype in row.dtypes]),
             string_literal(row.when.text if row.when else ""),
-            self._condition(row, f"{self._stem}_{name}_when"),
+            self._array(NODE, f"{name}_when", expression_nodes(row.when.expression, self._scalars) if row.when else []),
             self._configs(f"{name}_configs", row.configs),
-            f"&{self._library}::kernels::{class_function(row.cpp_class)}" if row.cpp_class else "nullptr",
+            f"&{self._library}::kernels::{_class_function(row.cpp_class)}" if row.cpp_class else "nullptr",
         ]
         return f"{{{', '.join(fields)}}}"
-
-    def _condition(self, row: Row, name: str) -> str:
-        if not row.when:
-            return "nullptr"
-        body = [f"return {condition_code(row.when.expression)};"]
-        definition = function(f"bool {name}", ["[[maybe_unused]] const opmux::KernelInputs& inputs"], body)
-        self.blocks.append(f"{comment(row.when.text)}\n{definition}")
-        return f"&{name}"
 
     def _kernel(self, kernel: TemplateKernel) -> str:
         name = kernel.function.name
@@ -97,7 +107,7 @@ def emit_heuristics_header(library: str, heuristics: Heuristics) -> str:
     declarations = [
         namespace(f"{library}::detail", tables),
         namespace(f"{library}::detail::instances", ["\n".join(instances)]),
-        namespace(f"{library}::kernels", ["\n".join(f"{_CLASS_HANDLE} {class_function(c)}();" for c in classes)]),
+        namespace(f"{library}::kernels", ["\n".join(f"{_CLASS_HANDLE} {_class_function(c)}();" for c in classes)]),
     ]
     macros = [_kernel_macro(library, template, kernel) for template, kernel in kernels]
     macros += [_class_macro(library, cpp_class) for cpp_class in classes]
@@ -115,7 +125,7 @@ def _kernel_macro(library: str, template: Template, kernel: TemplateKernel) -> s
     )
     choice = f"::opmux::detail::choose_instance(::{library}::detail::instances::{name}, inputs, op_name)"
     calls = [
-        f"return {name}<DTypes..., {', '.join(map(param_literal, config))}>(static_cast<Arguments&&>(arguments)...);"
+        f"return {name}<DTypes..., {', '.join(map(_param_literal, config))}>(static_cast<Arguments&&>(arguments)...);"
         for config in template.instances(kernel)
     ]
     cases = [f"case {index}: {call}" for index, call in enumerate(calls[:-1])] + [f"default: {c}" for c in calls[-1:]]
@@ -134,5 +144,5 @@ def _kernel_macro(library: str, template: Template, kernel: TemplateKernel) -> s
 def _class_macro(library: str, cpp_class: CppName) -> str:
     name = cpp_class.name
     heading = f"class {name}, in {library}::kernels, derives from opmux::TemplateConfigHeuristics."
-    definition = f"::{_CLASS_HANDLE} {class_function(cpp_class)}() {{ return ::opmux::heuristic_class<{name}>(); }}"
+    definition = f"::{_CLASS_HANDLE} {_class_function(cpp_class)}() {{ return ::opmux::heuristic_class<{name}>(); }}"
     return instantiation_macro(name, heading, definition)

@@ -14,7 +14,7 @@ from ...lower.literals import enumerator, number_literal, string_literal, string
 from ...model.library import Library
 from ...model.operator import Operator
 from ...model.schema import Argument, Constant, Form, MarkedType, Schema
-from ...model.types import ENUMERATORS, BaseType, ListType, OptionalType, Type, without_optional
+from ...model.types import KINDS, BaseType, ListType, OptionalType, Type, without_optional
 from .context import Context, Shard
 from .declarations import DeclarationTables
 from .text import Constants, function, namespace, source_file, table
@@ -168,7 +168,7 @@ class _SchemaTables:
             assert isinstance(present, ListType)
             kind, integer = "List", str(len(value))
             items = self._literals([self._literal(item, present.element) for item in value])
-        elif isinstance(value, str) and type_.leaf.kind in ENUMERATORS:
+        elif isinstance(value, str) and KINDS[type_.leaf.kind].values:
             kind = "DType" if type_.leaf.kind == "DType" else "Int"
             integer = f"static_cast<int64_t>({enumerator(type_.leaf.kind, value)})"
         elif isinstance(value, str):
