@@ -1,6 +1,6 @@
 """Conditions: an accepted one has the truth that Python gives it, and survives the emitters."""
 
-from fuzz.oracles import evaluate, generates, outcome_of, parsed, scalar
+from fuzz.oracles import evaluate, generates, outcome_of, parsed, python_value, scalar
 
 from opmux_gen.frontend.syntax.expression import parse_condition
 

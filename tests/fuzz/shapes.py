@@ -1,4 +1,4 @@
-"""Shapes: an accepted size has the value that Python gives it, can be solved as it claims, and survives the emitters."""
+"""Shapes: an accepted size has the value that Python gives it, is linear where it claims, and survives the emitters."""
 
 from fuzz.oracles import evaluate, generates, outcome_of, parsed, python_value, scalar
 

@@ -10,12 +10,19 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from opmux_gen.frontend.heuristics import read_one_file
+from opmux_gen.frontend.limits import MAX_YAML_BYTES
+from opmux_gen.frontend.syntax.expression import is_name
+from opmux_gen.frontend.yaml.reader import read_source
+from opmux_gen.model.diagnostics import Diagnostics, InputError
+from opmux_gen.model.heuristics import Row
+from opmux_gen.writer import write_changed
+
 from .. import heuristics
 from ..tuning._autotuner import Result
 from .common import format_config
 
 _HEADER = "# Written by `opmux tune`, which adds to it. Give it to the build as one more of the library's HEURISTICS.\n"
-_RESERVED = ("and", "or", "not", "true", "false", "True", "False")
 
 
 class _Conditions(NamedTuple):
@@ -39,21 +46,27 @@ def read_rows(path: str) -> _Rows:
         if not os.path.isdir(os.path.dirname(path) or "."):
             raise ValueError(f"cannot write {path}: there is no such folder")
         return {}
-    with open(path, encoding="utf-8", errors="replace") as file:
-        text = file.read()
-    try:
-        rows: _Rows = {
-            entry["template"]: dict(map(_read_row, entry["heuristics"])) for entry in yaml.safe_load(text) or []
+    diagnostics = Diagnostics()
+    rows: _Rows = {
+        template.name: {
+            _conditions_in(row): dict(zip(template.params, row.configs[0], strict=True))
+            for row in template.rows
+            if row.configs
         }
-        if not text or _format_rows(rows) == text:
-            return rows
-    except (yaml.YAMLError, LookupError, TypeError, AttributeError, StopIteration):
-        pass
+        for template in read_one_file(path, diagnostics)
+    }
+    if (
+        not diagnostics.has_errors
+        and all(rows.values())
+        and read_source(path, MAX_YAML_BYTES).text in ("", _format_rows(rows))
+    ):
+        return rows
     raise ValueError(f"{path} is not as `opmux tune` wrote it, and would be overwritten; give --rows another file")
 
 
-def _read_row(row: dict[str, Any]) -> tuple[_Conditions, dict[str, Any]]:
-    return _Conditions(*(row.get(name, "") for name in _Conditions._fields)), row["configs"][0]
+def _conditions_in(row: Row) -> _Conditions:
+    when = row.when.text if row.when else ""
+    return _Conditions(row.device, row.op, row.gpu, ", ".join(row.archs), ", ".join(row.dtypes), when)
 
 
 def write_rows(path: str, results: Sequence[Result]) -> list[str]:
@@ -84,8 +97,7 @@ def _conditions_of(result: Result) -> _Conditions:
 
 
 def _fits_a_condition(name: str, value: object) -> bool:
-    is_name = name.isascii() and name.isidentifier() and name not in _RESERVED
-    return is_name and isinstance(value, (int, float)) and math.isfinite(value) and value != -(1 << 63)
+    return is_name(name) and isinstance(value, (int, float)) and math.isfinite(value) and value != -(1 << 63)
 
 
 def _deciding_class(result: Result) -> str:
@@ -143,12 +155,8 @@ def _word(text: str) -> str:
 
 
 def _replace(path: str, text: str) -> None:
-    target = os.path.realpath(path)
-    temporary = f"{target}.{os.getpid()}.tmp"
+    folder, name = os.path.split(os.path.realpath(path))
     try:
-        with open(temporary, "w", encoding="utf-8") as file:
-            file.write(text)
-        os.replace(temporary, target)
-    finally:
-        if os.path.exists(temporary):
-            os.remove(temporary)
+        write_changed(folder, {name: text})
+    except InputError as error:
+        raise ValueError(str(error)) from None

@@ -38,21 +38,22 @@ def read_heuristics(paths: Sequence[str], gpu: str, added_keys: Sequence[str], d
     return Heuristics(tuple(map(file_name, dict.fromkeys(paths))), tuple(templates))
 
 
-def read_one_file(path: str, added_keys: Sequence[str], diagnostics: Diagnostics) -> list[Template]:
-    """The rows for both GPU vendors, without the checks that need the rest of the library."""
-    return [template for template, _ in _read_templates([path], "none", added_keys, diagnostics)]
+def read_one_file(path: str, diagnostics: Diagnostics) -> list[Template]:
+    """The rows for both GPU vendors and for any device, without the checks that need the rest of the library."""
+    return [template for template, _ in _read_templates([path], "none", None, diagnostics)]
 
 
 def _read_templates(
-    paths: Sequence[str], gpu: str, added_keys: Sequence[str], diagnostics: Diagnostics
+    paths: Sequence[str], gpu: str, added_keys: Sequence[str] | None, diagnostics: Diagnostics
 ) -> Iterator[tuple[Template, bool]]:
-    """Each template, and whether all its rows could be read."""
-    keys = [*DEVICE_KEYS, *added_keys]
+    """Each template, and whether all its rows could be read. Without `added_keys`, a row may name any device."""
+    keys = [*DEVICE_KEYS, *(added_keys or ())]
+    devices = None if added_keys is None else [key.lower() for key in keys]
     for name, entries in _entries_by_template(paths, diagnostics).items():
         with diagnostics:
             params = _params(entries)
             kernels = _kernels([e.values["kernel"] for e in entries if "kernel" in e.values], gpu, keys, diagnostics)
-            reader = _RowReader(params, bool(kernels), [key.lower() for key in keys], diagnostics)
+            reader = _RowReader(params, bool(kernels), devices, diagnostics)
             rows = list(_rows(entries, reader, diagnostics))
             valid = sorted(filter(None, rows), key=lambda row: not row.is_tuned)
             _check_repeats(valid, diagnostics)
@@ -129,7 +130,7 @@ class _RowReader:
     """Reads the rows of one template. It remembers what kind of value each parameter has."""
 
     def __init__(
-        self, params: Sequence[str], has_kernel: bool, devices: Collection[str], diagnostics: Diagnostics
+        self, params: Sequence[str], has_kernel: bool, devices: Collection[str] | None, diagnostics: Diagnostics
     ) -> None:
         self._params = params
         self._has_kernel = has_kernel
@@ -163,7 +164,7 @@ class _RowReader:
 
     def _device(self, value: Scalar) -> str:
         device = value.text.lower()
-        if device in self._devices:
+        if self._devices is None or device in self._devices:
             return device
         is_gpu = device in ("gpu", *VENDORS)
         hint = _GPU_HINT if is_gpu else suggest(device, self._devices)
