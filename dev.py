@@ -93,6 +93,12 @@ def lint(arguments: list[str]) -> None:
     run(PYTHON, "tools/lint.py", *arguments)
 
 
+def derive(arguments: list[str]) -> None:
+    """write the JSON Schemas and the runtime's lists again, from the generator's tables"""
+    prepare("build")
+    run(PYTHON, "tools/derive.py", *arguments)
+
+
 def fuzz(arguments: list[str]) -> None:
     """fuzz one parser for ten minutes: schemas, shapes, conditions, imports or tuning_cache"""
     if arguments[:1] == ["tuning_cache"]:
@@ -115,7 +121,7 @@ def main() -> None:
         sys.exit("opmux needs Python 3.10 or later")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    actions: list[Callable[[list[str]], None]] = [quickstart, test, lint, fuzz, bench]
+    actions: list[Callable[[list[str]], None]] = [quickstart, test, lint, derive, fuzz, bench]
     for action in actions:
         commands.add_parser(action.__name__, help=action.__doc__).set_defaults(action=action)
     options, arguments = parser.parse_known_args()

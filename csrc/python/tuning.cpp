@@ -54,34 +54,10 @@ void fill_with_noise(const Tensor& tensor, uint64_t state) {
   });
 }
 
-void fill_with_noise(const Tensor& tensor, uint64_t seed) {
-  switch (tensor.dtype()) {
-    case DType::Float64:
-    case DType::Complex128: return fill_with_noise<double>(tensor, seed);
-    case DType::Float32:
-    case DType::Complex64: return fill_with_noise<float>(tensor, seed);
-    case DType::Float16:
-    case DType::Complex32: return fill_with_noise<Float16>(tensor, seed);
-    case DType::BFloat16: return fill_with_noise<BFloat16>(tensor, seed);
-    case DType::Float8E4M3FN: return fill_with_noise<Float8E4M3FN>(tensor, seed);
-    case DType::Float8E4M3FNUZ: return fill_with_noise<Float8E4M3FNUZ>(tensor, seed);
-    case DType::Float8E5M2: return fill_with_noise<Float8E5M2>(tensor, seed);
-    case DType::Float8E5M2FNUZ: return fill_with_noise<Float8E5M2FNUZ>(tensor, seed);
-    case DType::Float8E8M0FNU: return fill_with_noise<Float8E8M0FNU>(tensor, seed);
-    case DType::Int64:
-    case DType::UInt64: return fill_with_noise<uint64_t>(tensor, seed);
-    case DType::Int32:
-    case DType::UInt32: return fill_with_noise<uint32_t>(tensor, seed);
-    case DType::Int16:
-    case DType::UInt16: return fill_with_noise<uint16_t>(tensor, seed);
-    default: return fill_with_noise<uint8_t>(tensor, seed);
-  }
-}
-
 Ref sample(std::vector<int64_t> sizes, const Ref& dtype, std::string_view device, bool transposed, uint64_t seed) {
   OPMUX_CHECK(!transposed || sizes.size() >= 2, "only a tensor with two dimensions or more can be transposed");
   const Tensor noise = empty(sizes, read_value(dtype.get(), kDType, "dtype").to<DType>());
-  fill_with_noise(noise, seed);
+  detail::visit_real_type(noise.dtype(), [&](auto zero) { fill_with_noise<decltype(zero)>(noise, seed); });
   const Tensor placed = noise.to(parse_device(device));
   std::vector<int64_t> strides = placed.strides().to_vector();
   if (transposed) {

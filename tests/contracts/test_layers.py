@@ -13,7 +13,7 @@ MAY_IMPORT = {"model": set(), "frontend": {"model"}, "lower": {"model"}, "emit":
 CORE_HEADERS = {
     *("config", "device", "device_interface", "dim", "dlpack", "dtype", "elementwise", "error", "meta", "scalar"),
     *("span", "strided", "tensor", "detail/overlap", "detail/small_vector", "detail/tensor_impl", "detail/text"),
-    "detail/platform",
+    *("detail/platform", "detail/expression"),
 }
 
 
@@ -52,12 +52,13 @@ def test_the_platform_layer_knows_only_errors_and_spans():
     assert ours == {"opmux/detail/platform.h", "opmux/error.h", "opmux/span.h"}
 
 
-@pytest.mark.parametrize("folder", ["include", "core", "dispatch", "heuristics", "tuning", "gpu", "torch", "stdops"])
+@pytest.mark.parametrize("folder", sorted({path.parent.name for path in ROOT.glob("csrc/*/*")} - {"platform"}))
 def test_only_the_platform_layer_includes_system_headers(folder):
     """The standard library's headers have no suffix."""
-    own = {path.name for path in (ROOT / "csrc" / folder).iterdir()}
-    allowed = ("opmux/", "../", "stdops/", "cuda_", "hip/")
-    assert not [name for name in includes(folder) - own if name.endswith(".h") and not name.startswith(allowed)]
+    own = {path.name for path in (ROOT / "csrc" / folder).rglob("*.h")}
+    allowed = ("opmux/", "../", "stdops/", "cuda_", "hip/", "pybind11/", "Python.h", "structmember.h")
+    others = [name for name in includes(folder) if name.endswith(".h") and name.rpartition("/")[2] not in own]
+    assert not [name for name in others if not name.startswith(allowed)]
 
 
 def test_core_knows_no_other_part():

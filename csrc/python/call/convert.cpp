@@ -71,6 +71,8 @@ bool has_valid_length(const Type& list, size_t length) { return list.size <= 1 |
 
 bool repeats(const Type& list) { return list.size != 0 && list.leaf() != Kind::Tensor; }
 
+bool is_enumeration(Kind kind) { return !detail::info_of(kind).enumerators.empty(); }
+
 Ref plain_to_python(const Value& value, Kind kind) {
   switch (value.kind()) {
     case Value::Kind::Bool: return make_bool(value.to<bool>());
@@ -83,7 +85,7 @@ Ref plain_to_python(const Value& value, Kind kind) {
     case Value::Kind::Int: break;
     default: return Ref::none();
   }
-  if (kind >= Kind::Layout && kind <= Kind::QScheme) return make_str(enumerator_name(kind, value.to<int64_t>()));
+  if (is_enumeration(kind)) return make_str(detail::info_of(kind).enumerators[value.to<int64_t>()]);
   return Ref::steal(kind == Kind::Float ? PyFloat_FromDouble(value.to<double>())
                                         : PyLong_FromLongLong(value.to<int64_t>()));
 }
@@ -169,10 +171,8 @@ Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_writt
       return PyUnicode_Check(object) ? assign(std::optional(view_str(object)), Fit::Exact, value) : Fit::None;
     case Kind::DType: return assign(read_dtype(object), Fit::Converted, value);
     case Kind::Device: return assign(read_device(object), Fit::Converted, value);
-    case Kind::Layout:
-    case Kind::MemoryFormat:
-    case Kind::QScheme: return assign(read_enumerator(type.kind, object), Fit::Converted, value);
     default:
+      if (is_enumeration(type.kind)) return assign(read_enumerator(type.kind, object), Fit::Converted, value);
       return read_number(leaves_torch_unread_ ? to_number_or_placeholder(object) : to_number(object), type.kind, value);
   }
 }
@@ -190,7 +190,8 @@ std::string ArgumentReader::explain(PyObject* object, const Type& type) {
     }
   }
   if (PyLong_Check(object) && !to_number(object)) return concat(" must be ", type, ", not an int beyond 64 bits");
-  const bool is_name = PyUnicode_Check(object) && present.kind >= Kind::DType && present.kind <= Kind::QScheme;
+  const bool takes_names = present.kind == Kind::DType || present.kind == Kind::Device || is_enumeration(present.kind);
+  const bool is_name = takes_names && PyUnicode_Check(object);
   return concat(" must be ", type, ", not ", is_name ? concat("`", view_str(object), "`") : concat(type_name(object)));
 }
 

@@ -1,7 +1,6 @@
 #include "gil.h"
 
-#include <pthread.h>
-#include <unistd.h>
+#include <opmux/detail/platform.h>
 
 #include <chrono>
 #include <thread>
@@ -74,7 +73,7 @@ void install_gate() {
   static PyMethodDef handler = {"close_gate", close_gate, METH_NOARGS, nullptr};
   Ref::import("atexit").attribute("register")(Ref::steal(PyCFunction_New(&handler, nullptr)));
   // The parent's other threads do not exist in a child, and would be waited for forever.
-  pthread_atfork(nullptr, nullptr, [] { entries_inside = own_entries; });
+  detail::platform::after_fork_in_child([] { entries_inside = own_entries; });
 }
 
 GilAcquire::GilAcquire() {
@@ -93,7 +92,7 @@ GilRelease::~GilRelease() {
   } catch (...) {
     // Python is ending this daemon thread by unwinding it, which would run destructors without the GIL. Sleep instead,
     // as Python itself does from 3.14.
-    for (;;) pause();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 

@@ -6,30 +6,18 @@
 namespace opmux::python {
 namespace {
 
-struct Enumeration {
-  std::string_view type_name;
-  Span<const std::string_view> names;
-};
-
-// In the order of the enumerators.
-constexpr std::string_view kLayouts[] = {"strided",    "sparse_coo", "sparse_csr", "_mkldnn",
-                                         "sparse_csc", "sparse_bsr", "sparse_bsc", "jagged"};
-constexpr std::string_view kMemoryFormats[] = {"contiguous_format", "preserve_format", "channels_last",
-                                               "channels_last_3d"};
-constexpr std::string_view kQSchemes[] = {"per_tensor_affine", "per_channel_affine", "per_tensor_symmetric",
-                                          "per_channel_symmetric", "per_channel_affine_float_qparams"};
-
-Enumeration enumeration(Type::Kind kind) {
-  if (kind == Type::Kind::Layout) return {"layout", kLayouts};
-  return kind == Type::Kind::MemoryFormat ? Enumeration{"memory_format", kMemoryFormats}
-                                          : Enumeration{"qscheme", kQSchemes};
+/// Lower case with no underscores, so that `MemoryFormat` equals torch's `memory_format`.
+std::string folded(std::string_view name) {
+  std::string letters;
+  for (const unsigned char c : name) {
+    if (c != '_') letters += static_cast<char>(std::tolower(c));
+  }
+  return letters;
 }
 
 /// str(object) without a module prefix, if `object` is a string or the name of its type contains `word`. Else empty.
 std::string name_of(PyObject* object, std::string_view word) {
-  std::string type(type_name(object));
-  std::transform(type.begin(), type.end(), type.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (!PyUnicode_Check(object) && type.find(word) == std::string::npos) return {};
+  if (!PyUnicode_Check(object) && folded(type_name(object)).find(folded(word)) == std::string::npos) return {};
   const std::string text = text_of(object);
   return text.substr(text.rfind('.') + 1);
 }
@@ -55,11 +43,10 @@ std::optional<Device> read_device(PyObject* object) {
 }
 
 std::optional<int64_t> read_enumerator(Type::Kind kind, PyObject* object) {
-  const auto [word, names] = enumeration(kind);
-  const auto* found = std::find(names.begin(), names.end(), name_of(object, word));
+  const detail::KindInfo info = detail::info_of(kind);
+  const Span<const std::string_view> names = info.enumerators;
+  const auto* found = std::find(names.begin(), names.end(), name_of(object, info.spelling));
   return found == names.end() ? std::nullopt : std::optional<int64_t>(found - names.begin());
 }
-
-std::string_view enumerator_name(Type::Kind kind, int64_t value) { return enumeration(kind).names[value]; }
 
 }  // namespace opmux::python

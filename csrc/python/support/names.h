@@ -15,8 +15,7 @@ std::optional<DType> read_dtype(PyObject* object);
 /// Accepts "cuda:1" or a torch.device.
 std::optional<Device> read_device(PyObject* object);
 
-/// For Layout, MemoryFormat and QScheme. Accepts "strided" or torch.strided.
+/// For a kind with enumerators, such as Layout. Accepts "strided" or torch.strided.
 std::optional<int64_t> read_enumerator(Type::Kind kind, PyObject* object);
-std::string_view enumerator_name(Type::Kind kind, int64_t value);
 
 }  // namespace opmux::python

@@ -1,10 +1,9 @@
 #include "internals.h"
 
-#include <dlfcn.h>
+#include <opmux/detail/platform.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "../../torch/tensors.h"
 
@@ -33,11 +32,10 @@ bool is_tested(std::string_view version) {
 }
 
 torch::Address find_symbol(const char* library, const char* name) {
-  void* loaded = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
-  return {loaded != nullptr ? dlsym(loaded, name) : nullptr};
+  return {detail::platform::find_symbol(library, name)};
 }
 
-/// For a thread-local variable, dlsym() returns the address of the calling thread's copy.
+/// The variable is thread-local, so this is the calling thread's copy.
 const void* find_local_keys() { return find_symbol("libc10.so", "_ZN3c104impl26raw_local_dispatch_key_setE").address; }
 
 uint64_t unsigned_of(const Ref& number) {
@@ -56,7 +54,7 @@ uint64_t bits_of_key(const Ref& core, const char* name) {
 
 std::optional<TorchInternals> TorchInternals::find(const Ref& torch) {
   // The variable lets tests run the code for an untested release.
-  if (std::getenv("_OPMUX_ASK_TORCH") != nullptr) return std::nullopt;  // NOLINT(concurrency-mt-unsafe): never set here
+  if (!detail::platform::environment_variable("_OPMUX_ASK_TORCH").empty()) return std::nullopt;
   if (!is_tested(text_of(torch.attribute("__version__").get()))) return std::nullopt;
   TorchInternals internals;
   if (!internals.find_functions() || !internals.agrees_on_thread(torch)) return std::nullopt;
