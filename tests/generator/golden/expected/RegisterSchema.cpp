@@ -77,29 +77,31 @@ constexpr opmux::Argument kArguments4[] = {
     {"x", &kTensor, "Tensor", nullptr, false, false, false, false, 0U},
 };
 
-constexpr opmux::detail::Size kSize1[] = {
-    {opmux::detail::Size::Kind::Number, 2, nullptr, nullptr},
+constexpr opmux::detail::Expression kSize1[] = {
+    {opmux::detail::Expression::Kind::Multiply, 3, 0, 0},
+    {opmux::detail::Expression::Kind::Integer, 1, 2, 0},
+    {opmux::detail::Expression::Kind::LinearName, 1, 0, 0},
 };
 
-constexpr opmux::detail::Size kSize2[] = {
-    {opmux::detail::Size::Kind::Dimension, 0, nullptr, nullptr},
-};
-
-constexpr opmux::detail::Size kSize3[] = {
-    {opmux::detail::Size::Kind::Multiply, 0, kSize1, kSize2},
-};
-
-constexpr const opmux::detail::Size* kSizes1[] = {
-    kSize3,
+constexpr const opmux::detail::Expression* kSizes1[] = {
+    kSize1,
 };
 
 constexpr opmux::detail::DeclaredShape kDeclaredShape1[] = {
     {"[..., 2*N]", kSizes1, 0},
 };
 
-constexpr const opmux::detail::Size* kSizes2[] = {
+constexpr opmux::detail::Expression kSize2[] = {
+    {opmux::detail::Expression::Kind::LinearName, 1, 0, 0},
+};
+
+constexpr opmux::detail::Expression kSize3[] = {
+    {opmux::detail::Expression::Kind::Integer, 1, 2, 0},
+};
+
+constexpr const opmux::detail::Expression* kSizes2[] = {
     kSize2,
-    kSize1,
+    kSize3,
 };
 
 constexpr opmux::detail::DeclaredShape kDeclaredShape2[] = {
@@ -173,7 +175,7 @@ constexpr const char* kUnselected[] = {
 };
 
 constexpr opmux::detail::Library kLibrary = {
-    OPMUX_ABI, "golden", "714cf3f66c66a749", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
+    OPMUX_ABI, "golden", "9e02e26c403badaf", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
 
 }  // namespace
 
