@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from importlib.util import resolve_name
 
 import pytest
 
@@ -18,13 +19,14 @@ CORE_HEADERS = {
 
 
 def imports(folder):
-    """Each as its number of leading dots and its first name."""
+    """The full name of each module that the generator's files in `folder` import, as a list of its parts."""
     for path in folder.rglob("*.py"):
+        package = ".".join(path.parent.relative_to(GENERATOR.parent).parts)
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
-                yield node.level, (node.module or "").partition(".")[0]
+                yield resolve_name("." * node.level + (node.module or ""), package).split(".")
             elif isinstance(node, ast.Import):
-                yield from ((0, alias.name.partition(".")[0]) for alias in node.names)
+                yield from (alias.name.split(".") for alias in node.names)
 
 
 def includes(folder):
@@ -35,16 +37,16 @@ def includes(folder):
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_generator_layers(layer):
-    assert {name for level, name in imports(GENERATOR / layer) if level == 2} == MAY_IMPORT[layer]
+    assert {name[1] for name in imports(GENERATOR / layer) if name[0] == "opmux_gen"} - {layer} == MAY_IMPORT[layer]
 
 
 def test_the_generator_needs_only_pyyaml():
-    assert {name for level, name in imports(GENERATOR) if level == 0} - sys.stdlib_module_names == {"yaml"}
+    assert {name[0] for name in imports(GENERATOR)} - sys.stdlib_module_names == {"opmux_gen", "yaml"}
 
 
 @pytest.mark.parametrize("layer", ["model", "lower", "emit"])
 def test_only_the_frontend_and_the_writer_touch_files(layer):
-    assert not [path for path in (GENERATOR / layer).glob("*.py") if re.search(r"\bopen\(", path.read_text())]
+    assert not [path for path in (GENERATOR / layer).rglob("*.py") if re.search(r"\bopen\(", path.read_text())]
 
 
 def test_the_platform_layer_knows_only_errors_and_spans():

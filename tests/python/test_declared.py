@@ -208,7 +208,7 @@ def test_floats_round_as_in_torch(declared, name):
 
 def test_pruned_dtypes_are_not_in_the_binary(built):
     def instances(library):
-        symbols = run("nm", "--demangle", "--defined-only", built / "libraries" / f"lib{library}.a").stdout
+        symbols = run("nm", "--demangle", "--defined-only", built / "fixtures" / f"lib{library}.a").stdout
         return set(re.findall(r" \w declared::kernels::(\w+<.*>)\(", re.sub(r"(?<= \w )\S+ (?=declared)", "", symbols)))
 
     assert {"mm_cpu<float>", "mm_cpu<double>", "bump_cpu<float>"} < instances("declared")

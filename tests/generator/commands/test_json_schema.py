@@ -112,7 +112,6 @@ def test_the_schema_and_the_parser_agree(name, tmp_path):
 
 def test_real_files_are_valid():
     ours = [path for folder in ("benchmarks", "csrc", "examples", "tests") for path in (ROOT / folder).rglob("*.yaml")]
-    ours.remove(ROOT / "tests/contracts/released/left_out.yaml")
     validators = [validator(kind) for kind in REQUEST_FIELDS]
     assert len(ours) > 20
     for path in (native_functions(), *ours):
