@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from opmux_gen.json_schema import FILE_KINDS
 from opmux_gen.json_schema.documents import json_schema
 from opmux_gen.model.dtypes import DTYPES, DType
 from opmux_gen.model.types import KINDS, Kind
@@ -20,8 +21,7 @@ _LIST = re.compile(
 
 
 def derived_files() -> dict[Path, str]:
-    kinds = ("operators", "heuristics", "backend", "selection")
-    files = {ROOT / f"tools/opmux_gen/json_schema/{kind}.json": json_schema(kind) for kind in kinds}
+    files = {ROOT / f"tools/opmux_gen/json_schema/{kind}.json": json_schema(kind) for kind in FILE_KINDS}
     lists = _lists()
 
     def fill(marked: re.Match[str]) -> str:
@@ -33,7 +33,7 @@ def derived_files() -> dict[Path, str]:
 
 
 def _lists() -> dict[str, list[str]]:
-    # DType has a header of its own, and is no mere integer when it is boxed.
+    # DType is left out: dtype.h defines it, and a Value holds it as a kind of its own.
     enumerations = [kind for kind in KINDS.values() if kind.values and kind.name != "DType"]
     cpp_types = dict.fromkeys(map(_unqualified, KINDS.values()))
     return {

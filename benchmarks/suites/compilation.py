@@ -84,7 +84,7 @@ class Operator(NamedTuple):
 
     @property
     def offset(self) -> float:
-        """What it adds to its tensors, when it is given the options' examples."""
+        """The number that the kernel adds to its tensors when each option has its example value."""
         return float(self.number + sum(len(o.example) if o.is_sequence else o.example for o in self.options))
 
 

@@ -39,7 +39,7 @@ class Product(NamedTuple):
 
     @property
     def calls_per_round(self) -> int:
-        """So many that the clock's resolution does not matter, and so few that most rounds are not interrupted."""
+        """Enough calls to outlast the clock's resolution, but few enough that most rounds are not interrupted."""
         return max(1, 10**7 // (self.operations + 10**5))
 
     def operands(self) -> tuple[Any, Any, Any]:

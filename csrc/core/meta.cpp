@@ -98,7 +98,9 @@ namespace {
 
 detail::DTypeInfo::Category category(DType dtype) { return detail::DTypeInfo::of(dtype).category; }
 bool is_float8(DType dtype) { return is_floating_point(dtype) && element_size(dtype) == 1; }
-bool is_wide_unsigned(DType dtype) { return dtype >= DType::UInt16 && dtype <= DType::UInt64; }
+bool is_wide_unsigned(DType dtype) {
+  return dtype == DType::UInt16 || dtype == DType::UInt32 || dtype == DType::UInt64;
+}
 
 DType complex_of(DType real) {
   if (real == DType::Float16) return DType::Complex32;

@@ -19,12 +19,12 @@ namespace detail {
 namespace {
 
 /// Whether the schema lets the mutable argument `written` share memory with `other`.
-bool may_share(const Schema& schema, const TensorUse& written, const TensorUse& other) {
+bool is_sharing_allowed(const Schema& schema, const TensorUse& written, const TensorUse& other) {
   if (written.argument == other.argument) return false;
   if ((written.argument->alias_sets & other.argument->alias_sets) != 0) return true;
   if (other.argument->is_mutable) return false;
-  const bool is_self = other.argument == schema.arguments.data() && written.argument->is_out;
-  const bool elementwise = schema.has(Trait::Pointwise) || (is_self && schema.has(Trait::HasInPlaceForm));
+  const bool replaces_first = other.argument == schema.arguments.data() && written.argument->is_out;
+  const bool elementwise = schema.has(Trait::Pointwise) || (replaces_first && schema.has(Trait::HasInPlaceForm));
   return elementwise && is_same_view(*written.tensor, *other.tensor);
 }
 
@@ -43,7 +43,7 @@ Extent extent(const TensorUse& use) { return TensorAccess::impl(*use.tensor).ext
 
 bool overlaps_illegally(const Schema& schema, const Argument& written_argument, const Tensor& written,
                         const Argument& other_argument, const Tensor& other) {
-  return !may_share(schema, {&written_argument, &written, -1}, {&other_argument, &other, -1}) &&
+  return !is_sharing_allowed(schema, {&written_argument, &written, -1}, {&other_argument, &other, -1}) &&
          may_overlap(written, other);
 }
 
@@ -195,7 +195,7 @@ Device kernel_device_in_full(const Operator& op, Span<const Value> placed) {
 }
 
 void check_direct_call(const Operator& op, DeviceType backend, Span<const Value> placed) {
-  if (OperatorAccess::is_recorded(op)) note_call(op);
+  if (OperatorAccess::is_observed(op)) note_call(op);
   DeviceFinder call;
   call.see_each_boxed(placed);
   const Device device = call.device();
@@ -221,7 +221,7 @@ void Operator::call_with_checks(Span<const Value> arguments, Span<Value> results
 }
 
 void Operator::dispatch_slowly(unsigned slot, const Value* arguments, Value* results) const {
-  if (detail::OperatorAccess::is_recorded(*this)) detail::note_call(*this);
+  if (detail::OperatorAccess::is_observed(*this)) detail::note_call(*this);
   const detail::InterceptedCall intercepted{*this, slot, {arguments, argument_count_}};
   const detail::Interceptor around = detail::current_interceptor.load(std::memory_order_acquire);
   around != nullptr ? around(intercepted, results) : intercepted.proceed(results);

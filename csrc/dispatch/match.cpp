@@ -274,7 +274,7 @@ OPMUX_DETAIL_INLINE void Match::choose_instance(const Operator& op) {
       fail<NotImplementedError>("the kernel for ", dtype, " is not in this build: the selection in ",
                                 declaration_.selection, " leaves it out");
     }
-    if (OPMUX_DETAIL_UNLIKELY(OperatorAccess::is_recorded(op))) note_dtype(op, dtype);
+    if (OPMUX_DETAIL_UNLIKELY(OperatorAccess::is_observed(op))) note_dtype(op, dtype);
     instance_ = instance_ * size_of(built) + position_in(built, dtype);
   }
 }

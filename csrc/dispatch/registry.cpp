@@ -108,7 +108,7 @@ const Kernel* Entry::resolve(unsigned slot, const Fallbacks& fallbacks) const {
 
 void Entry::publish(const Fallbacks& fallbacks, bool is_observed) {
   if (!is_defined()) return;
-  recorded_.store(is_observed, std::memory_order_relaxed);
+  observed_.store(is_observed, std::memory_order_relaxed);
   const Kernel& missing = missing_kernel();
   for (unsigned slot = 0; slot < kSlotCount; ++slot) {
     const Kernel* found = resolve(slot, fallbacks);

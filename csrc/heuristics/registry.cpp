@@ -140,7 +140,7 @@ class HeuristicRegistry {
     std::vector<RecordPtr> records;
   };
   struct Instance {
-    /// Each thread gets a reference count of its own, since threads that share one slow each other down.
+    /// Each thread gets a reference count of its own. This serves the target for lookups on two threads.
     HeuristicPtr handle() {
       HeuristicPtr& own = handles[std::this_thread::get_id()];
       if (!own) own = HeuristicPtr(std::make_shared<HeuristicPtr>(heuristic), heuristic.get());

@@ -1,8 +1,11 @@
 // opmux._core.heuristics: the registry of template heuristics, and its classes.
 //
-// KernelInputs, TemplateConfigHeuristics and HeuristicClass are pybind11 classes. The last two have trampolines, so
-// that Python can subclass them. Users' classes do not, since they may have any metaclass and may skip __init__, and
-// pybind11 allows neither. Instead, one subclass of each in python/opmux/heuristics/_classes.py adapts a user's class.
+// KernelInputs, Heuristic (C++'s TemplateConfigHeuristics) and HeuristicClass are pybind11 classes, and the last two
+// have trampolines. A user's class cannot derive from them, since it may have any metaclass and may skip __init__, and
+// pybind11 allows neither. So the adapters in python/opmux/heuristics/_classes.py derive from them instead:
+//
+//   the registry -> HeuristicTrampoline -> _InstanceAdapter -> the user's object
+//   the user's super() -> a forwarding method of the C++ base's wrapper -> a C++ instance
 #include <opmux/detail/heuristic_cache.h>
 #include <opmux/heuristics.h>
 
@@ -63,9 +66,13 @@ KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref&
   return {nodes, named, dtype, arch.get() == Py_None ? "" : read_value(arch.get(), kString, "arch").to<std::string>()};
 }
 
+/// With pickle's oldest protocols, pybind11 would otherwise abort the process.
+void refuse_pickling(py::handle self) { fail<TypeError>("cannot pickle ", type_name(self.ptr())); }
+
 void bind_inputs(py::module_& module) {
   py::class_<KernelInputs>(module, "KernelInputs", py::module_local(), py::dynamic_attr())
       .def(py::init(&make_inputs))
+      .def("__reduce__", refuse_pickling)
       .def("nodes",
            [](const KernelInputs& self) {
              return make_list(self.nodes().size(),
@@ -256,6 +263,7 @@ void bind_classes(py::module_& module) {
   py::class_<Heuristic, HeuristicTrampoline, std::shared_ptr<Heuristic>>(module, "Heuristic", py::module_local(),
                                                                          py::dynamic_attr())
       .def(py::init_alias<>())
+      .def("__reduce__", refuse_pickling)
       .def("should_run", &Heuristic::should_run, unlocked)
       .def("get_template_configs", &Heuristic::get_template_configs, unlocked)
       .def("_get_template_configs_impl", &Heuristic::_get_template_configs_impl, unlocked)
@@ -269,7 +277,8 @@ void bind_classes(py::module_& module) {
   py::class_<HeuristicClass, ClassTrampoline, std::shared_ptr<HeuristicClass>>(module, "HeuristicClass",
                                                                                py::module_local())
       .def(py::init_alias<py::type, std::shared_ptr<HeuristicClass>>())
-      // Without a GIL, two threads can each make a Python object for one class.
+      .def("__reduce__", refuse_pickling)
+      // Python finds wrappers by the C++ object, for which two threads without a GIL can each make a Python object.
       .def(
           "__eq__", [](const HeuristicClass& a, const HeuristicClass& b) { return &a == &b; }, py::is_operator())
       .def("__hash__", [](const HeuristicClass& self) { return std::hash<const void*>()(&self); })

@@ -33,6 +33,7 @@ Host& host() {
 }
 
 struct Call::TensorPool {
+  static constexpr size_t kCapacity = 64;
   /// The pool that no call is using, or null. A call that finds none, being nested or concurrent, makes its own.
   static inline std::atomic<TensorPool*> idle{nullptr};
 
@@ -51,6 +52,8 @@ Call::~Call() {
     if (!tensor->owns_handle) keep_storage(*tensor);
     tensor.release()->release();
   }
+  if (OPMUX_DETAIL_UNLIKELY(pool_->tensors.size() > TensorPool::kCapacity))
+    pool_->tensors.resize(TensorPool::kCapacity);
   pool_.reset(TensorPool::idle.exchange(pool_.release()));
 }
 

@@ -1,6 +1,6 @@
 // The autotuner. It chooses the config with which a kernel template runs, and can time the candidates to do so.
 //
-// The generated run_<kernel>(inputs, op_name, ...) calls choose_instance(), and switches on the result:
+// The generated run_<kernel>(inputs, op_name, ...) calls choose_config(), and switches on the result:
 //
 //  1. The choice cache usually knows the answer for these inputs, and that is all.
 //  2. Otherwise the heuristic proposes configs. Those that were compiled are the candidates of a Task (task.h).
@@ -37,7 +37,8 @@ namespace opmux::detail {
 namespace {
 
 /// Recent choices. An entry is valid while heuristic_generation() keeps its value. The process has one cache, under the
-/// StateLock, so that the heuristic is asked only once. Each thread has another in front of it, which needs no lock.
+/// StateLock, so that a new thread does not ask the heuristic again. Each thread has another in front of it, which
+/// needs no lock.
 class ChoiceCache {
  public:
   std::optional<size_t> find(const TemplateCall& call, uint64_t generation) const {
@@ -137,6 +138,7 @@ OPMUX_DETAIL_COLD Choice choose_slowly(ChoiceCache& own, const TemplateCall& cal
   if (candidates.size() > 1 && session->has_work()) {
     Task task(call, std::move(candidates));
     const std::optional<size_t> winner = session->find_winner(task);
+    // Nothing is cached until there is a winner, so that each trial of this task comes here again.
     if (!winner && session->is_timing()) return defer_to_operator(call.instances, std::move(task));
     chosen = task.candidates[winner.value_or(0)].instance;
   }
@@ -148,7 +150,7 @@ OPMUX_DETAIL_COLD Choice choose_slowly(ChoiceCache& own, const TemplateCall& cal
 
 }  // namespace
 
-Choice choose_instance(const KernelInstances& instances, const KernelInputs& inputs, std::string_view op_name) {
+Choice choose_config(const KernelInstances& instances, const KernelInputs& inputs, std::string_view op_name) {
   auto& cache = per_thread<ChoiceCache>();
   const TemplateCall call{instances, inputs, op_name};
   const std::optional<size_t> known = cache.find(call, heuristic_generation().load(std::memory_order_acquire));
@@ -162,9 +164,9 @@ namespace {
 /// A limit for one call, since an operator that reaches a new task in each run would otherwise never finish.
 constexpr size_t kMaxTasks = 64;
 
-/// A flag that says that a call like this one had nothing to tune, so that its arguments need not be saved. The flags
-/// are a direct-mapped table of hashes. A wrong one is harmless: if the call does reach an untuned task, the flag is
-/// cleared, and the next such call is tuned.
+/// A flag that says that a call like this one had nothing to tune, so that its arguments, which may be a whole KV
+/// cache, need not be saved. The flags are a direct-mapped table of hashes. A wrong one is harmless: if the call does
+/// reach an untuned task, the flag is cleared, and the next such call is tuned.
 class AlreadyTunedFlag {
  public:
   explicit AlreadyTunedFlag(const InterceptedCall& call)

@@ -1,4 +1,5 @@
-// Tuning sessions: which mode and cache are in force, and which tasks have a winner.
+// Tuning sessions: which mode and cache are in force, and which tasks have a winner. The public class Autotuner only
+// begins and ends one, and so is implemented in session.cpp.
 #pragma once
 
 #include <opmux/tuning.h>
@@ -27,7 +28,8 @@ class TuningSession {
 
   /// The index of the winner among the task's candidates, if it is known.
   std::optional<size_t> find_winner(const Task& task);
-  /// Reads the cache again, and says whether the task still lacks a result and one could be stored.
+  /// Whether the task still lacks a result, and one could be stored. To find out, it locks the cache as a writer would,
+  /// creating its folder, and reads it again.
   bool needs_timing(const Task& task);
   void store(const Task& task, const CacheRecord& record);
   /// Makes the session read the file again when it next needs it.

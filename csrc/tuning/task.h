@@ -1,4 +1,4 @@
-// What gets tuned, and the two keys that identify it: a quick one in memory, and a portable one on disk.
+// What gets tuned, and the keys that identify it: a quick one in memory, and a portable one on disk.
 #pragma once
 
 #include <opmux/detail/compiled_heuristics.h>
@@ -96,14 +96,16 @@ struct Candidate {
 struct Task {
   Task(const TemplateCall& call, std::vector<Candidate> proposed);
 
+  /// The key in memory.
   TemplateCall::Key call_key;
   Device device;
   /// In the heuristic's order, so the first is the default.
   std::vector<Candidate> candidates;
   /// The task as users see it, still without trials.
   TuningResult description;
-  /// The same as in the task's CacheRecord.
+  /// The key lines in the cache file.
   std::string key;
+  /// Those lines and the candidates' configs, by which a stored result is found.
   std::string identity;
 };
 

@@ -71,6 +71,10 @@ def test_the_outputs_are_listed_without_reading_an_input(option):
     assert not Path("unused").exists()
 
 
+def test_the_outputs_can_be_listed_for_a_key_that_a_backend_file_adds():
+    assert "RegisterToy.cpp" in generator(*GEN, "--backends=CPU,Toy", "--out=out", "--list-outputs").out.split()
+
+
 @pytest.mark.parametrize(
     ("options", "count"),
     [("", 2), ("--shards=3", 7), ("--shards=3 --translation-units=6", 6), ("--extends=base --source-folder=code", 2)],

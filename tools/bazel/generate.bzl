@@ -54,7 +54,9 @@ def _generate(ctx):
     out = ctx.attr.library + "_generated/"
     headers = ctx.actions.declare_directory(out + ctx.attr.namespace)
     sources = ctx.actions.declare_directory(out + "registration-code")
-    unit_count = ctx.attr.shards * (1 + len(ctx.files.backend_files))
+
+    # Any count is correct. With this one, no two of the generator's batches share a unit, and a spare unit is empty.
+    unit_count = ctx.attr.shards * (1 + len(ctx.files.backend_files)) + 1
     units = [ctx.actions.declare_file("{}translation-units/{}.cpp".format(out, index)) for index in range(unit_count)]
     anchor = ctx.actions.declare_file(out + "Anchor.cpp")
     library = LibraryInfo(

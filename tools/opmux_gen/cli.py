@@ -20,8 +20,9 @@ from .emit.cpp.text import NOTICE
 from .emit.outputs import emit_library
 from .frontend.backends import BackendFileReader
 from .frontend.loader import Request, load_library
+from .json_schema import FILE_KINDS
 from .lower.clashes import check_names, is_valid_namespace
-from .model.backend import BackendFile, BackendIndex
+from .model.backend import KNOWN_KEYS, BackendFile, BackendIndex
 from .model.diagnostics import Diagnostics, InputError, Location, Source
 from .model.heuristics import Heuristics
 from .model.library import Library
@@ -69,7 +70,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     skeleton.set_defaults(run=_skeleton)
 
     schema = commands.add_parser("schema", help="print the JSON Schema of a kind of YAML file, for editors")
-    schema.add_argument("kind", choices=("operators", "heuristics", "backend", "selection"))
+    schema.add_argument("kind", choices=FILE_KINDS)
     schema.add_argument("--backend-file", action="append", default=[], metavar="FILE", help="also accept its key")
     schema.set_defaults(run=_schema)
 
@@ -122,7 +123,10 @@ def _gen(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
 @_command
 def _list_outputs(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
     """Prints the names that `gen` would write. It reads no input, but emits a library in which each one is empty."""
-    request = Request([], options.namespace, options.backends, options.gpu, extends=options.extends)
+    # An unread backend file may add any key. `gen` refuses one that it does not add.
+    named = options.backends if options.backend_file and options.backends else ()
+    unread_keys = [key for key in named if key.isidentifier() and key not in KNOWN_KEYS]
+    request = Request([], options.namespace, options.backends, options.gpu, extends=options.extends, keys=unread_keys)
     library = load_library(request, diagnostics)
     for path in options.backend_file:
         file = BackendFile(os.path.basename(path), Location(Source(path, "")), "", "", False, ())

@@ -34,7 +34,8 @@ class OPMUX_API TemplateConfigHeuristics {
 
  private:
   friend struct detail::HeuristicAccess;
-  /// The Python object that extends this one, if any. get_template_configs() calls its two parts there.
+  /// Set only if this class overrides get_template_configs() and a Python class extends it. The base's version of that
+  /// method then calls should_run() and _get_template_configs_impl() on the Python object.
   std::shared_ptr<const TemplateConfigHeuristics> subclass_;
   /// Set if the registry made this instance.
   HeuristicClassPtr class_;

@@ -94,7 +94,7 @@ class OPMUX_API Operator {
   bool returns_arguments_ = false;
 
   /// Set while a Recorder or the tuner observes calls.
-  std::atomic<bool> recorded_{false};
+  std::atomic<bool> observed_{false};
   const Schema* schema_ = nullptr;
   // The hot tables, which the registry computes from its list of registrations. Once the operator is defined no slot
   // is null: a boxed kernel is reached through a typed function that boxes, and a missing one is a kernel that throws.
@@ -132,7 +132,7 @@ struct OperatorAccess {
   static TypedOperator<Signature> unchecked(const Operator& op) {
     return TypedOperator<Signature>(op);
   }
-  static bool is_recorded(const Operator& op) { return op.recorded_.load(std::memory_order_relaxed); }
+  static bool is_observed(const Operator& op) { return op.observed_.load(std::memory_order_relaxed); }
   static OPMUX_DETAIL_INLINE void dispatch(const Operator& op, unsigned slot, const Value* arguments, Value* results) {
     op.dispatch(slot, arguments, results);
   }

@@ -105,10 +105,13 @@ CriticalSection::CriticalSection() {
 
 void drop_reference(PyObject* object) noexcept {
   if (object == nullptr || !enter_gate()) return;
-  const bool drop_now = holds_gil();
-  if (!drop_now) enqueue([object] { Py_DECREF(object); });
+  // Inside the gate, since a __del__ may release the GIL, and an exiting interpreter would then unwind this thread.
+  if (holds_gil()) {
+    Py_DECREF(object);
+  } else {
+    enqueue([object] { Py_DECREF(object); });
+  }
   leave_gate();
-  if (drop_now) Py_DECREF(object);
 }
 
 bool run_or_queue(std::function<void()> task) {

@@ -18,6 +18,8 @@ from ._inputs import KernelInputs, unwrap_inputs, wrap_inputs
 class Config:
     """Values for the parameters of a kernel template."""
 
+    __module__ = "opmux.heuristics"  # so that a pickle names no private module
+
     def __init__(self, kwargs: dict[str, Any]) -> None:
         if not isinstance(kwargs, dict):
             raise TypeError(f"a config must be a dict, not {type(kwargs).__name__}")
@@ -89,14 +91,19 @@ class _InstanceAdapter(_core.heuristics.Heuristic):
 
 class _ClassAdapter(_core.heuristics.HeuristicClass):
     def __init__(self, cls: type) -> None:
-        super().__init__(cls, getattr(cls, "_cpp_class", None))
+        super().__init__(cls, _cpp_base(cls))
         self.cls = cls
 
     def create(self, device_type: str) -> _InstanceAdapter:
         instance = self.cls()
-        if getattr(type(instance), "_cpp_class", None) not in (None, TemplateConfigHeuristics._cpp_class):
+        if _cpp_base(type(instance)) not in (None, TemplateConfigHeuristics._cpp_class):
             vars(instance)["_looked_up_device"] = device_type  # for _cpp_instance()
         return _InstanceAdapter(instance)
+
+
+def _cpp_base(cls: type) -> _core.heuristics.HeuristicClass | None:
+    """The nearest C++ class among the bases. getattr() would also ask the metaclass."""
+    return next((vars(base)["_cpp_class"] for base in cls.__mro__ if "_cpp_class" in vars(base)), None)
 
 
 def unwrap_class(cls: type) -> _core.heuristics.HeuristicClass:

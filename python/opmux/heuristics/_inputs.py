@@ -42,31 +42,31 @@ class KernelInputs:
             raise TypeError(f"scalars must be a dict or None, not {type(scalars).__name__}")
         # A heuristic reads only the layout, so a tensor that requires grad is fine here.
         readable = [tensor.detach() if getattr(tensor, "requires_grad", False) else tensor for tensor in tensors]
-        self._native = _core.heuristics.KernelInputs(readable, dict(scalars or {}), out_dtype, arch)
-        self._nodes = list(tensors)
+        self._cpp_inputs = _core.heuristics.KernelInputs(readable, dict(scalars or {}), out_dtype, arch)
+        self._given_tensors = list(tensors)
 
     def nodes(self, reorder: Sequence[int] | None = None) -> list[Any]:
         """The caller's own arrays; one that C++ made is an opmux.Tensor."""
-        nodes = self._nodes
+        nodes = self._given_tensors
         if reorder is not None and len(reorder) != len(nodes):
             raise ValueError(f"reorder has {len(reorder)} indices for {len(nodes)} tensors")
         return list(nodes) if reorder is None else [nodes[index] for index in reorder]
 
     @property
     def count(self) -> int:
-        return len(self._nodes)
+        return len(self._given_tensors)
 
     @property
     def device_type(self) -> str:
         """The type of the device that a call with these tensors runs on, such as "cuda"."""
-        return self._native.device_type()
+        return self._cpp_inputs.device_type()
 
     def arch(self) -> str:
         """Such as "sm_90" or "avx2". Empty for a device that has none."""
-        return self._native.arch()
+        return self._cpp_inputs.arch()
 
     def dtypes(self) -> tuple[str, ...]:
-        return tuple(DTypeName(self._native.dtype(index)) for index in range(len(self._nodes)))
+        return tuple(DTypeName(self._cpp_inputs.dtype(index)) for index in range(len(self._given_tensors)))
 
     def dtype(self, idx: int = 0) -> str:
         """The name, which also equals the dtype objects of torch and NumPy."""
@@ -74,28 +74,30 @@ class KernelInputs:
 
     def out_dtype(self) -> str:
         """The dtype that was given as `out_dtype`, or else the first tensor's."""
-        return DTypeName(self._native.out_dtype())
+        return DTypeName(self._cpp_inputs.out_dtype())
 
     def shapes_hinted(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(map(tuple, self._native.shapes_hinted()))
+        return tuple(map(tuple, self._cpp_inputs.shapes_hinted()))
 
     def strides_hinted(self) -> tuple[tuple[int, ...], ...]:
         """In elements, also for NumPy."""
-        return tuple(map(tuple, self._native.strides_hinted()))
+        return tuple(map(tuple, self._cpp_inputs.strides_hinted()))
 
     def get_scalar(self, name: str) -> Any:
-        return self._native.get_scalar(name)
+        return self._cpp_inputs.get_scalar(str(name))
 
     def __repr__(self) -> str:
-        tensors = [f"{self._native.dtype(index)}{shape}" for index, shape in enumerate(self._native.shapes_hinted())]
-        return f"<{type(self).__name__} {', '.join(tensors)} on {self.device_type}, {self._native.scalars()}>"
+        tensors = [
+            f"{self._cpp_inputs.dtype(index)}{shape}" for index, shape in enumerate(self._cpp_inputs.shapes_hinted())
+        ]
+        return f"<{type(self).__name__} {', '.join(tensors)} on {self.device_type}, {self._cpp_inputs.scalars()}>"
 
 
 def unwrap_inputs(inputs: KernelInputs) -> _core.heuristics.KernelInputs:
     if not isinstance(inputs, KernelInputs):
         raise TypeError(f"a KernelInputs is needed, not {type(inputs).__name__}")
-    inputs._native.wrapper = weakref.ref(inputs)
-    return inputs._native
+    inputs._cpp_inputs.wrapper = weakref.ref(inputs)
+    return inputs._cpp_inputs
 
 
 def wrap_inputs(native: _core.heuristics.KernelInputs) -> KernelInputs:
@@ -103,5 +105,5 @@ def wrap_inputs(native: _core.heuristics.KernelInputs) -> KernelInputs:
     inputs = native.wrapper() if hasattr(native, "wrapper") else None
     if inputs is None:
         inputs = KernelInputs.__new__(KernelInputs)
-        inputs._native, inputs._nodes = native, native.nodes()
+        inputs._cpp_inputs, inputs._given_tensors = native, native.nodes()
     return inputs

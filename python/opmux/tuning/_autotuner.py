@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from .. import _core
 
 _Path = str | os.PathLike[str]
+# In the order of opmux::TuningMode.
 _MODES = ("off", "cached", "on", "retune")
 
 

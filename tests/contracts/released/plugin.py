@@ -16,6 +16,7 @@ PRIVATE_IMPORTS = (
     "opmux._tune_rows",
     "opmux_gen.frontend.limits",
     "opmux_gen.frontend.yaml_reader",
+    "opmux_gen.subcommands",
 )
 
 # A file is left out before it is imported, since the import may fail.

@@ -5,6 +5,7 @@ current source. The release's own pytest suite then builds and runs them. left_o
 run, and plugin.py applies it. To repeat one failure after a run, call pytest on it in build/released.
 """
 
+import json
 import re
 import shutil
 import sys
@@ -37,6 +38,16 @@ TOP_CMAKE_FILE = f"""
 """
 
 
+@pytest.fixture(autouse=True)
+def history():
+    if not shutil.which("git") or run("git", "cat-file", "-e", RELEASE, cwd=ROOT, status=None).returncode:
+        pytest.skip(f"the released commit {RELEASE} is not in git's history here; run `git fetch --unshallow`")
+
+
+def released(path):
+    return run("git", "show", f"{RELEASE}:{path}", cwd=ROOT).stdout
+
+
 def cut_out_cpp_tests(tree, names):
     """C++ tests are left out before the build, since one that uses a private name may no longer compile."""
     for name in names:
@@ -53,8 +64,6 @@ def cut_out_cpp_tests(tree, names):
 
 def lay_out(tree, left_out):
     """Keeps the tree's build folder, so that a second run compiles only what changed."""
-    if not shutil.which("git") or run("git", "cat-file", "-e", RELEASE, cwd=ROOT, status=None).returncode:
-        pytest.skip(f"the released commit {RELEASE} is not in git's history here; run `git fetch --unshallow`")
     (tree / "build").mkdir(parents=True, exist_ok=True)
     for folder in ("tests", "examples", "docs"):
         shutil.rmtree(tree / folder, ignore_errors=True)
@@ -82,6 +91,34 @@ def test_the_releases_examples_and_tests_pass(request):
     strictness = ["--no-skips"] if request.config.getoption("--no-skips") else []
     report = run_pytest(tree, *strictness, timeout=2400).stdout
     assert int(re.search(r"(\d+) passed", report)[1]) > 1000
+
+
+def field_names(schema):
+    """Each field of each record in a JSON Schema."""
+    if isinstance(schema, list):
+        return {name for item in schema for name in field_names(item)}
+    if not isinstance(schema, dict):
+        return set()
+    return set(schema.get("properties", ())) | field_names(list(schema.values()))
+
+
+@pytest.mark.parametrize("kind", ["operators", "heuristics", "backend", "selection"])
+def test_each_released_field_is_still_there(kind):
+    path = f"tools/opmux_gen/json_schema/{kind}.json"
+    before, now = (field_names(json.loads(text)) for text in (released(path), (ROOT / path).read_text()))
+    assert len(before) > 5
+    assert before <= now
+
+
+def test_a_test_that_is_too_slow_to_run_twice_has_a_current_namesake():
+    slow = re.findall(r"^ +(\S+\.py)(?:::(\w+))?", (HERE / "left_out.txt").read_text().partition("# Too slow")[2], re.M)
+    tests = r"^def (test_\w+)"
+    wanted = {
+        name for file, test in slow for name in ([test] if test else re.findall(tests, released(f"tests/{file}"), re.M))
+    }
+    current = {name for path in (ROOT / "tests").rglob("*.py") for name in re.findall(tests, path.read_text(), re.M)}
+    assert len(wanted) > 50
+    assert wanted <= current
 
 
 @pytest.mark.parametrize("name", ["generator/test_absent.py", "generator/test_schemas.py::test_absent"])

@@ -35,9 +35,9 @@ TEST(recorders_overlap) {
 TEST(nothing_is_left_in_the_call_path_afterwards) {
   const opmux::Operator& op = opmux::find_operator("lab::twice");
   opmux::Recorder recorder;
-  CHECK(opmux::detail::OperatorAccess::is_recorded(op));
+  CHECK(opmux::detail::OperatorAccess::is_observed(op));
   recorder.stop();
-  CHECK(!opmux::detail::OperatorAccess::is_recorded(op));
+  CHECK(!opmux::detail::OperatorAccess::is_observed(op));
 }
 
 TEST(the_file_is_a_selection) {

@@ -261,3 +261,25 @@ def test_100_exits_with_a_cpp_thread_in_a_python_heuristic(built):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         ends = pool.map(lambda _: run_python(code, PYTHONPATH=built / "lib", status=None, timeout=120), range(100))
         assert [(end.returncode, end.stdout, end.stderr) for end in ends] == [(0, "True\n", "")] * 100
+
+
+def test_an_exit_waits_for_a_heuristics_finalizer(built):
+    program = """
+        import threading, time
+        from opmux.heuristics import *
+
+        class Slow(TemplateConfigHeuristics):
+            def __del__(self):
+                time.sleep(0.002)
+
+        def churn():
+            while True:
+                with override_template_heuristics("cpu", [("t", "op")], Slow):
+                    get_template_heuristic("t", "cpu", "op")
+
+        for _ in range(4):
+            threading.Thread(target=churn, daemon=True).start()
+        time.sleep(0.05)
+    """
+    for _ in range(5):
+        assert run_python(program).stderr == ""

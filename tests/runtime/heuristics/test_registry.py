@@ -268,3 +268,22 @@ def test_explain_hands_a_heuristic_the_callers_own_inputs():
 
     assert explain("mm", "cpu", "mm", MatrixInputs([np.ones((7, 2))])).configs == [{"BM": 7}]
     assert str(explain("mm", "cpu", "mm", MatrixInputs([np.ones((1, 2))]))).endswith("none; should_run() is false")
+
+
+@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
+def test_inputs_refuse_to_be_pickled_and_a_config_names_a_public_module(protocol):
+    with pytest.raises(TypeError, match="cannot pickle"):
+        pickle.dumps(KernelInputs([]), protocol)
+    assert b"_classes" not in pickle.dumps(opmux.heuristics.Config({"BM": 1}), protocol)
+
+
+def test_a_metaclass_may_answer_for_any_attribute():
+    class Generous(type):
+        def __getattr__(cls, name):
+            return name
+
+    @register_template_heuristic("t", "cpu")
+    class Own(metaclass=Generous):
+        pass
+
+    assert type(get_template_heuristic("t", "cpu", "op")) is Own

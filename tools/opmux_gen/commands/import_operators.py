@@ -54,7 +54,7 @@ def _without_clashes(operators: list[Operator], namespace: str, diagnostics: Dia
 
 
 def _library(operators: list[Operator], namespace: str) -> Library:
-    """With the kernels of every backend and of both GPU vendors. It has no name, since the user may choose any."""
+    """A library with the kernels of every backend and both GPU vendors. It is unnamed, since the user will name it."""
     by_key: dict[str, dict[OperatorName, Kernel]] = {}
     for op in operators:
         for key, kernel in (op.dispatch or {IMPLICIT: default_kernel(op)}).items():

@@ -1,6 +1,6 @@
 """The table of the fields of every kind of YAML file. Both the readers and the JSON Schemas come from it.
 
-A field's kind reads whatever needs no context, and leaves the rest, such as resolving a name, to the file's reader.
+A field's type reads whatever needs no context, and leaves the rest, such as resolving a name, to the file's reader.
 The schemas refer to the dispatch keys by `defined()`, since a backend file can add one.
 """
 
@@ -9,14 +9,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, META, ROCM
+from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, META, ROCM_KEYS
 from ..model.diagnostics import InputError, suggest
 from ..model.dtypes import DTYPES, SPELLINGS
 from ..model.expression import Number
 from ..model.heuristics import Condition, CppName
 from .limits import MAX_ALIGNMENT
 from .syntax.expression import parse_condition
-from .yaml.kinds import (
+from .yaml.field_types import (
     ANY_TEXT,
     ANYTHING,
     BOOLEAN,
@@ -25,8 +25,8 @@ from .yaml.kinds import (
     NULL,
     TEXT,
     Field,
+    FieldType,
     JsonSchema,
-    Kind,
     Record,
     array,
     converted,
@@ -61,9 +61,9 @@ def dtype_list(names: list[str]) -> JsonSchema:
     return words(either({"enum": names}, with_commas("|".join(names))), may_be_empty=False).schema
 
 
-def _kernels(keys: str, name: JsonSchema, *suggested: str) -> Kind:
+def _kernels(keys: str, name: JsonSchema, *suggested: str) -> FieldType:
     """A kernel for each key. Only ROCM's may be null."""
-    nullable = [(key, either(name, NULL)) for key in (ROCM, "HIP")]
+    nullable = [(key, either(name, NULL)) for key in ROCM_KEYS]
     return mapping_of(name, defined(keys), [*((key, name) for key in suggested), *nullable])
 
 
@@ -114,7 +114,7 @@ def _read_condition(node: Node, what: str) -> Condition:
 _IGNORED = Field(ANYTHING, "PyTorch's. opmux ignores it.")
 OPERATOR_NAME = either(matching(_OPERATOR), BOOLEAN)
 _OPERATOR_NAMES = words(either(with_commas(_OPERATOR), BOOLEAN))
-_LOOKUP_NAME = Kind(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]}), _read_lookup_name)
+_LOOKUP_NAME = FieldType(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]}), _read_lookup_name)
 
 # Operator files. A field of ENTRY that has the name of an attribute of Operator sets that attribute.
 
@@ -128,16 +128,16 @@ TENSOR = Record(
             "A name in `dtypes`, a `ScalarType` argument, a dtype or a list of them.",
         ),
         "shape": Field(
-            Kind({"type": "array", "items": _SIZE}),
+            FieldType({"type": "array", "items": _SIZE}),
             "Integers, names and arithmetic on them. `...` is any leading dimensions.",
         ),
         "contiguous": Field(FLAG, "Whether the tensor must be contiguous."),
         "align": Field(
-            Kind({"enum": [*_ALIGNMENTS.values(), *_ALIGNMENTS]}, _read_alignment),
+            FieldType({"enum": [*_ALIGNMENTS.values(), *_ALIGNMENTS]}, _read_alignment),
             "The alignment of the data, in bytes.",
         ),
-        "device": Field(Kind({"const": "cpu"}, _read_is_host), "For a host-side argument of a GPU operator."),
-        "may_alias": Field(Kind(words().schema), "The arguments that this one may overlap, or true for all."),
+        "device": Field(FieldType({"const": "cpu"}, _read_is_host), "For a host-side argument of a GPU operator."),
+        "may_alias": Field(FieldType(words().schema), "The arguments that this one may overlap, or true for all."),
     },
 )
 
@@ -177,7 +177,7 @@ ENTRY = Record(
             "Brings the helpers for elementwise operators.",
         ),
         "precomputed": Field(
-            Kind(words({"type": "string"}).schema),
+            FieldType(words({"type": "string"}).schema),
             "What the shape function works out for the kernel: `argument -> type name, ...`.",
         ),
         "ufunc_inner_loop": Field(ANYTHING, "Implies the kernels `ufunc_<name>_CPU` and `ufunc_<name>_CUDA`."),
@@ -199,7 +199,8 @@ ENTRY = Record(
 # Heuristics files
 
 _ROW_DTYPES = converted(
-    Kind(dtype_list(list(SPELLINGS)), _read_alternatives), lambda names: tuple(dict.fromkeys(map(read_dtype, names)))
+    FieldType(dtype_list(list(SPELLINGS)), _read_alternatives),
+    lambda names: tuple(dict.fromkeys(map(read_dtype, names))),
 )
 ROW = Record(
     "the row",
@@ -207,18 +208,22 @@ ROW = Record(
         "device": Field(optional(text(defined("devices"))), "`cuda` stands for both GPU vendors."),
         "op": Field(optional(_LOOKUP_NAME), "The op name of the lookup."),
         "gpu": Field(
-            optional(Kind(either({"enum": list(VENDORS)}, in_any_case(VENDORS)), _read_vendor)),
+            optional(FieldType(either({"enum": list(VENDORS)}, in_any_case(VENDORS)), _read_vendor)),
             "The row exists only in a build for this vendor.",
         ),
         "arch": Field(
-            optional(Kind(words(may_be_empty=False).schema, _read_alternatives)), "Such as sm_90, gfx942 or avx2."
+            optional(FieldType(words(may_be_empty=False).schema, _read_alternatives)), "Such as sm_90, gfx942 or avx2."
         ),
         "dtype": Field(optional(_ROW_DTYPES), "Matched against the first tensor."),
-        "when": Field(Kind(ANY_TEXT, _read_condition), "A condition on the inputs' scalars, such as `16 < M <= 64`."),
+        "when": Field(
+            FieldType(ANY_TEXT, _read_condition), "A condition on the inputs' scalars, such as `16 < M <= 64`."
+        ),
         "configs": Field(
             list_of(mapping_of(ANY_TEXT).schema | {"type": "object"}), "Values for all of `params`, best first."
         ),
-        "class": Field(optional(Kind(identifier().schema, read_cpp_name)), "A C++ class, in the place of conditions."),
+        "class": Field(
+            optional(FieldType(identifier().schema, read_cpp_name)), "A C++ class, in the place of conditions."
+        ),
     },
 )
 
@@ -240,7 +245,7 @@ TEMPLATE = Record(
 
 # Backend files
 
-_DEVICE_KEY = Kind(identifier().schema | {"not": {"enum": [*COMPOSITE_KEYS, ROCM, "HIP"]}}, identifier().read)
+_DEVICE_KEY = FieldType(identifier().schema | {"not": {"enum": [*COMPOSITE_KEYS, *ROCM_KEYS]}}, identifier().read)
 _AS_SUPPORTED = Field(_OPERATOR_NAMES, "PyTorch's. These operators count as `supported`.")
 BACKEND = Record(
     "the backend file",
@@ -277,7 +282,7 @@ _NAMES_OR_SETTINGS = either(array(OPERATOR_NAME), mapping_of(SELECTED.schema, ma
 SELECTION = Record(
     "the selection file",
     {
-        "operators": Field(Kind(_NAMES_OR_SETTINGS), "The selected operators."),
+        "operators": Field(FieldType(_NAMES_OR_SETTINGS), "The selected operators."),
         "include_all_operators": Field(FLAG, "Select every operator."),
         "kernel_metadata": Field(mapping_of({}), "For an operator or a kernel, the dtypes to build."),
         "include_all_non_op_selectives": Field(FLAG, "Build every dtype."),

@@ -30,6 +30,8 @@ class Request(NamedTuple):
     allow_unknown_ops: bool = False
     extends: str | None = None
     heuristics_files: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    """Backends to accept, beside the known ones and those of the backend files."""
 
 
 def load_library(request: Request, diagnostics: Diagnostics) -> Library:
@@ -41,7 +43,7 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
     for path in request.backend_files:
         with diagnostics:
             readers.append(BackendFileReader(path, diagnostics))
-    added_keys = [reader.key for reader in readers if reader.key]
+    added_keys = [*(reader.key for reader in readers if reader.key), *request.keys]
 
     catalogue = read_operator_files(request.operator_files, namespace, keys.KNOWN_KEYS.union(added_keys), diagnostics)
     groups = group_operators(catalogue, diagnostics)

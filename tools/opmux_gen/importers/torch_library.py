@@ -51,7 +51,7 @@ class _Importer:
         self.operators: dict[OperatorName, Operator] = {}
         self._diagnostics = diagnostics
         self._namespaces: dict[str, dict[str, str]] = {}
-        """For each unqualified name, the namespaces that it was written in, and those that it is in."""
+        """For each unqualified name, the operator's own namespace by that of each block that defines it."""
         self._functions: dict[str, tuple[str, str, str]] = {}
         """Each kernel's name, and the qualified C++ name, the file and the key that it came from."""
 

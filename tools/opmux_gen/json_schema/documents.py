@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 
 from ..frontend import fields
-from ..frontend.yaml.kinds import BOOLEAN, JsonSchema, array, either, identifier, in_any_case, with_commas
-from ..model.backend import DEVICE_KEYS, KEY_SYNONYMS, KNOWN_KEYS, ROCM
+from ..frontend.yaml.field_types import BOOLEAN, JsonSchema, array, either, identifier, in_any_case, with_commas
+from ..model.backend import DEVICE_KEYS, KEY_SYNONYMS, KNOWN_KEYS, ROCM, ROCM_KEYS
 from ..model.dtypes import DTYPES, SPELLINGS
 
 
@@ -32,7 +32,7 @@ def _document(kind: str, added_keys: Sequence[str]) -> tuple[JsonSchema, dict[st
         devices = [key.lower() for key in (*DEVICE_KEYS, *added_keys)]
         return array(fields.TEMPLATE.schema), {
             "devices": either({"enum": devices}, in_any_case(devices)),
-            "keys": {"enum": [*DEVICE_KEYS, *added_keys, ROCM, "HIP"]},
+            "keys": {"enum": [*DEVICE_KEYS, *added_keys, *ROCM_KEYS]},
         }
     if kind == "backend":
         return fields.BACKEND.schema, {}

@@ -41,6 +41,7 @@ SKIPPED_KEYS = frozenset(
 )
 KNOWN_KEYS = frozenset((*DEVICE_KEYS, ROCM, *COMPOSITE_KEYS, *SKIPPED_KEYS))
 KEY_SYNONYMS = {"HIP": ROCM, "Math": IMPLICIT, "DefaultBackend": EXPLICIT}
+ROCM_KEYS = (ROCM, *(synonym for synonym, key in KEY_SYNONYMS.items() if key == ROCM))
 
 
 def key_for_vendor(key: str, gpu: str, written_keys: Container[str]) -> str:

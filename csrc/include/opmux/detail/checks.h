@@ -143,7 +143,7 @@ template <class... Arguments>
 OPMUX_DETAIL_INLINE const Operator& enter_backend(const OperatorHandle& handle, DeviceType backend,
                                                   const Arguments&... arguments) {
   const Operator& op = handle.get();
-  if (OPMUX_DETAIL_UNLIKELY(find_device(arguments...).device().type != backend || OperatorAccess::is_recorded(op))) {
+  if (OPMUX_DETAIL_UNLIKELY(find_device(arguments...).device().type != backend || OperatorAccess::is_observed(op))) {
     enter_backend_slowly(op, backend, arguments...);
   }
   return op;

@@ -93,8 +93,7 @@ class Choice {
 };
 
 /// Chooses the tuned config among those that the heuristic proposes, or else the first. Throws if it proposes none.
-OPMUX_API Choice choose_instance(const KernelInstances& instances, const KernelInputs& inputs,
-                                 std::string_view op_name);
+OPMUX_API Choice choose_config(const KernelInstances& instances, const KernelInputs& inputs, std::string_view op_name);
 
 }  // namespace detail
 }  // namespace opmux

@@ -103,7 +103,7 @@ OPMUX_DETAIL_INLINE size_t match_dtype(const Operator& op, KernelDTypes kernel, 
                                        const Tensors&... rest) {
   const DType dtype = first.dtype();
   if (OPMUX_DETAIL_UNLIKELY(!contains(kernel.built, dtype) || ((rest.dtype() != dtype) || ...) ||
-                            OperatorAccess::is_recorded(op))) {
+                            OperatorAccess::is_observed(op))) {
     return match_dtype_in_full(op, kernel, {box_argument(first), box_argument(rest)...});
   }
   return position_in(kernel.built, dtype);

@@ -1,7 +1,8 @@
 // Everything that opmux asks of the operating system, beyond the C++ standard library.
 //
-// csrc/platform implements it for Linux, and no other folder includes a system header, so a port changes only that
-// folder. The functions marked OPMUX_API also serve the parts outside libopmux: the torch adapter, stdops and Python.
+// csrc/platform implements it for Linux, and no other folder includes a system header. A port also needs the file names
+// of libtorch and libopmux, and the calling convention in csrc/torch/trampolines.cpp. The functions marked OPMUX_API
+// also serve the parts outside libopmux: the torch adapter, stdops and Python.
 #pragma once
 
 #include <opmux/config.h>

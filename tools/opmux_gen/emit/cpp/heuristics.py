@@ -123,7 +123,7 @@ def _kernel_macro(library: str, template: Template, kernel: TemplateKernel) -> s
         f"OPMUX_INSTANTIATE({name}) defines run_{name}<dtypes...>(inputs, op_name, ...),\n"
         "which calls the instance for the tuned config, or else for the heuristic's first."
     )
-    choice = f"::opmux::detail::choose_instance(::{library}::detail::instances::{name}, inputs, op_name)"
+    choice = f"::opmux::detail::choose_config(::{library}::detail::instances::{name}, inputs, op_name)"
     calls = [
         f"return {name}<DTypes..., {', '.join(map(_param_literal, config))}>(static_cast<Arguments&&>(arguments)...);"
         for config in template.instances(kernel)

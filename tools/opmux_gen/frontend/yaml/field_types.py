@@ -1,4 +1,4 @@
-"""The kinds of value that a field can have. Each pairs a reader with the JSON Schema of what that reader accepts."""
+"""The types that a field can have. Each pairs a reader with the JSON Schema of what that reader accepts."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from .nodes import Mapping, Node, suggest_key
 JsonSchema: TypeAlias = dict[str, Any]
 
 
-class Kind(NamedTuple):
+class FieldType(NamedTuple):
     schema: JsonSchema
     read: Callable[[Node, str], Any] = lambda node, what: node
     """Its second argument names the value in errors. By default the node is left to a reader that has more context."""
 
 
 class Field(NamedTuple):
-    kind: Kind
+    type: FieldType
     description: str
     is_required: bool = False
 
@@ -37,7 +37,7 @@ class Record:
         for name, node in mapping.values.items():
             if field := self.fields.get(name):
                 with diagnostics:
-                    if (value := field.kind.read(node, f"`{name}`")) is not None:
+                    if (value := field.type.read(node, f"`{name}`")) is not None:
                         values[name] = value
             else:
                 hint = suggest_key(name, self.fields)
@@ -48,7 +48,7 @@ class Record:
 
     @property
     def schema(self) -> JsonSchema:
-        own = {name: {"description": field.description, **field.kind.schema} for name, field in self.fields.items()}
+        own = {name: {"description": field.description, **field.type.schema} for name, field in self.fields.items()}
         kind = {"type": "object", "required": self._required} if self._required else {"type": ["object", "null"]}
         return {**kind, "properties": own, "additionalProperties": False}
 
@@ -90,25 +90,25 @@ def defined(name: str) -> JsonSchema:
     return {"allOf": [{"$ref": f"#/definitions/{name}"}]}
 
 
-# Kinds
+# Types
 
-FLAG = Kind(defined("flag"), lambda node, what: node.as_bool(what))
-TEXT = Kind(ANY_TEXT, lambda node, what: node.as_scalar(what))
-ANYTHING = Kind({})
-
-
-def text(schema: JsonSchema) -> Kind:
-    return Kind(schema, TEXT.read)
+FLAG = FieldType(defined("flag"), lambda node, what: node.as_bool(what))
+TEXT = FieldType(ANY_TEXT, lambda node, what: node.as_scalar(what))
+ANYTHING = FieldType({})
 
 
-def identifier(separator: str = "") -> Kind:
+def text(schema: JsonSchema) -> FieldType:
+    return FieldType(schema, TEXT.read)
+
+
+def identifier(separator: str = "") -> FieldType:
     """With a separator such as `::`, several identifiers joined by it."""
     pattern = f"{IDENTIFIER}(?:{separator}{IDENTIFIER})*" if separator else IDENTIFIER
     schema = either(matching(pattern), BOOLEAN)
-    return Kind(schema, lambda node, what: node.as_scalar(what).as_identifier(what, separator))
+    return FieldType(schema, lambda node, what: node.as_scalar(what).as_identifier(what, separator))
 
 
-def one_of(meanings: dict[str, object]) -> Kind:
+def one_of(meanings: dict[str, object]) -> FieldType:
     def read(node: Node, what: str) -> object:
         word = node.as_scalar(what).text
         if word not in meanings:
@@ -116,21 +116,21 @@ def one_of(meanings: dict[str, object]) -> Kind:
             raise InputError(node.location, f"unknown {what} value `{word}`{hint}")
         return meanings[word]
 
-    return Kind({"enum": list(meanings)}, read)
+    return FieldType({"enum": list(meanings)}, read)
 
 
-def words(item: JsonSchema = ANY_TEXT, may_be_empty: bool = True) -> Kind:
+def words(item: JsonSchema = ANY_TEXT, may_be_empty: bool = True) -> FieldType:
     """A list, or one text with commas."""
-    return Kind(either(array(item, may_be_empty), item), lambda node, what: node.as_words(what))
+    return FieldType(either(array(item, may_be_empty), item), lambda node, what: node.as_words(what))
 
 
-def list_of(item: JsonSchema) -> Kind:
-    return Kind(array(item), lambda node, what: node.as_list(what))
+def list_of(item: JsonSchema) -> FieldType:
+    return FieldType(array(item), lambda node, what: node.as_list(what))
 
 
 def mapping_of(
     value: JsonSchema, keys: JsonSchema | None = None, suggested: Sequence[tuple[str, JsonSchema]] = ()
-) -> Kind:
+) -> FieldType:
     """`suggested` are the keys that an editor completes, each with the schema of its value."""
     schema = {
         "type": ["object", "null"],
@@ -138,13 +138,15 @@ def mapping_of(
         "additionalProperties": value,
         "properties": dict(suggested),
     }
-    return Kind({name: part for name, part in schema.items() if part}, lambda node, what: node.as_mapping(what))
+    return FieldType({name: part for name, part in schema.items() if part}, lambda node, what: node.as_mapping(what))
 
 
-def optional(kind: Kind) -> Kind:
+def optional(present: FieldType) -> FieldType:
     """An empty value is the same as leaving the field out."""
-    return Kind(either(kind.schema, NULL), lambda node, what: None if node.is_null else kind.read(node, what))
+    return FieldType(
+        either(present.schema, NULL), lambda node, what: None if node.is_null else present.read(node, what)
+    )
 
 
-def converted(kind: Kind, convert: Callable[[Any], object]) -> Kind:
-    return Kind(kind.schema, lambda node, what: convert(kind.read(node, what)))
+def converted(source: FieldType, convert: Callable[[Any], object]) -> FieldType:
+    return FieldType(source.schema, lambda node, what: convert(source.read(node, what)))
