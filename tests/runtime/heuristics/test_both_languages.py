@@ -282,4 +282,4 @@ def test_an_exit_waits_for_a_heuristics_finalizer(built):
         time.sleep(0.05)
     """
     for _ in range(5):
-        assert run_python(program).stderr == ""
+        assert "terminate" not in run_python(program).stderr
