@@ -39,19 +39,24 @@ def clang_tidy(only: list[str]) -> bool:
     configure = ("-S", "tools/lint", "-B", BUILD, "-G", "Ninja", f"-DPython_EXECUTABLE={sys.executable}")
     if not (succeeds("cmake", *configure) and succeeds("cmake", "--build", BUILD, "--target", "generated_headers")):
         return False
-    compiled = {Path(entry["file"]) for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    commands = {Path(entry["file"]): entry for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     # The parts of a unit are checked one by one, with its flags, which also shows that each compiles alone.
-    units = {path for path in compiled if path.name == "unit.cpp"}
-    sources = compiled.union(*(unit.parent.glob("*.cpp") for unit in units)) - units
+    for unit in [path for path in commands if path.name == "unit.cpp"]:
+        entry = commands.pop(unit)
+        for part in set(unit.parent.glob("*.cpp")) - {unit}:
+            commands[part] = entry | {"file": str(part), "command": entry["command"].replace(str(unit), str(part))}
+    database = BUILD / "by_file"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
     files = [
         path
         for path in cpp_files()
-        if path in sources and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
+        if path in commands and (not only or any(part in str(path.relative_to(ROOT)) for part in only))
     ]
     # Each clang-tidy inherits this limit. A limit on wall time would also stop one that is only waiting for a core.
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_PER_FILE, resource.getrlimit(resource.RLIMIT_CPU)[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(lambda path: succeeds("clang-tidy", "--quiet", "-p", BUILD, path), files)))
+        return all(list(pool.map(lambda path: succeeds("clang-tidy", "--quiet", "-p", database, path), files)))
 
 
 def main() -> int:

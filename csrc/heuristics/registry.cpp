@@ -230,7 +230,7 @@ std::vector<KeyView> lookup_order(KeyView wanted) {
   return keys;
 }
 
-const std::atomic<uint64_t>& heuristic_generation() { return generation; }
+const std::atomic<uint64_t>& heuristic_generation() noexcept { return generation; }
 
 void invalidate_cached_choices() { generation.fetch_add(1, std::memory_order_release); }
 

@@ -124,7 +124,8 @@ struct KeyEqual {
 using Hits = std::unordered_map<Key, Ref, KeyHash, KeyEqual>;
 
 /// The cache is valid while the registry's generation is `hits_generation`. CriticalSection guards both.
-Hits& hits = *new Hits;  // never freed: Python ends before static destructors run
+// It is never freed, since Python ends before static destructors run.
+Hits& hits = *new Hits;  // NOLINT(bugprone-throwing-static-initialization)
 uint64_t hits_generation = 0;
 const std::atomic<uint64_t>& generation = detail::heuristic_generation();
 
@@ -243,7 +244,14 @@ class ClassTrampoline final : public HeuristicClass {
 
   std::shared_ptr<Heuristic> create(std::string_view device_type) const override {
     const GilAcquire locked;
-    return share_with_cpp<Heuristic>(call_override<py::object, HeuristicClass>(this, "create", device_type));
+    auto adapter = share_with_cpp<Heuristic>(call_override<py::object, HeuristicClass>(this, "create", device_type));
+    // A traceback can keep the adapter alive after C++ is done with it. It must not keep this class, which counts as a
+    // callback, alive too.
+    Heuristic* const instance = adapter.get();
+    return {instance, [adapter = std::move(adapter)](Heuristic* done) mutable {
+              HeuristicAccess::set_class(*done, nullptr);
+              adapter.reset();
+            }};
   }
   std::string name() const override { return name_; }
   const void* identity() const override { return identity_; }

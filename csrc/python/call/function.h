@@ -21,7 +21,8 @@ struct FunctionHooks {
   /// Takes field names, and returns a named tuple type.
   Ref result_type;
 };
-inline FunctionHooks& function_hooks = *new FunctionHooks;  // never freed: Python ends before static destructors run
+/// Never freed, since Python ends before static destructors run.
+inline FunctionHooks& function_hooks = *new FunctionHooks;  // NOLINT(bugprone-throwing-static-initialization)
 
 Ref create_function_type();
 

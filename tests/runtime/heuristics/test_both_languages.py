@@ -283,3 +283,25 @@ def test_an_exit_waits_for_a_heuristics_finalizer(built):
     """
     for _ in range(5):
         assert "terminate" not in run_python(program).stderr
+
+
+def test_a_kept_exception_does_not_keep_its_heuristic_registered_as_a_callback(built):
+    program = """
+        import threading, numpy as np, lab, tiles
+        from opmux.heuristics import *
+
+        class Failing(TemplateConfigHeuristics):
+            def should_run(self, inputs):
+                raise KeyError
+
+        with override_template_heuristics("cpu", [("tiles::mm", "mm")], Failing):
+            try:
+                tiles.ask("tiles::mm", "cpu", "mm", np.ones(1), 1)
+            except KeyError as error:
+                kept = error
+        # Two small calls meet only if one has released the GIL, as all do while Python has a callback.
+        other = threading.Thread(target=lab.meet, args=(np.ones(1), 0.05))
+        other.start()
+        print(type(kept).__name__, lab.meet(np.ones(1), 0.05))
+    """
+    assert run_python(program, PYTHONPATH=built / "lib").stdout == "KeyError False\n"
