@@ -1,27 +1,39 @@
 // Evaluates an Expression. Numbers have Python's meaning: `/` is exact, and `//` and `%` round down.
+//
+// A value may be unknown, as the rank of an absent tensor is. Then so is whatever depends on it, except that `and` and
+// `or` are decided if either side decides them.
 #pragma once
 
 #include <opmux/detail/expression.h>
 #include <opmux/dim.h>
 
-#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
 
 namespace opmux::detail {
 
-/// An integer, which may be symbolic, or else a real number. False and true are 0 and 1.
-struct Number {
-  Dim integer;
-  std::optional<double> real = std::nullopt;
+struct Unknown {};
 
-  double to_real() const { return real ? *real : static_cast<double>(integer.value()); }
-  bool is_true() const { return real ? *real != 0 : static_cast<bool>(integer != 0); }
+/// An integer may be symbolic.
+struct ExpressionValue : std::variant<Unknown, Dim, bool, double, std::string_view> {
+  using variant::variant;
+
+  template <class T>
+  const T* get() const {
+    return std::get_if<T>(this);
+  }
+  bool is_known() const { return get<Unknown>() == nullptr; }
+  /// As in Python. An unknown value is not true.
+  bool is_true() const;
 };
 
-/// Gives an expression's names their values.
+std::string to_string(const ExpressionValue& value);
+
+/// Gives an expression what it needs from the call.
 class Scope {
  public:
-  /// Throws if the name has no value.
-  virtual Number value_of(int64_t name) const = 0;
+  virtual ExpressionValue value_of(const Expression& node) const = 0;
   /// Whether an integer that leaves 64 bits becomes a real number. Otherwise that is an error.
   virtual bool promotes_overflow() const { return false; }
 
@@ -29,7 +41,10 @@ class Scope {
   ~Scope() = default;
 };
 
-/// Throws on a division by zero. `and` and `or` evaluate their right side only if they need it.
-Number evaluate(const Expression& expression, const Scope& scope);
+/// Throws on a division by zero. `and`, `or` and `if` evaluate only the operands that they need.
+ExpressionValue evaluate(const Expression& expression, const Scope& scope);
+
+/// Python's `==`, for known values.
+bool are_equal(const ExpressionValue& a, const ExpressionValue& b);
 
 }  // namespace opmux::detail

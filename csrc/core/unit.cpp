@@ -1,4 +1,5 @@
 // This folder as one translation unit, which compiles several times faster than its files do one by one.
+#include "architecture.cpp"
 #include "device.cpp"
 #include "dlpack.cpp"
 #include "dtype.cpp"

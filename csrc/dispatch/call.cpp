@@ -119,7 +119,11 @@ void run_hand_written(const Operator& op, const Kernel& kernel, const BoxedKerne
   const DeviceGuard guard(find_device_interface(device.type) != nullptr ? device : Device());
 
   SmallVector<Value> returned(schema.results.size());
-  function(op, arguments, returned);
+  if (match && schema.declaration->is_extended) {
+    function(op, with_contiguous_inputs(*schema.declaration, arguments), returned);
+  } else {
+    function(op, arguments, returned);
+  }
   if (schema.has(Trait::ReturnsArguments)) return;
   fill_returned_arguments(schema, arguments.data(), returned.data());
   for (size_t i = 0; i < returned.size(); ++i) {

@@ -40,6 +40,11 @@ void require_type(const Result& result, size_t index, const Value& value);
 /// The C++ signature of an unstructured kernel for `schema`, in the format of SignatureText.
 std::string kernel_signature(const Schema& schema);
 
+// Declarations (declared_helpers.cpp)
+
+/// The arguments for a hand-written kernel, with the copies that `contiguous: copy` asks for.
+SmallVector<Value> with_contiguous_inputs(const Declaration& declaration, Span<const Value> arguments);
+
 // The tensors of a call
 
 /// One tensor, with the argument that it came in. `AnyTensor` is Tensor in a real call, and TensorMeta in a traced one.

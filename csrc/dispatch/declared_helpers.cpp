@@ -1,4 +1,4 @@
-// The helpers `<name>_inputs` and `<name>_results`, and Meta kernels, all of which follow from a declaration.
+// What a declaration does besides checking: the helpers `<name>_inputs` and `<name>_results`, Meta kernels, and copies.
 #include <opmux/detail/checks.h>
 #include <opmux/detail/match.h>
 #include <opmux/detail/outputs.h>
@@ -13,10 +13,13 @@ class Allocator final : public OutputBinder {
   Allocator(Device device, Span<Output> outputs) : OutputBinder(Form::Functional, device, outputs) {}
 };
 
-std::vector<Tensor> allocate_results(const Operator& op, Span<const Value> arguments, Device device) {
+std::vector<Tensor> allocate_results(const Operator& op, Span<const Value> arguments, Device device,
+                                     Span<const Dim> decided = {}) {
   SmallVector<Output> outputs(op.schema().results.size());
   Allocator allocator(device, outputs);
-  Match(op, arguments).set_outputs(allocator);
+  Match match(op, arguments);
+  match.decide(decided);
+  match.set_outputs(allocator);
   std::vector<Tensor> results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int32_t argument = op.schema().results[i].argument;
@@ -47,7 +50,7 @@ SmallVector<Value> completed(const Schema& schema, Span<const Value> arguments) 
 }  // namespace
 
 KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Span<const NamedScalar> more) {
-  SmallVector<NamedScalar> scalars = Match(op, arguments).dimensions();
+  SmallVector<NamedScalar> scalars = Match(op, arguments).scalars();
   for (const NamedScalar& scalar : more) scalars.push_back(scalar);
   SmallVector<Tensor> tensors;
   const TensorUses uses = tensor_uses(op.schema(), arguments);
@@ -59,8 +62,8 @@ KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Sp
   return {tensors, scalars};
 }
 
-std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments) {
-  return allocate_results(op, arguments, find_kernel_device(op.schema(), arguments));
+std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments, Span<const Dim> decided) {
+  return allocate_results(op, arguments, find_kernel_device(op.schema(), arguments), decided);
 }
 
 std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Value> arguments) try {
@@ -76,5 +79,32 @@ std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Valu
   add_context(error, op, completed(op.schema(), arguments));
   throw;
 }
+
+Tensor contiguous_input(const Tensor& tensor, uint32_t alignment) {
+  const auto is_aligned = [&](const Tensor& each) {
+    return each.numel() == 0 || reinterpret_cast<uintptr_t>(TensorAccess::impl(each).data) % alignment == 0;
+  };
+  if (tensor.is_contiguous() && is_aligned(tensor)) return tensor;
+  Tensor copy = tensor.clone();
+  if (!is_aligned(copy))
+    fail_about(&TensorAccess::impl(tensor), "needs a copy that is aligned to ", alignment, " bytes, which ",
+               copy.device(), " did not allocate");
+  return copy;
+}
+
+SmallVector<Value> with_contiguous_inputs(const Declaration& declaration, Span<const Value> arguments) {
+  SmallVector<Value> prepared;
+  for (const Value& argument : arguments) prepared.push_back(Value::borrow(argument));
+  for (const DeclaredTensor& declared : declaration.arguments) {
+    if (!declared.is_copied) continue;
+    Value& value = prepared[declared.index] = Value(arguments[declared.index]);
+    for (Value& item : value.is_list() ? value.mutable_list() : Span<Value>(&value, 1)) {
+      if (item.is_tensor()) item = contiguous_input(item.tensor(), declared.alignment);
+    }
+  }
+  return prepared;
+}
+
+void copy_beginning(const Tensor& to, const Tensor& from) { copy(to, from.as_strided(to.sizes(), from.strides())); }
 
 }  // namespace opmux::detail

@@ -71,6 +71,8 @@ struct Entry : Operator {
   mutable std::atomic<uint64_t> called_in{0};
   /// The same, for each dtype that chose an instance of a kernel.
   mutable std::atomic<uint64_t> dtype_used_in[kDTypeCount] = {};
+  /// The same, for each choice of each constant.
+  mutable std::vector<std::vector<std::atomic<uint64_t>>> constant_used_in;
 
  private:
   const Kernel* find_active(Key key) const;
@@ -83,8 +85,9 @@ struct Entry : Operator {
 /// Adds or removes observers: Recorders and the interceptor. While there is any, all calls take the slow path.
 void add_observers(int count);
 
-// These tell the running Recorders of a call, and of a dtype that chose an instance of its kernel.
+// These tell the running Recorders of a call, and of the dtypes and constants that chose an instance of its kernel.
 void note_call(const Operator& op);
 void note_dtype(const Operator& op, DType dtype);
+void note_constant(const Operator& op, size_t constant, size_t choice);
 
 }  // namespace opmux::detail

@@ -1,6 +1,6 @@
-// Recorder, which notes the operators and dtypes that a program uses.
+// Recorder, which notes the operators, dtypes and constants that a program uses.
+#include <opmux/detail/declaration.h>
 #include <opmux/detail/platform.h>
-#include <opmux/detail/small_vector.h>
 #include <opmux/record.h>
 
 #include <algorithm>
@@ -22,12 +22,28 @@ void renew(std::atomic<uint64_t>& stamp) {
   }
 }
 
-std::vector<DType> dtypes_since(uint64_t epoch, const detail::Entry& entry) {
-  std::vector<DType> dtypes;
+std::string spell_choice(const detail::DeclaredConstant& constant, size_t choice) {
+  if (choice == constant.listed.size()) return "other";
+  const detail::Expression& literal = constant.listed[choice];
+  if (literal.kind == detail::Expression::Kind::Boolean) return detail::concat(literal.integer != 0);
+  return literal.text != nullptr ? literal.text : detail::concat(literal.integer);
+}
+
+/// As a selection file spells them.
+std::vector<std::string> parameters_since(uint64_t epoch, const detail::Entry& entry) {
+  std::vector<std::string> words;
   for (int i = 0; i < detail::kDTypeCount; ++i) {
-    if (entry.dtype_used_in[i].load() >= epoch) dtypes.push_back(static_cast<DType>(i));
+    if (entry.dtype_used_in[i].load() >= epoch)
+      words.emplace_back(detail::DTypeInfo::of(static_cast<DType>(i)).scalar_type);
   }
-  return dtypes;
+  for (size_t i = 0; i < entry.constant_used_in.size(); ++i) {
+    const detail::DeclaredConstant& constant = entry.schema().declaration->constants[i];
+    for (size_t choice = 0; choice < constant.choice_count(); ++choice) {
+      if (entry.constant_used_in[i][choice].load() >= epoch)
+        words.push_back(detail::concat(constant.name, "=", spell_choice(constant, choice)));
+    }
+  }
+  return words;
 }
 
 }  // namespace
@@ -36,6 +52,10 @@ void detail::note_call(const Operator& op) { renew(static_cast<const Entry&>(op)
 
 void detail::note_dtype(const Operator& op, DType dtype) {
   renew(static_cast<const Entry&>(op).dtype_used_in[static_cast<size_t>(dtype)]);
+}
+
+void detail::note_constant(const Operator& op, size_t constant, size_t choice) {
+  renew(static_cast<const Entry&>(op).constant_used_in[constant][choice]);
 }
 
 Recorder::Recorder() : epoch_(++newest_epoch) { detail::add_observers(1); }
@@ -56,7 +76,7 @@ std::vector<Recorder::Call> Recorder::calls() const {
   std::vector<Call> calls;
   for (const Operator* op : list_operators()) {
     const auto& entry = static_cast<const detail::Entry&>(*op);
-    if (entry.called_in.load() >= epoch_) calls.push_back({std::string(op->name()), dtypes_since(epoch_, entry)});
+    if (entry.called_in.load() >= epoch_) calls.push_back({std::string(op->name()), parameters_since(epoch_, entry)});
   }
   std::sort(calls.begin(), calls.end(), [](const Call& a, const Call& b) { return a.op < b.op; });
   return calls;
@@ -74,9 +94,7 @@ void Recorder::write(const std::string& path) const {
   std::string kernels;
   for (const Call& call : calls()) {
     operators += detail::concat("  ", call.op, ": {include_all_overloads: false}\n");
-    detail::SmallVector<std::string_view> dtypes;
-    for (const DType dtype : call.dtypes) dtypes.push_back(detail::DTypeInfo::of(dtype).scalar_type);
-    if (!dtypes.empty()) kernels += detail::concat("  ", call.op, ": ", dtypes, "\n");
+    if (!call.parameters.empty()) kernels += detail::concat("  ", call.op, ": ", call.parameters, "\n");
   }
   std::string text = "# The operators that a program called, recorded by opmux.\ninclude_all_operators: false\n";
   text += operators.empty() ? "operators: {}\n" : "operators:\n" + operators;

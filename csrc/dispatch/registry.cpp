@@ -7,6 +7,7 @@
 // function that boxes the arguments.
 //
 // Every change takes the StateLock, checks all that could be wrong, edits the list, and then recomputes the tables.
+#include <opmux/detail/declaration.h>
 #include <opmux/detail/library.h>
 #include <opmux/registration.h>
 
@@ -60,6 +61,10 @@ void Entry::define(const Schema& defining, const char* library_name) {
   plain_kinds_storage_.reserve(defining.arguments.size());
   for (const Argument& argument : defining.arguments) plain_kinds_storage_.push_back(plain_kinds(*argument.type));
   plain_kinds_ = plain_kinds_storage_.data();
+  if (defining.declaration != nullptr) {
+    for (const DeclaredConstant& constant : defining.declaration->constants)
+      constant_used_in.emplace_back(constant.choice_count());
+  }
   call_typed_ = defining.adapters->call_typed;
   boxing_function_ = defining.adapters->boxing_function();
   argument_count_ = static_cast<uint32_t>(defining.arguments.size());

@@ -3,6 +3,7 @@
 #include <opmux/detail/trace.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "call.h"
 #include "kernel.h"
@@ -25,6 +26,55 @@ class TracingMeta final : public Meta {
     outputs[index] = {sizes, strides, dtype};
   }
 };
+
+/// The arguments of a traced call, with each symbol replaced by its present value.
+class Example {
+ public:
+  Example(Span<const Traced> traced, Tracer& tracer) : arguments(traced.to_vector()), tracer_(tracer) {
+    for (Traced& argument : arguments) {
+      for (Dim& size : argument.sizes) size = hint(size);
+      for (TensorMeta& tensor : argument.tensors) tensor = hint(tensor);
+      for (std::optional<TensorMeta>& item : argument.items) item = item ? std::optional(hint(*item)) : std::nullopt;
+    }
+  }
+
+  std::vector<Traced> arguments;
+  /// False if some size depends on a tensor's data, and so has no present value.
+  bool is_complete = true;
+
+ private:
+  Dim hint(Dim size) {
+    const std::optional<int64_t> value = size.is_symbolic() ? tracer_.hint(size) : size.value();
+    is_complete &= value.has_value();
+    return value.value_or(0);
+  }
+  TensorMeta hint(const TensorMeta& tensor) {
+    DimVector sizes;
+    DimVector& strides = strides_.emplace_back();
+    for (int64_t dim = 0; dim < tensor.ndim(); ++dim) {
+      sizes.push_back(hint(tensor.size(dim)));
+      strides.push_back(hint(tensor.stride(dim)));
+    }
+    return {sizes, strides, tensor.dtype(), tensor.device()};
+  }
+
+  Tracer& tracer_;
+  std::deque<DimVector> strides_;
+};
+
+/// No result depends on strides, `require` or `constants`, and every real call checks them. So checking the example
+/// is enough, and the trace stays valid for all other sizes.
+void check_conditions(const Operator& op, Span<const Traced> arguments, Tracer& tracer) {
+  if (const Example example(arguments, tracer); example.is_complete)
+    Match(op, Span<const Traced>(example.arguments)).check_conditions();
+}
+
+void invent_sizes(Match& match, const Declaration& declaration, Tracer& tracer) {
+  DimVector sizes;
+  for (const DataDependentSize& size : declaration.data_dependent)
+    sizes.push_back(tracer.new_size(match.bound_of(size)));
+  match.decide(sizes);
+}
 
 /// The arguments of a structured call, split into inputs and outputs.
 struct Roles {
@@ -56,8 +106,16 @@ void check_declared(Match& match, const Results& outputs) {
   match.check_results(traced);
 }
 
-Results trace_structured(const Schema& schema, Span<const Traced> arguments, std::optional<Match>& match) {
+Results trace_structured(const Schema& schema, Span<const Traced> arguments, std::optional<Match>& match,
+                         Tracer& tracer) {
   const Roles roles(schema, arguments);
+  if (match && roles.destinations.empty()) invent_sizes(*match, *schema.declaration, tracer);
+  if (match && !roles.destinations.empty() && !schema.declaration->data_dependent.empty()) {
+    // Only the caller's outputs can tell the sizes that the kernel is going to decide.
+    std::vector<Traced> outputs;
+    for (const size_t index : roles.destinations) outputs.push_back(arguments[index]);
+    match->check_results(outputs);
+  }
   TracingMeta meta(roles.destinations.empty() ? schema.results.size() : roles.destinations.size());
   if (match) match->set_outputs(meta);
   if (const ShapeFunction* function = schema.shape_function)
@@ -110,12 +168,14 @@ Device traced_device(const Operator& op, Span<const Traced> arguments) {
   });
 }
 
-Results trace(const Operator& op, Span<const Traced> arguments) try {
+Results trace(const Operator& op, Span<const Traced> arguments, Tracer& tracer) try {
   const Schema& schema = op.schema();
   if (checks_devices(op, traced_device(op, arguments))) check_one_device<TensorMeta>(traced_uses(schema, arguments));
   std::optional<Match> match;
   if (schema.declaration != nullptr) match.emplace(op, arguments);
-  if (schema.has(Trait::Structured)) return trace_structured(schema, arguments, match);
+  if (match && schema.declaration->is_extended) check_conditions(op, arguments, tracer);
+  if (schema.has(Trait::Structured)) return trace_structured(schema, arguments, match, tracer);
+  if (match) invent_sizes(*match, *schema.declaration, tracer);
   TracingMeta meta(schema.results.size());
   if (match) match->set_outputs(meta);
   return meta.outputs;

@@ -2,6 +2,8 @@
 #include "call.cpp"
 #include "declared_helpers.cpp"
 #include "match.cpp"
+#include "match_conditions.cpp"
+#include "match_strides.cpp"
 #include "outputs.cpp"
 #include "record.cpp"
 #include "registry.cpp"

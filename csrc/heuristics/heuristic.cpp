@@ -1,11 +1,9 @@
 // The base class of heuristics, what a heuristic is given (KernelInputs) and what it returns (Config).
 #include <opmux/detail/call_device.h>
-#include <opmux/device_interface.h>
 #include <opmux/heuristic_class.h>
 
 #include <algorithm>
 
-#include "../core/process_state.h"
 #include "internal.h"
 
 namespace opmux {
@@ -91,7 +89,11 @@ std::vector<std::vector<int64_t>> KernelInputs::strides_hinted() const {
   return strides;
 }
 
-const Scalar& KernelInputs::get_scalar(std::string_view name) const {
+std::string to_string(const ScalarOrText& value) {
+  return value.text() ? detail::concat('"', *value.text(), '"') : to_string(static_cast<const Scalar&>(value));
+}
+
+const ScalarOrText& KernelInputs::get_scalar(std::string_view name) const {
   for (const NamedScalar& scalar : scalars_) {
     if (scalar.name == name) return scalar.value;
   }
@@ -105,39 +107,6 @@ Device KernelInputs::device() const { return detail::find_device(nodes()).device
 std::string KernelInputs::device_type() const { return to_string(Device(device().type)); }
 
 std::string KernelInputs::arch() const { return arch_.empty() ? detail::architecture_of(device()) : arch_; }
-
-namespace detail {
-namespace {
-
-std::string_view allowed_cpu_architecture() {
-  const std::string_view best = platform::cpu_architecture();
-  const std::string limit = platform::environment_variable("OPMUX_CPU_ARCH");
-  if (limit.empty()) return best;
-  for (const std::string_view level : {"baseline", "avx2", "avx512", "neon"}) {
-    if (level == limit) return architecture_runs(best, level) ? level : best;
-  }
-  fail("OPMUX_CPU_ARCH is `", limit, "`, but must be baseline, avx2, avx512 or neon");
-}
-
-struct CpuArchitecture {
-  std::string_view name = allowed_cpu_architecture();
-};
-
-}  // namespace
-
-std::string architecture_of(Device device) {
-  if (device.is_cpu()) return std::string(process_wide<CpuArchitecture>().name);
-  const DeviceInterface* devices = find_device_interface(device.type);
-  return devices != nullptr ? devices->architecture(device.index) : "";
-}
-
-bool architecture_runs(std::string_view actual, std::string_view wanted) {
-  actual = actual.substr(0, actual.find(':'));  // AMD appends features, as in gfx90a:xnack-
-  if (wanted == "baseline" && (actual == "avx2" || actual == "avx512" || actual == "neon")) return true;
-  return actual == wanted || (actual == "avx512" && wanted == "avx2");
-}
-
-}  // namespace detail
 
 // Config
 

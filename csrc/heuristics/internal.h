@@ -1,6 +1,7 @@
 // What the files of this folder share with each other and with the tuner. registry.cpp has the overview.
 #pragma once
 
+#include <opmux/detail/architecture.h>
 #include <opmux/detail/compiled_heuristics.h>
 #include <opmux/heuristics.h>
 
@@ -51,13 +52,5 @@ void invalidate_cached_choices();
 std::vector<RecordPtr> heuristics_of_rows(const Library& library, const HeuristicTable& table);
 
 std::vector<Config> unpack_configs(Span<const ParamValue> values, const HeuristicTemplate& owner);
-
-// heuristic.cpp
-
-/// The name that a row's `arch` is matched against. For the CPU, OPMUX_CPU_ARCH can lower it.
-std::string architecture_of(Device device);
-
-/// Whether code for `wanted` runs on `actual`. A CPU also runs code for the instruction sets below its own.
-bool architecture_runs(std::string_view actual, std::string_view wanted);
 
 }  // namespace opmux::detail

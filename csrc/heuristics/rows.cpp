@@ -31,10 +31,16 @@ class Call final : public Scope {
  public:
   Call(const HeuristicTemplate& owner, const KernelInputs& given) : inputs(given), names_(owner.scalars) {}
 
-  Number value_of(int64_t name) const override {
-    const Scalar& scalar = inputs.get_scalar(names_[name]);
-    OPMUX_CHECK(scalar.kind() != Scalar::Kind::Complex, "the scalar `", names_[name], "` is complex");
-    return scalar.is_integral() ? Number{scalar.to<int64_t>()} : Number{0, scalar.real()};
+  ExpressionValue value_of(const Expression& node) const override {
+    const std::string_view name = names_[node.integer];
+    const auto is_named = [&](const NamedScalar& scalar) { return scalar.name == name; };
+    const bool is_absent = std::none_of(inputs.scalars().begin(), inputs.scalars().end(), is_named);
+    if (node.kind == Expression::Kind::IsNone) return is_absent;
+    if (is_absent && parse_dtype(name)) return name;
+    const ScalarOrText& scalar = inputs.get_scalar(name);
+    if (scalar.text()) return std::string_view(*scalar.text());
+    OPMUX_CHECK(scalar.kind() != Scalar::Kind::Complex, "the scalar `", name, "` is complex");
+    return scalar.is_integral() ? ExpressionValue(Dim(scalar.to<int64_t>())) : scalar.real();
   }
   bool promotes_overflow() const override { return true; }
 
@@ -45,7 +51,7 @@ class Call final : public Scope {
 };
 
 /// One kind of condition that a row can have: `arch`, `dtype` or `when`.
-struct Requirement {
+struct RowCondition {
   bool (*is_asked)(const HeuristicRow& row);
   bool (*is_met)(const HeuristicRow& row, const Call& call);
   std::string (*describe)(const HeuristicRow& row, const Call& call, bool is_met);
@@ -54,7 +60,7 @@ struct Requirement {
 bool arch_is_met(const HeuristicRow& row, const Call& call) {
   const std::string actual = call.inputs.arch();
   return std::any_of(row.archs.begin(), row.archs.end(),
-                     [&](const char* arch) { return architecture_runs(actual, arch); });
+                     [&](const char* arch) { return architecture_matches(actual, arch); });
 }
 
 std::string describe_arch(const HeuristicRow& row, const Call& call, bool is_met) {
@@ -86,7 +92,7 @@ std::string describe_condition(const HeuristicRow& row, const Call& call, bool i
 }
 
 /// `when` comes last, so that a row for another arch or dtype may use scalars that this call lacks.
-constexpr Requirement kRequirements[] = {
+constexpr RowCondition kRowConditions[] = {
     {[](const HeuristicRow& row) { return !row.archs.empty(); }, arch_is_met, describe_arch},
     {[](const HeuristicRow& row) { return !row.dtypes.empty(); }, dtype_is_met, describe_dtype},
     {[](const HeuristicRow& row) { return row.condition != nullptr; }, condition_is_met, describe_condition},
@@ -94,8 +100,8 @@ constexpr Requirement kRequirements[] = {
 
 /// Throws, naming the row, if its `when` cannot be evaluated.
 bool row_matches(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
-  return std::all_of(std::begin(kRequirements), std::end(kRequirements), [&](const Requirement& requirement) {
-    return !requirement.is_asked(row) || requirement.is_met(row, {owner, inputs});
+  return std::all_of(std::begin(kRowConditions), std::end(kRowConditions), [&](const RowCondition& condition) {
+    return !condition.is_asked(row) || condition.is_met(row, {owner, inputs});
   });
 } catch (const Error& error) {
   fail(label(row, owner), ": ", error.what());
@@ -104,11 +110,11 @@ bool row_matches(const HeuristicRow& row, const HeuristicTemplate& owner, const 
 RowVerdict explain_row(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
   if (row.cpp_class != nullptr) return {label(row, owner), true, concat(row.cpp_class()->name(), " decides")};
   std::string reasons;
-  for (const Requirement& requirement : kRequirements) {
-    if (!requirement.is_asked(row)) continue;
-    if (!requirement.is_met(row, {owner, inputs}))
-      return {label(row, owner), false, requirement.describe(row, {owner, inputs}, false)};
-    reasons += concat(reasons.empty() ? "" : "; ", requirement.describe(row, {owner, inputs}, true));
+  for (const RowCondition& condition : kRowConditions) {
+    if (!condition.is_asked(row)) continue;
+    if (!condition.is_met(row, {owner, inputs}))
+      return {label(row, owner), false, condition.describe(row, {owner, inputs}, false)};
+    reasons += concat(reasons.empty() ? "" : "; ", condition.describe(row, {owner, inputs}, true));
   }
   return {label(row, owner), true, reasons.empty() ? "it has no conditions" : reasons};
 } catch (const Error& error) {

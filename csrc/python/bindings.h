@@ -44,6 +44,17 @@ struct type_caster<opmux::python::Ref> {
 };
 
 template <>
+struct type_caster<opmux::ScalarOrText> {
+  static constexpr auto name = const_name("complex | str");
+
+  static handle cast(const opmux::ScalarOrText& value, return_value_policy /*policy*/, handle /*parent*/) {
+    const opmux::Scalar& number = value;
+    const opmux::Value boxed = value.text() ? opmux::Value(*value.text()) : opmux::Value(number);
+    return opmux::python::argument_to_python(boxed, opmux::python::kScalar).release();
+  }
+};
+
+template <>
 struct type_caster<opmux::Scalar> {
   static constexpr auto name = const_name("complex");
 

@@ -1,4 +1,5 @@
 // Operator lookup, kernels that are written in Python, and recording. _ops.py and _dispatcher.py wrap these.
+#include <opmux/detail/declaration.h>
 #include <opmux/detail/library.h>
 #include <opmux/record.h>
 #include <opmux/registration.h>
@@ -88,6 +89,10 @@ void bind_dispatcher(py::module_& module) {
   });
   module.def("operator_names", operator_names);
   module.def("schema", [](std::string_view name) { return concat(name, find_operator(name).schema().signature); });
+  module.def("declaration", [](std::string_view name) {
+    const detail::Declaration* declaration = find_operator(name).schema().declaration;
+    return declaration != nullptr ? declaration->text : "";
+  });
   module.def("explain_unselected", detail::explain_unselected);
   module.def("dispatch_table", table_rows);
   module.def("add_kernel", add_kernel);

@@ -59,6 +59,7 @@ KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref&
   const auto nodes = read_value(tensors.get(), kTensors, "tensors").to<std::vector<Tensor>>();
   std::vector<NamedScalar> named;
   for_each_named(scalars, "a scalar", [&](std::string_view name, PyObject* value) {
+    if (PyUnicode_Check(value)) return named.push_back({std::string(name), view_str(value)});
     named.push_back({std::string(name), read_value(value, kScalar, concat("the scalar `", name, "`")).to<Scalar>()});
   });
   std::optional<DType> dtype;

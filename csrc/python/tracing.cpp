@@ -19,7 +19,7 @@ int64_t integer_of(const Ref& number) {
 }
 
 /// Owns the symbols of one traced call.
-class Symbols {
+class Symbols final : public detail::Tracer {
  public:
   explicit Symbols(PyObject* tracer) : tracer_(Ref::borrow(tracer)) {}
 
@@ -30,6 +30,14 @@ class Symbols {
     DimVector dims;
     for (PyObject* size : Items(sizes)) dims.push_back(read(Ref::borrow(size)));
     return dims;
+  }
+
+  std::optional<int64_t> hint(Dim size) override {
+    const Ref value = tracer_.attribute("hint")(write(size));
+    return value.get() != Py_None ? std::optional(integer_of(value)) : std::nullopt;
+  }
+  Dim new_size(std::optional<Dim> bound) override {
+    return read(tracer_.attribute("new_size")(bound ? write(*bound) : Ref::none()));
   }
 
   static Ref write(Dim size) {
@@ -86,7 +94,7 @@ class Symbols {
 /// Converts the arguments of a traced call. They point into this reader, so it must outlive them.
 class TracedReader {
  public:
-  explicit TracedReader(PyObject* tracer) : symbols_(tracer) {}
+  explicit TracedReader(Symbols& symbols) : symbols_(symbols) {}
 
   Traced read(PyObject* object, const Argument& argument) {
     const Type& type = argument.type->kind == Type::Kind::Optional ? *argument.type->element : *argument.type;
@@ -127,7 +135,7 @@ class TracedReader {
             read_value(tensor.attribute("device").get(), kDevice, "a tensor's device").to<Device>()};
   }
 
-  Symbols symbols_;
+  Symbols& symbols_;
   std::deque<DimVector> strides_;
 };
 
@@ -138,17 +146,18 @@ Ref write_result(const std::optional<TracedResult>& result, Device device) {
 }
 
 /// `arguments` has an item for each argument of the schema. A tensor has `shape`, `stride()`, `dtype` and `device`. A
-/// size that is not an int is a symbol with Python's operators, for which `tracer` has `min`, `max`, `expect` and
-/// `is_known_true`. Returns a list with (sizes, strides, dtype, device) or None for each result.
+/// size that is not an int is a symbol with Python's operators, for which `tracer` has `min`, `max`, `expect`,
+/// `is_known_true`, `hint` and `new_size`. Returns a list with (sizes, strides, dtype, device) or None for each result.
 Ref trace_shapes(std::string_view name, const py::tuple& arguments, const Ref& tracer) {
   const Operator& op = find_operator(name);
   OPMUX_CHECK(arguments.size() == op.schema().arguments.size(), op.name(), ": a trace needs every argument");
-  TracedReader reader(tracer.get());
+  Symbols symbols(tracer.get());
+  TracedReader reader(symbols);
   std::vector<Traced> traced;
   for (const py::handle object : arguments)
     traced.push_back(reader.read(object.ptr(), op.schema().arguments[traced.size()]));
   const Device device = detail::traced_device(op, traced);
-  const std::vector<std::optional<TracedResult>> results = detail::trace(op, traced);
+  const std::vector<std::optional<TracedResult>> results = detail::trace(op, traced, symbols);
   return make_list(results.size(), [&](size_t i) { return write_result(results[i], device); });
 }
 

@@ -71,6 +71,7 @@ struct TemplateCall {
     for (const NamedScalar& scalar : inputs.scalars()) {
       encoder.text(scalar.name);
       encoder.number(scalar.value);
+      if (OPMUX_DETAIL_UNLIKELY(scalar.value.text().has_value())) encoder.text(*scalar.value.text());
     }
   }
 

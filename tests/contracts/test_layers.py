@@ -14,7 +14,7 @@ MAY_IMPORT = {"model": set(), "frontend": {"model"}, "lower": {"model"}, "emit":
 CORE_HEADERS = {
     *("config", "device", "device_interface", "dim", "dlpack", "dtype", "elementwise", "error", "meta", "scalar"),
     *("span", "strided", "tensor", "detail/overlap", "detail/small_vector", "detail/tensor_impl", "detail/text"),
-    *("detail/platform", "detail/expression"),
+    *("detail/platform", "detail/expression", "detail/architecture"),
 }
 
 

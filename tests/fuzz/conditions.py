@@ -2,7 +2,7 @@
 
 from fuzz.oracles import evaluate, generates, outcome_of, parsed, python_value, scalar
 
-from opmux_gen.frontend.syntax.expression import parse_condition
+from opmux_gen.frontend.syntax.expression import parse_when
 
 ATOMS = ("M", "N", "16", "1_000", "0x1F", ".5", "2.", "1e3", "9223372036854775807", "True", "android", "_", "class")
 PIECES = (*"()+-*/%.<>=!_ 0", "not ", " and ", " or ", "&&", "**", "e", "0x", "(M+", "1e999", "false")
@@ -12,10 +12,10 @@ def check(choices):
     """Gives whether the parser accepted the text."""
     is_valid = not choices.one_in(2)
     text = _condition(choices, 3) if is_valid else choices.damage(_condition(choices, 3), PIECES)
-    expression = parsed(parse_condition, scalar(text))
+    expression = parsed(parse_when, scalar(text))
     assert expression or not is_valid, text
     if expression:
-        assert parsed(parse_condition, scalar(" ".join(text.split()))) == expression, text
+        assert parsed(parse_when, scalar(" ".join(text.split()))) == expression, text
         assert _truth(outcome_of(evaluate, expression)) == _truth(python_value(text)), text
     if choices.one_in(8):
         rows = [{"template": "t", "params": ["A"], "heuristics": [{"when": text, "configs": [{"A": 1}]}]}]

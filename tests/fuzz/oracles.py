@@ -10,7 +10,7 @@ import yaml
 
 from opmux_gen.frontend.yaml.nodes import Scalar
 from opmux_gen.model.diagnostics import Diagnostic, InputError, Location, Source
-from opmux_gen.model.expression import Name, Number
+from opmux_gen.model.expression import Literal, Name
 from support.generator import generator
 
 _NAME_OR_NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z_]\w*")
@@ -47,7 +47,7 @@ def parsed(parse, *arguments):
 
 def evaluate(expression):
     """A plain model of the runtime's evaluator."""
-    if isinstance(expression, Number):
+    if isinstance(expression, Literal):
         return expression.value
     if isinstance(expression, Name):
         return value_of(expression.name)

@@ -3,7 +3,7 @@
 from fuzz.oracles import evaluate, generates, outcome_of, parsed, python_value, scalar
 
 from opmux_gen.frontend.syntax.expression import parse_size
-from opmux_gen.model.expression import Name, Number, Operation, names_in, solvable_names
+from opmux_gen.model.expression import Literal, Name, Operation, names_in, solvable_names
 
 ATOMS = ("M", "1", "N", "n", "64", "007", "9223372036854775807", "T", "x", "class", "_")
 PIECES = (*"()+-*/%. 0", "//", "**", "...", "(M+", "99999999999999999999")
@@ -44,7 +44,7 @@ def _check_size(size, text):
 def _with_value(size, name, value):
     if isinstance(size, Operation):
         return Operation(size.operator, tuple(_with_value(operand, name, value) for operand in size.operands))
-    return Number(value) if size == Name(name) else size
+    return Literal(value) if size == Name(name) else size
 
 
 def _size(choices, depth):

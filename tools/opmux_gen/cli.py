@@ -54,7 +54,8 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     check = commands.add_parser("check", help="report every mistake in a library's files")
     _add_inputs(check, needs_namespace=False)
     check.add_argument("--json", action="store_true", help="print the parsed entries")
-    check.set_defaults(run=_check)
+    check.add_argument("--instances", action="store_true", help="print how many instances each kernel compiles")
+    check.set_defaults(run=_check, gpu=None)
 
     new = commands.add_parser("new", help="write a project that installs and passes its test")
     new.add_argument("name", metavar="NAME", help="the folder, whose last part names the library")
@@ -140,10 +141,13 @@ def _list_outputs(options: argparse.Namespace, diagnostics: Diagnostics) -> None
 
 @_command
 def _check(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
-    from .emit.summary import emit_summary
+    from .emit.summary import emit_instance_counts, emit_summary
 
+    options.gpu = options.gpu or ("cuda" if options.instances else "none")  # instances matter most on a GPU
     library = _load(options, diagnostics)
-    if library and options.json:
+    if library and options.instances:
+        _print(emit_instance_counts(library, options.json) + "\n")
+    elif library and options.json:
         _print(emit_summary(library) + "\n")
 
 

@@ -14,9 +14,28 @@
 
 namespace opmux {
 
+/// A number, or a text such as the name of a dtype. As a number, a text is NaN.
+class ScalarOrText : public Scalar {
+ public:
+  using Scalar::Scalar;
+  ScalarOrText() = default;
+  ScalarOrText(const Scalar& number) : Scalar(number) {}
+  template <class Text, std::enable_if_t<std::is_convertible_v<const Text&, std::string_view>, int> = 0>
+  ScalarOrText(const Text& text) : Scalar(__builtin_nan("")), text_(text) {}
+
+  /// Empty for a number.
+  const std::optional<std::string>& text() const { return text_; }
+
+ private:
+  std::optional<std::string> text_;
+};
+
+/// A text is in quotes.
+OPMUX_API std::string to_string(const ScalarOrText& value);
+
 struct NamedScalar {
   std::string name;
-  Scalar value;
+  ScalarOrText value;
 };
 
 /// Keeps its tensors alive. A heuristic should read their shapes, strides and dtypes, and not their data.
@@ -35,7 +54,7 @@ class OPMUX_API KernelInputs {
 
   Span<const NamedScalar> scalars() const { return scalars_; }
   /// Throws if there is none of that name.
-  const Scalar& get_scalar(std::string_view name) const;
+  const ScalarOrText& get_scalar(std::string_view name) const;
 
   /// The device of the first tensor that is not on the CPU, or else the CPU.
   Device device() const;

@@ -1,4 +1,5 @@
-// Records which operators a program calls, and with which dtypes, as a selection file for a smaller build.
+// Records which operators a program calls, and with which dtypes and constants, as a selection file for a smaller
+// build.
 #pragma once
 
 #include <opmux/config.h>
@@ -28,7 +29,8 @@ class OPMUX_API Recorder {
  private:
   struct Call {
     std::string op;
-    std::vector<DType> dtypes;
+    /// The dtypes and constants of the instances that ran.
+    std::vector<std::string> parameters;
   };
 
   std::vector<Call> calls() const;

@@ -16,7 +16,13 @@
 #include <vector>
 
 namespace opmux {
+
+class Value;
+
 namespace detail {
+
+/// A Value that refers to `text`, without copying it.
+inline Value borrow_text(std::string_view text);
 
 template <class T>
 inline constexpr bool kIsOptional = false;
@@ -138,6 +144,8 @@ class OPMUX_API Value {
   }
 
  private:
+  friend Value detail::borrow_text(std::string_view text);
+
   struct Number {
     double real;
     double imag;
@@ -185,6 +193,13 @@ class OPMUX_API Value {
 OPMUX_API std::string_view to_string(Value::Kind kind);
 
 namespace detail {
+
+inline Value borrow_text(std::string_view text) {
+  Value value;
+  value.kind_ = Value::Kind::String;
+  value.items_ = {const_cast<char*>(text.data()), text.size()};
+  return value;
+}
 
 /// A Value that borrows `impl`, without counting a reference.
 OPMUX_DETAIL_INLINE Value value_of(TensorImpl& impl) {

@@ -1,4 +1,4 @@
-"""`opmux inspect`: lists a module's kernels and heuristics, or explains one heuristic lookup."""
+"""`opmux inspect`: lists a module's kernels, heuristics and declarations, or explains one heuristic lookup."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import json
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,13 +62,18 @@ def _list(options: argparse.Namespace) -> str:
     if not names and not records:
         raise ValueError(f"importing `{options.module}` defines no operator")
     if options.json:
-        operators = [{"name": n, "schema": _core.schema(n), "backends": _core.dispatch_table(n)} for n in names]
-        return json.dumps({"operators": operators, "heuristics": records}, indent=2)
+        return json.dumps({"operators": list(map(_operator_json, names)), "heuristics": records}, indent=2)
     tables = [_operator_table(names)] if names else []
     if records:
         rows = [[field or "*" for field in record.values()] for record in records]
         tables.append(format_table([[name.upper() for name in records[0]], *rows]))
-    return "\n\n".join(tables)
+    declared = ((name, _core.declaration(name)) for name in names)
+    return "\n\n".join([*tables, *(f"{name}\n{textwrap.indent(text, '  ')}" for name, text in declared if text)])
+
+
+def _operator_json(name: str) -> dict[str, Any]:
+    described = {"name": name, "schema": _core.schema(name), "backends": _core.dispatch_table(name)}
+    return described | {"declaration": text.splitlines()} if (text := _core.declaration(name)) else described
 
 
 def _import_operators(module: str) -> list[str]:

@@ -23,7 +23,7 @@ class DTypeName(str):
 
 
 class KernelInputs:
-    """What a heuristic knows about one call: arrays of any kind, and named numbers.
+    """What a heuristic knows about one call: arrays of any kind, and named numbers or texts.
 
     `arch` replaces the device's own architecture, to ask what another machine would choose.
     """
@@ -31,7 +31,7 @@ class KernelInputs:
     def __init__(
         self,
         tensors: Sequence[Any],
-        scalars: Mapping[str, float] | None = None,
+        scalars: Mapping[str, float | str] | None = None,
         out_dtype: object = None,
         *,
         arch: str | None = None,

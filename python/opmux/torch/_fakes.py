@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import is_fake
-from torch.fx.experimental.symbolic_shapes import expect_true, guard_or_false, guard_scalar
+from torch.fx.experimental.symbolic_shapes import expect_true, free_unbacked_symbols, guard_or_false, guard_scalar
 
 from .. import _core
 from ._schema import Schema, tensors_in
@@ -21,8 +20,11 @@ def fake_kernel(schema: Schema) -> Callable[..., Any]:
         tensors = list(tensors_in((*args, *kwargs.values())))
         if tensors and not any(map(is_fake, tensors)):
             # For real meta tensors, an operator without a shape rule may still have a Meta or composite kernel.
-            with contextlib.suppress(NotImplementedError):
+            try:
                 return own_kernel(*args, **kwargs)
+            except NotImplementedError:
+                if "dynamic_output_shape" in schema.tags:  # only a fake tensor can have such a size
+                    raise
         return schema.for_torch(_fake_results(schema, schema.in_order(args, kwargs)))
 
     return kernel
@@ -79,3 +81,14 @@ class _Tracer:
     max = torch.sym_max
     expect = expect_true
     is_known_true = guard_or_false
+
+    @staticmethod
+    def hint(size: Any) -> int | None:
+        return None if free_unbacked_symbols(size) else size.node.hint
+
+    @staticmethod
+    def new_size(bound: Any) -> Any:
+        """The runtime then states the bound, which may be symbolic."""
+        if isinstance(bound, int) and bound <= 0:
+            return 0
+        return torch.library.get_ctx().new_dynamic_size(max=bound if isinstance(bound, int) else None)

@@ -10,9 +10,9 @@ from support.building import ROOT
 
 
 @pytest.fixture(scope="session")
-def registered(demo, llm, declared, aten_subset, lab, spellings, edges):
+def registered(demo, llm, declared, extended, aten_subset, lab, spellings, edges):
     """The modules by their namespaces in torch.ops."""
-    modules = {module.__name__: module for module in (demo, llm, declared, lab, spellings, edges)}
+    modules = {module.__name__: module for module in (demo, llm, declared, extended, lab, spellings, edges)}
     modules["stdops"] = opmux.stdops
     for module in modules.values():
         opmux.torch.register(module)

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from ..json_schema.documents import json_schema
+from ..lower.c_library import MATH
 from ..lower.clashes import is_valid_namespace
 from ..model.diagnostics import InputError
 from ..writer import write_changed
@@ -47,7 +48,7 @@ def _check_name(name: str) -> None:
         mended = re.sub(r"\W+", "_", name, flags=re.ASCII).lstrip("_0123456789").rstrip("_")
         example = f", such as `{mended}`" if mended else ""
         raise InputError(None, f"`{name}` cannot name a library; use an identifier with no `_` at either end{example}")
-    if not is_valid_namespace(name) or keyword.iskeyword(name) or name in _TAKEN:
+    if not is_valid_namespace(name) or name in MATH or keyword.iskeyword(name) or name in _TAKEN:
         raise InputError(None, f"`{name}` cannot name a library, since C++ or Python uses that name")
 
 

@@ -7,15 +7,16 @@ The schemas refer to the dispatch keys by `defined()`, since a backend file can 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, META, ROCM_KEYS
+from ..model.architecture import CPU_LEVELS, vendor_of
+from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, KEY_SYNONYMS, META, ROCM_KEYS
 from ..model.diagnostics import InputError, suggest
 from ..model.dtypes import DTYPES, SPELLINGS
-from ..model.expression import Number
+from ..model.expression import Literal, Read, nodes_in
 from ..model.heuristics import Condition, CppName
 from .limits import MAX_ALIGNMENT
-from .syntax.expression import parse_condition
+from .syntax.expression import parse_when
 from .yaml.field_types import (
     ANY_TEXT,
     ANYTHING,
@@ -43,9 +44,10 @@ from .yaml.field_types import (
     with_commas,
     words,
 )
-from .yaml.nodes import Node, Scalar
+from .yaml.nodes import Node, Scalar, suggest_key
 
 VENDORS = {"cuda": "cuda", "rocm": "rocm", "hip": "rocm"}
+_GPU_EXAMPLES = {"cuda": "sm_90", "rocm": "gfx942"}
 _ALIGNMENTS = {str(1 << power): 1 << power for power in range(MAX_ALIGNMENT.bit_length())}
 _OPERATOR = rf"\s*(?:{IDENTIFIER}\s*::\s*)?{IDENTIFIER}(?:\s*\.\s*{IDENTIFIER})?\s*"
 
@@ -55,6 +57,33 @@ def read_dtype(word: Scalar, other_names: Iterable[str] = ()) -> str:
     if word.text not in SPELLINGS:
         raise InputError(word.location, f"unknown dtype `{word.text}`{suggest(word.text, (*DTYPES, *other_names))}")
     return SPELLINGS[word.text]
+
+
+def read_key(word: Scalar, keys: Collection[str], earlier: Collection[str]) -> str:
+    key = KEY_SYNONYMS.get(word.text, word.text)
+    if key not in keys:
+        raise InputError(word.location, f"unknown dispatch key `{key}`{suggest_key(key, keys)}")
+    if key in earlier:
+        raise InputError(word.location, f"the dispatch key `{key}` is given twice")
+    return key
+
+
+def read_archs(words: Iterable[Scalar], device: str, gpu: str = "") -> tuple[str, ...]:
+    """Patterns for architectures. Other backends than the CPU and the GPUs name theirs as they please."""
+    patterns = []
+    for word in words:
+        if not word.text.isprintable():
+            raise word.mismatch("an arch", "one name")
+        pattern = re.sub(r"(?<=[<>=]) ", "", " ".join(word.text.split()))
+        if device == "cpu" and pattern not in CPU_LEVELS:
+            raise InputError(word.location, f"unknown CPU arch `{word.text}`; there are {', '.join(CPU_LEVELS)}")
+        is_for_gpu = device == "cuda" or pattern.startswith(("<", ">"))
+        if is_for_gpu and vendor_of(pattern) not in ([gpu] if gpu else _GPU_EXAMPLES):
+            examples = " or ".join(example for vendor, example in _GPU_EXAMPLES.items() if gpu in ("", vendor))
+            message = f"no {gpu or 'cuda'} device has the arch `{word.text}`; write it like {examples}"
+            raise InputError(word.location, message)
+        patterns.append(pattern if is_for_gpu else word.text)
+    return tuple(dict.fromkeys(patterns))
 
 
 def dtype_list(names: list[str]) -> JsonSchema:
@@ -71,6 +100,12 @@ def _read_alignment(node: Node, what: str) -> int:
     if alignment := _ALIGNMENTS.get(node.as_scalar(what).text):
         return alignment
     raise node.mismatch(what, f"a number of bytes that is a power of two, up to {MAX_ALIGNMENT}")
+
+
+def _read_contiguous(node: Node, what: str) -> bool | str:
+    if isinstance(node, Scalar) and node.text == "copy":
+        return node.text
+    return node.as_bool(what)
 
 
 def _read_is_host(node: Node, what: str) -> bool:
@@ -107,8 +142,13 @@ def _read_condition(node: Node, what: str) -> Condition:
     scalar = node.as_scalar(what)
     if scalar.is_plain and scalar.is_bool:
         truth = scalar.as_bool(what)
-        return Condition(str(truth).lower(), Number(truth))
-    return Condition(" ".join(scalar.text.split()), parse_condition(scalar))
+        return Condition(str(truth).lower(), Literal(truth))
+    expression = parse_when(scalar)
+    for part in nodes_in(expression):
+        if isinstance(part, Read) and part.what != "is None":
+            message = f"a row sees only scalars; calculate `{part.text}` in the kernel, and pass it as one"
+            raise InputError(scalar.locate(part.position), message)
+    return Condition(" ".join(scalar.text.split()), expression)
 
 
 _IGNORED = Field(ANYTHING, "PyTorch's. opmux ignores it.")
@@ -118,28 +158,49 @@ _LOOKUP_NAME = FieldType(either(matching(r"[^\s,*]+"), {"type": ["number", "bool
 
 # Operator files. A field of ENTRY that has the name of an attribute of Operator sets that attribute.
 
-_DTYPE_OR_NAME = either({"enum": list(DTYPES)}, with_commas(IDENTIFIER))
+_DTYPE_OR_NAME = either({"enum": list(DTYPES)}, with_commas(rf"{IDENTIFIER}(?:\s+or\s+{IDENTIFIER})?"))
 _SIZE = either({"type": "integer", "minimum": 0}, {"type": ["string", "boolean"]})
+_SIZES = {"type": "array", "items": _SIZE}
+_ALTERNATIVES = FieldType(either(_SIZES, array(_SIZES, may_be_empty=False)))
+_DATA_DEPENDENT = Field(
+    mapping_of(either(_SIZE, NULL), matching(IDENTIFIER)),
+    "The sizes that the kernel decides, each with its greatest value, or null for no bound.",
+)
 TENSOR = Record(
     "the description",
     {
         "dtype": Field(
             words(_DTYPE_OR_NAME, may_be_empty=False),
-            "A name in `dtypes`, a `ScalarType` argument, a dtype or a list of them.",
+            "A name in `dtypes`, a `ScalarType` argument, a dtype or a list of them. `a or b` has a fallback.",
         ),
         "shape": Field(
-            FieldType({"type": "array", "items": _SIZE}),
-            "Integers, names and arithmetic on them. `...` is any leading dimensions.",
+            _ALTERNATIVES, "Integers, names and expressions, or several such lists. `...` is any leading dimensions."
         ),
-        "contiguous": Field(FLAG, "Whether the tensor must be contiguous."),
+        "strides": Field(_ALTERNATIVES, "Like `shape`, in elements. `_` is any stride, and `...` any number of them."),
+        "like": Field(text(identifier().schema), "The argument whose dtype, shape and order of strides this one has."),
+        "contiguous": Field(
+            FieldType(either(FLAG.schema, {"const": "copy"}), _read_contiguous),
+            "Whether the tensor must be contiguous. With `copy`, an input is copied if it is not.",
+        ),
         "align": Field(
             FieldType({"enum": [*_ALIGNMENTS.values(), *_ALIGNMENTS]}, _read_alignment),
             "The alignment of the data, in bytes.",
         ),
         "device": Field(FieldType({"const": "cpu"}, _read_is_host), "For a host-side argument of a GPU operator."),
         "may_alias": Field(FieldType(words().schema), "The arguments that this one may overlap, or true for all."),
+        "data_dependent": _DATA_DEPENDENT,
     },
 )
+
+REQUIREMENT = Record(
+    "the requirement",
+    {
+        "that": Field(TEXT, "The condition.", is_required=True),
+        "else": Field(TEXT, "The message for a call that does not meet it."),
+    },
+)
+_REQUIREMENT = either(ANY_TEXT, REQUIREMENT.schema)
+_BY_ARCHITECTURE = mapping_of(defined("kernel")).schema | {"type": "object", "minProperties": 1}
 
 _DTYPES_BY_KEY = mapping_of(defined("dtypes"), defined("keys")).schema | {"type": "object", "minProperties": 1}
 ENTRY = Record(
@@ -151,7 +212,8 @@ ENTRY = Record(
             is_required=True,
         ),
         "dispatch": Field(
-            _kernels("keys", defined("kernel"), CPU, CUDA, META, *COMPOSITE_KEYS), "The kernel for each dispatch key."
+            _kernels("keys", either(defined("kernel"), _BY_ARCHITECTURE), CPU, CUDA, META, *COMPOSITE_KEYS),
+            "The kernel for each dispatch key, or under a key, for each architecture.",
         ),
         "doc": Field(
             optional(converted(TEXT, lambda doc: doc.text.rstrip("\n"))),
@@ -165,9 +227,15 @@ ENTRY = Record(
             mapping_of(either(defined("dtypes"), _DTYPES_BY_KEY), matching(IDENTIFIER)),
             "The names on which the kernels are templates, and the dtypes of each, for all backends or by key.",
         ),
+        "constants": Field(
+            mapping_of(either(ANY_TEXT, array(ANY_TEXT, may_be_empty=False)), matching(IDENTIFIER)),
+            "Further template parameters: an argument or a dimension with its values, or a new name with a condition.",
+        ),
         "tensors": Field(
             mapping_of(TENSOR.schema), "What each tensor argument and result must be. An unnamed result is `return`."
         ),
+        "require": Field(FieldType(either(array(_REQUIREMENT), _REQUIREMENT)), "Conditions that each call must meet."),
+        "data_dependent": _DATA_DEPENDENT,
         "structured": Field(
             FLAG, "On an `out` form: one shape function, and one kernel for each backend, serve all forms."
         ),
@@ -212,7 +280,8 @@ ROW = Record(
             "The row exists only in a build for this vendor.",
         ),
         "arch": Field(
-            optional(FieldType(words(may_be_empty=False).schema, _read_alternatives)), "Such as sm_90, gfx942 or avx2."
+            optional(FieldType(words(may_be_empty=False).schema, _read_alternatives)),
+            "Such as sm_90, >=sm_80, gfx942 or avx2.",
         ),
         "dtype": Field(optional(_ROW_DTYPES), "Matched against the first tensor."),
         "when": Field(
@@ -284,7 +353,7 @@ SELECTION = Record(
     {
         "operators": Field(FieldType(_NAMES_OR_SETTINGS), "The selected operators."),
         "include_all_operators": Field(FLAG, "Select every operator."),
-        "kernel_metadata": Field(mapping_of({}), "For an operator or a kernel, the dtypes to build."),
+        "kernel_metadata": Field(mapping_of({}), "For an operator or a kernel, the dtypes and constants to build."),
         "include_all_non_op_selectives": Field(FLAG, "Build every dtype."),
         **dict.fromkeys(("debug_info", "et_kernel_metadata", "custom_classes", "build_features"), _IGNORED),
     },

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,15 +9,13 @@ from typing import Any, NamedTuple
 from ..model.backend import CUDA, DEVICE_KEYS, KEY_SYNONYMS, ROCM, key_for_vendor
 from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.heuristics import Config, CppName, Heuristics, ParamValue, Row, Template, TemplateKernel
-from .fields import ROW, TEMPLATE, VENDORS, read_cpp_name
+from .fields import ROW, TEMPLATE, VENDORS, read_archs, read_cpp_name
 from .limits import MAX_ARGUMENTS
 from .syntax.cursor import parse_number
 from .yaml.nodes import Mapping, Node, Scalar, suggest_key
 from .yaml.reader import file_name, read_yaml
 
 _GPU_HINT = "; the device is `cuda` for both vendors, and `gpu:` picks one"
-_CPU_ARCHS = ("baseline", "avx2", "avx512", "neon")
-_GPU_ARCHS = {"cuda": (re.compile(r"sm_[0-9]+"), "sm_90"), "rocm": (re.compile(r"gfx[0-9a-f]+"), "gfx942")}
 
 
 class _Entry(NamedTuple):
@@ -149,7 +146,7 @@ class _RowReader:
         if gpu and device not in ("", "cuda"):
             diagnostics.error(mapping.values["gpu"].location, f"`gpu` does not apply to the device `{device}`")
         with diagnostics:
-            archs = _archs(values.get("arch", []), device, gpu)
+            archs = read_archs(values.get("arch", []), device, gpu)
         configs = self._configs(values.get("configs", []))
         if diagnostics.error_count > errors_before:
             return None
@@ -213,21 +210,6 @@ def _typed(scalar: Scalar) -> ParamValue:
         return scalar.as_bool("a value")
     number = parse_number(scalar.text, scalar)
     return scalar.text if number is None else number
-
-
-def _archs(words: list[Scalar], device: str, gpu: str) -> tuple[str, ...]:
-    """Other backends name their architectures as they please."""
-    families = [family for vendor, family in _GPU_ARCHS.items() if gpu in ("", vendor)]
-    for word in words:
-        if not word.text.isprintable():
-            raise word.mismatch("an arch", "one name")
-        if device == "cpu" and word.text not in _CPU_ARCHS:
-            raise InputError(word.location, f"unknown CPU arch `{word.text}`; there are {', '.join(_CPU_ARCHS)}")
-        if device == "cuda" and not any(pattern.fullmatch(word.text) for pattern, _ in families):
-            examples = " or ".join(example for _, example in families)
-            message = f"no {gpu or 'cuda'} device has the arch `{word.text}`; write it like {examples}"
-            raise InputError(word.location, message)
-    return tuple(dict.fromkeys(word.text for word in words))
 
 
 # Checks of a template's rows against one another, and against its kernels

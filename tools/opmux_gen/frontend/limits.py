@@ -21,5 +21,8 @@ MAX_DEFAULT_VALUES = 4096
 MAX_RANK = 64
 MAX_ALIGNMENT = 1 << 16
 MAX_INSTANCES = 4096
+MAX_COMBINATIONS = 65_536
+"""Those of an operator's dtypes and constants, before `require` rules any out."""
+MAX_ARCHITECTURES = 64
 MAX_OPERATIONS = 200
 """The operators in one size or condition. The parser and the evaluator recurse once for each."""

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..model import backend as keys
+from ..model.architecture import vendor_of
 from ..model.backend import BackendIndex
 from ..model.diagnostics import Diagnostics, suggest
 from ..model.library import Library
-from ..model.operator import Kernel, Operator
+from ..model.operator import Kernel, Operator, first_of
 from ..model.schema import Form, OperatorName
 from .backends import BackendFileReader
 from .heuristics import read_heuristics
@@ -66,10 +67,11 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
     )
     _check_single_kernels(library, diagnostics)
     _warn_of_unbuilt_keys(library, [key for key in added_keys if key not in built_keys], diagnostics)
+    _warn_of_unserved_keys(library, diagnostics)
     for op in () if library.extends else library.built:
         _warn_if_useless(op, diagnostics)
     selected = library.selected_with_dependencies()
-    return library._replace(selected=selected, selected_dtypes=selector.select_dtypes(library))
+    return library._replace(selected=selected, selected_instances=selector.select_instances(library))
 
 
 def _built_keys(request: Request, added_keys: list[str], diagnostics: Diagnostics) -> list[str]:
@@ -91,8 +93,27 @@ def _index_kernels(operators: Iterable[Operator], built_keys: Iterable[str], gpu
         for written, kernel in op.dispatch.items():
             key = keys.CUDA if written == keys.ROCM else written
             if kernel and key in by_key and keys.key_for_vendor(key, gpu, op.dispatch) == written:
-                by_key[key][op.name] = kernel
+                own = _for_vendor(kernel, gpu) if key == keys.CUDA and gpu != "none" else kernel
+                by_key[key].update({op.name: own} if own else {})
     return [BackendIndex(key, kernels) for key, kernels in by_key.items()]
+
+
+def _for_vendor(kernel: Kernel, gpu: str) -> Kernel | None:
+    """Leaves out the kernels for the other vendor's architectures, which this build need not compile."""
+    if not kernel.archs:
+        return kernel
+    return first_of([case for case in kernel.cases if not case.archs or gpu in map(vendor_of, case.archs)])
+
+
+def _warn_of_unserved_keys(library: Library, diagnostics: Diagnostics) -> None:
+    """Once for each key. Those for kinds of tensor that opmux refuses, such as SparseCPU, surprise nobody."""
+    first: dict[str, Kernel] = {}
+    for op in library.built:
+        for key, kernel in op.dispatch.items():
+            if kernel and key in keys.UNSERVED_KEYS:
+                first.setdefault(key, kernel)
+    for key, kernel in first.items():
+        diagnostics.warning(kernel.location, f"opmux does not dispatch on `{key}`, so its kernels are never called")
 
 
 def _warn_if_useless(op: Operator, diagnostics: Diagnostics) -> None:

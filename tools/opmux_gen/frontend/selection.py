@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ..model.diagnostics import Diagnostics, suggest
+from ..model.declaration import Declaration, spell_choice
+from ..model.diagnostics import Diagnostics, InputError, suggest
 from ..model.dtypes import DTYPES, SPELLINGS
-from ..model.library import Library
+from ..model.library import ALL_DTYPES, InstanceSelection, Library
 from ..model.operator import Reference
 from ..model.schema import OperatorName
 from .fields import SELECTED, SELECTION, read_dtype
@@ -60,26 +61,26 @@ class SelectiveBuilder:
                 catalogue.report_unknown(Reference(qualified, location), is_error=not allow_unknown)
         return selected
 
-    def select_dtypes(self, library: Library) -> dict[OperatorName, frozenset[str]]:
-        """Tags that mean nothing here belong to other libraries. A kernel that no tag names keeps all its dtypes."""
-        tagged = _tagged_operators(library) if self._kernel_metadata else {}
-        selected: dict[OperatorName, frozenset[str]] = {}
-        for tag, dtypes in self._kernel_metadata:
+    def select_instances(self, library: Library) -> dict[OperatorName, InstanceSelection]:
+        """Keys that mean nothing here belong to other libraries. A kernel that no key names keeps all its instances."""
+        templates = _templates_by_key(library) if self._kernel_metadata else {}
+        selected: dict[OperatorName, InstanceSelection] = {}
+        for key, listed in self._kernel_metadata:
             with self._diagnostics:
-                if tag.text not in tagged:
-                    self._warn_if_misspelt(tag, tagged, library)
+                if key.text not in templates:
+                    self._warn_if_misspelt(key, templates, library)
                 elif self._includes_all or self._includes_all_dtypes:
                     message = "has no effect with `include_all_operators` or `include_all_non_op_selectives`"
-                    self._diagnostics.warning(tag.location, f"the list of dtypes for `{tag.text}` {message}")
+                    self._diagnostics.warning(key.location, f"the list of dtypes for `{key.text}` {message}")
                 else:
-                    listed = frozenset(map(_scalar_type, dtypes.as_words(f"the dtypes of `{tag.text}`")))
-                    selected |= {name: listed.union(selected.get(name, ())) for name in tagged[tag.text]}
+                    own = _read_instances(listed.as_words(f"the dtypes of `{key.text}`"), templates[key.text].values())
+                    selected |= {name: _union(own, selected.get(name, own)) for name in templates[key.text]}
         return selected
 
-    def _warn_if_misspelt(self, tag: Scalar, tags: Iterable[str], library: Library) -> None:
-        if tag.text.startswith(f"{library.owner}::"):
-            hint = suggest(tag.text, tags)
-            self._diagnostics.warning(tag.location, f"`{tag.text}` names no operator that has `dtypes`{hint}")
+    def _warn_if_misspelt(self, key: Scalar, keys: Iterable[str], library: Library) -> None:
+        if key.text.startswith(f"{library.owner}::"):
+            hint = suggest(key.text, keys)
+            self._diagnostics.warning(key.location, f"`{key.text}` names no operator that has `dtypes`{hint}")
 
     def _read(self, path: str) -> None:
         root = read_yaml(path, self._diagnostics)
@@ -103,19 +104,42 @@ class SelectiveBuilder:
         self._choices.append(_Choice(parse_reference(name, ""), all_overloads))
 
 
-def _scalar_type(word: Scalar) -> str:
-    """PyTorch's files spell dtypes as c10::ScalarType does, such as `Float` and `ComplexDouble`."""
-    return _SCALAR_TYPES.get(word.text.lower()) or read_dtype(word)
+def _read_instances(words: list[Scalar], declarations: Collection[Declaration]) -> InstanceSelection:
+    """Each word is a dtype, or a constant and a value, such as `D=64`. An empty list keeps no dtype."""
+    listed: dict[str, set[str]] = {} if words else {ALL_DTYPES: set()}
+    for word in words:
+        name, is_constant, value = (part.strip() for part in word.text.partition("="))
+        if is_constant:
+            listed.setdefault(name, set()).add(_constant_value(word, name, value, declarations))
+        else:
+            # PyTorch's files spell dtypes as c10::ScalarType does, such as `Float` and `ComplexDouble`.
+            listed.setdefault(ALL_DTYPES, set()).add(_SCALAR_TYPES.get(word.text.lower()) or read_dtype(word))
+    return {name: frozenset(values) for name, values in listed.items()}
 
 
-def _tagged_operators(library: Library) -> dict[str, set[OperatorName]]:
-    """The operators whose kernels a tag stands for. A tag is the name of a kernel, or of any form that runs it."""
-    tagged = defaultdict(set)
+def _constant_value(word: Scalar, name: str, value: str, declarations: Collection[Declaration]) -> str:
+    constants = [constant for declaration in declarations for constant in declaration.constants]
+    namesakes = [constant for constant in constants if constant.name == name]
+    if not namesakes:
+        raise InputError(word.location, f"there is no constant `{name}`{suggest(name, (c.name for c in constants))}")
+    choices = dict.fromkeys(spell_choice(choice) for constant in namesakes for choice in constant.choices)
+    value = value.lower() if namesakes[0].type == "bool" else value
+    if value not in choices:
+        raise InputError(word.location, f"`{name}` has no value `{value}`; it has {', '.join(choices)}")
+    return value
+
+
+def _union(a: InstanceSelection, b: InstanceSelection) -> InstanceSelection:
+    return {name: a[name] | b[name] for name in a if name in b}
+
+
+def _templates_by_key(library: Library) -> dict[str, dict[OperatorName, Declaration]]:
+    """The operators that each key of `kernel_metadata` stands for. A key names a kernel, or any form that runs it."""
+    templates: dict[str, dict[OperatorName, Declaration]] = defaultdict(dict)
     for op in library.operators.values():
         owner = library.structured_out(op) or op
-        if owner.declaration and owner.declaration.parameters:
-            kernels = (kernel.name for kernel in op.dispatch.values() if kernel)
+        if owner.declaration and owner.declaration.is_template:
             bare = op.name._replace(overload="")
-            for tag in (str(op.name), op.name.unqualified, str(bare), bare.base, *kernels):
-                tagged[tag].add(owner.name)
-    return tagged
+            for key in (str(op.name), op.name.unqualified, str(bare), bare.base, *(each.name for each in op.kernels)):
+                templates[key][owner.name] = owner.declaration
+    return templates

@@ -5,19 +5,18 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from ..model.backend import BackendFile, BackendIndex
+from ..model.backend import CUDA, BackendFile, BackendIndex
+from ..model.declaration import spell_choice
 from ..model.diagnostics import Diagnostics, Location
 from ..model.heuristics import CppName, Heuristics
 from ..model.library import Library
 from ..model.operator import Operator
 from ..model.schema import OperatorName
-from . import names
-from .instances import KernelDeclaration, kernel_declarations, template_kernels
+from . import c_library, names
+from .instances import KernelDeclaration, constant_enumerator, constant_enums, kernel_declarations, template_kernels
 from .signatures import caller_signature, helper_signature, shape_function
 
-# A namespace cannot share its name with a function of the C library. These are the likely ones.
-_C_FUNCTIONS = "abs clock div exit exp free index log main malloc rand random remove round select signal system time"
-_TAKEN_NAMESPACES = names.CPP_RESERVED | {"std", *_C_FUNCTIONS.split()}
+_TAKEN_NAMESPACES = names.CPP_RESERVED | c_library.ALWAYS_DECLARED | {"std"}
 # Generated code writes `std::` and `opmux::`, which an inner namespace or a class of that name would capture.
 _QUALIFIERS = ("std", "opmux")
 # The file names that are safe in an #include, a CMake list and a Make rule, in any locale.
@@ -29,15 +28,50 @@ def is_valid_namespace(name: str) -> bool:
 
 
 def check_names(library: Library, diagnostics: Diagnostics) -> None:
+    _check_namespaces(library, diagnostics)
     _check_functions(library, diagnostics)
     _check_python_names(library, diagnostics)
     _check_kernels(library, diagnostics)
     _check_shape_functions(library, diagnostics)
     _check_templates(library, diagnostics)
     _check_helpers(library, diagnostics)
+    _check_enums(library, diagnostics)
     _check_backend_file_names(library, diagnostics)
     if library.heuristics:
         _check_heuristics(library.heuristics, diagnostics)
+
+
+def _check_namespaces(library: Library, diagnostics: Diagnostics) -> None:
+    """A namespace such as `gamma` compiles until something includes <cmath>, which may be the generated code."""
+    first = {op.name.namespace: op.location for op in reversed([*library.operators.values()])}
+    for name in c_library.MATH.intersection((*first, library.name)):
+        parameters = (p for op in library.declared if op.declaration for p in op.declaration.parameters)
+        has_complex = any("complex" in dtype for parameter in parameters for dtype in parameter.choices)
+        is_included = has_complex or any(backend.key == CUDA for backend in library.backends)
+        report = diagnostics.error if is_included else diagnostics.warning
+        report(
+            first.get(name), f"the namespace `{name}` clashes with the function of that name in <cmath>; choose another"
+        )
+
+
+def _check_enums(library: Library, diagnostics: Diagnostics) -> None:
+    enums = constant_enums(library)
+    taken = (
+        {names.kernel_name(kernel) for op in library.operators.values() for kernel in op.kernels} if enums else set()
+    )
+    taken |= {each.name for each in library.heuristics.cpp_classes} if library.heuristics else set()
+    for op in library.declared if enums else ():
+        for constant in (each for each in op.declaration.constants if each.type == "str") if op.declaration else ():
+            enum = names.camel_case(constant.name)
+            if enum in taken:
+                diagnostics.error(
+                    op.location, f"`{enum}` is the enum of `{constant.name}`, and cannot name anything else"
+                )
+            seen: dict[str, str] = {}
+            for choice in enums[enum]:
+                name, text = constant_enumerator(choice), spell_choice(choice)
+                if seen.setdefault(name, text) != text and choice in constant.choices:
+                    diagnostics.error(op.location, f"`{seen[name]}` and `{text}` would both be `{enum}::{name}`")
 
 
 def _check_functions(library: Library, diagnostics: Diagnostics) -> None:
@@ -136,7 +170,7 @@ def _check_heuristics(heuristics: Heuristics, diagnostics: Diagnostics) -> None:
 def _check_helpers(library: Library, diagnostics: Diagnostics) -> None:
     if not library.declared:
         return
-    kernels = {kernel.name for op in library.operators.values() for kernel in op.dispatch.values() if kernel}
+    kernels = {kernel.name for op in library.operators.values() for kernel in op.kernels}
     seen: dict[tuple[str, str], Operator] = {}
     for op in library.declared:
         stem = names.helper_stem(op, library)

@@ -21,6 +21,7 @@ _CPP_KEYWORDS = """
 """
 # Macros of the compiler and the standard headers, and the one type that generated code does not qualify.
 _CPP_TAKEN = "assert errno offsetof alloca stdin stdout stderr linux unix i386 NULL EOF NAN INFINITY int64_t"
+_CPP_TAKEN += " L_ctermid L_cuserid L_tmpnam P_tmpdir"
 # Not every `__name__`, since PyTorch has operators such as `__and__`.
 _COMPILER_WORDS = """
     _Atomic _Bool _Complex _Pragma __asm __asm__ __attribute__ __cplusplus __extension__ __FILE__ __func__ __int128
@@ -32,6 +33,9 @@ CPP_RESERVED = frozenset(f"{_CPP_KEYWORDS} {_CPP_TAKEN} {_COMPILER_WORDS} {_OWN_
 # The names in a library's C++ namespace, and in its Python module, that are not operators.
 OWN_NAMES = frozenset(("cpu", "cuda", "meta", "kernels", "detail", "version", "register_library"))
 _MODULE_NAMES = frozenset(("version", "__all__", "__dir__", "__doc__", "__file__", "__getattr__", "__name__"))
+
+
+_WORD = re.compile(r"[A-Za-z0-9]+")
 
 
 def escape_operator(name: str) -> str:
@@ -47,6 +51,26 @@ def variable_name(name: str, others: Collection[str]) -> str:
     while name in CPP_RESERVED or name in others:
         name += "_"
     return name
+
+
+def may_be_macro(name: str) -> bool:
+    """Any long name in capitals could be one, such as BUFSIZ."""
+    return name.isupper() and len(name) > 2
+
+
+def camel_case(text: str) -> str:
+    """Such as `Fp8E4m3` for `fp8_e4m3`, and `BlockM` for `BLOCK_M`. It is always an identifier."""
+    joined = "".join(
+        word[0].upper() + (word[1:].lower() if text.isupper() else word[1:]) for word in _WORD.findall(text)
+    )
+    return f"_{joined}" if joined[:1].isdigit() else joined or "Empty"
+
+
+def template_parameter(name: str, is_type: bool, taken: Collection[str]) -> str:
+    """The name in the YAML, unless it could be a macro or is in use. A value then becomes such as `kCausal`."""
+    if may_be_macro(name) or (name in taken and not is_type):
+        name = camel_case(name) if is_type else f"k{camel_case(name)}"
+    return variable_name(name, ("opmux", "std", *taken))
 
 
 def as_identifier(text: str) -> str:

@@ -123,8 +123,8 @@ def _parameter(key: str, variable: str, type_: Type, convention: Convention) -> 
 
 @cache
 def _is_safe(name: str, convention: Convention) -> bool:
-    """Any long name in capitals could be a macro, such as BUFSIZ. Fields are not renamed, since authors write them."""
-    may_be_macro = name.isupper() and len(name) > 2 and convention is not Convention.PRECOMPUTED
+    """Precomputed fields are not renamed for fear of a macro, since authors write them."""
+    may_be_macro = names.may_be_macro(name) and convention is not Convention.PRECOMPUTED
     return not (may_be_macro or name in names.CPP_RESERVED)
 
 
@@ -195,6 +195,9 @@ def _default_expression(value: Constant, type_: Type) -> str:
 
 
 def structured_kernel_signature(out: Operator) -> Signature:
+    if count := out.declaration and len(out.declaration.data_dependent):  # it returns the sizes that it decides
+        result = "int64_t" if count == 1 else f"std::array<int64_t, {count}>"
+        return Signature(result, dispatcher_signature(out.schema).parameters)
     if not out.precomputed:
         return dispatcher_signature(out.schema)
     replacements = dict(out.precomputed.replacements)

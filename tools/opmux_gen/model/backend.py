@@ -39,6 +39,10 @@ SKIPPED_KEYS = frozenset(
         *("TESTING_ONLY_GenericWrapper", "TESTING_ONLY_GenericMode"),
     )
 )
+# Those whose kernels torch would call on ordinary tensors, or under its transforms.
+_TRANSFORMS = ("Autograd", "Autocast", "Batched", "FuncTorch", "Functionalize", "VmapMode")
+_UNSERVED = (*_TRANSFORMS, "ADInplaceOrView", "BackendSelect", "CatchAll", "Conjugate", "Negative", "Python", "Tracer")
+UNSERVED_KEYS = frozenset(key for key in SKIPPED_KEYS if key.startswith(_UNSERVED) and "Nested" not in key)
 KNOWN_KEYS = frozenset((*DEVICE_KEYS, ROCM, *COMPOSITE_KEYS, *SKIPPED_KEYS))
 KEY_SYNONYMS = {"HIP": ROCM, "Math": IMPLICIT, "DefaultBackend": EXPLICIT}
 ROCM_KEYS = (ROCM, *(synonym for synonym, key in KEY_SYNONYMS.items() if key == ROCM))

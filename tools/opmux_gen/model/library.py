@@ -42,6 +42,10 @@ class Declared:
 
 Implementation: TypeAlias = Unstructured | Structured | Derived | ShapeKeeping | Declared
 
+InstanceSelection: TypeAlias = Mapping[str, frozenset[str]]
+"""The values to build, as YAML spells them, by the name of a constant or by ALL_DTYPES. A missing name keeps all."""
+ALL_DTYPES = ""
+
 
 class Library(NamedTuple):
     name: str
@@ -57,8 +61,8 @@ class Library(NamedTuple):
     heuristics: Heuristics | None = None
     """None if the library names no heuristics file."""
     gpu: str = "none"
-    selected_dtypes: Mapping[OperatorName, frozenset[str]] = MappingProxyType({})
-    """The dtypes to build, for each operator whose dtypes a selection narrows."""
+    selected_instances: Mapping[OperatorName, InstanceSelection] = MappingProxyType({})
+    """For each operator whose dtypes or constants a selection narrows."""
 
     @property
     def owner(self) -> str:
@@ -70,7 +74,7 @@ class Library(NamedTuple):
 
     @property
     def declared(self) -> list[Operator]:
-        """The entries that have `dtypes` or `tensors`."""
+        """The entries that have a declaration of their own."""
         return [op for op in self.operators.values() if op.declaration and not op.structured_delegate]
 
     def structured_out(self, op: Operator) -> Operator | None:
@@ -81,7 +85,8 @@ class Library(NamedTuple):
     def tags_of(self, op: Operator) -> frozenset[str]:
         """The tags of a kernel, such as that it is random, hold for each form that runs it."""
         source = op.structured_delegate.name if op.structured_delegate else op.derived_from
-        return op.tags | self.tags_of(self.operators[source]) if source else op.tags
+        own = op.tags | {"dynamic_output_shape"} if op.is_data_dependent and not op.structured else op.tags
+        return own | self.tags_of(self.operators[source]) if source else own
 
     def shape_function_namesake(self, out: Operator) -> OperatorName:
         """The functional form, after which a shape function is named."""
@@ -130,7 +135,7 @@ class Library(NamedTuple):
         if kernel and kernel.structured:
             return Structured(out, kernel)
         is_generated = not backend.file and (backend.key == META or (backend.key == NON_FUNCTIONAL and op is not out))
-        return Structured(out, None) if is_generated else None
+        return Structured(out, None) if is_generated and not out.is_data_dependent else None
 
     def _from_functional(self, op: Operator, backend: BackendIndex) -> Derived | None:
         functional = self.groups[op.name].find(Form.FUNCTIONAL)
@@ -140,6 +145,8 @@ class Library(NamedTuple):
 
 
 def _generated_meta(op: Operator) -> Declared | ShapeKeeping | None:
+    if op.is_data_dependent:
+        return None
     if op.declares_all_results:
         return Declared()
     return ShapeKeeping() if _keeps_shape(op) else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -20,6 +20,20 @@ class Kernel(NamedTuple):
     structured: bool = False
     is_implied: bool = False
     """Whether it is named after the operator, for want of a name in the file."""
+    archs: tuple[str, ...] = ()
+    """The architectures that it serves, or none for all."""
+    otherwise: Kernel | None = None
+    """The kernel to try for any other architecture."""
+
+    @property
+    def cases(self) -> list[Kernel]:
+        """This kernel and those for the other architectures, in the order in which they are tried."""
+        return [self, *(self.otherwise.cases if self.otherwise else ())]
+
+
+def first_of(cases: Sequence[Kernel]) -> Kernel | None:
+    """Links kernels for several architectures, in order."""
+    return cases[0]._replace(otherwise=first_of(cases[1:])) if cases else None
 
 
 class Field(NamedTuple):
@@ -74,6 +88,15 @@ class Operator(NamedTuple):
     @property
     def name(self) -> OperatorName:
         return self.schema.name
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """Those that `dispatch` names, for all keys and architectures."""
+        return [case for kernel in self.dispatch.values() if kernel for case in kernel.cases]
+
+    @property
+    def is_data_dependent(self) -> bool:
+        return bool(self.declaration and self.declaration.data_dependent)
 
     @property
     def docstring(self) -> str:

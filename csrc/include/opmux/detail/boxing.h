@@ -111,13 +111,18 @@ class Unboxed<Span<const T>, true> {
   UnboxedItems<T> list_;
 };
 
-/// Boxes an argument without counting references to its tensor. The result must not outlive `argument`.
+/// Boxes an argument without counting references to its tensor, or copying its text. The result must not outlive
+/// `argument`.
 template <class T>
 OPMUX_DETAIL_INLINE Value borrow(const T& argument) {
   if constexpr (std::is_same_v<T, Tensor>) {
     return Value::borrow(argument);
   } else if constexpr (std::is_same_v<T, std::optional<Tensor>>) {
     return argument ? Value::borrow(*argument) : Value();
+  } else if constexpr (std::is_same_v<T, std::string_view>) {
+    return borrow_text(argument);
+  } else if constexpr (std::is_same_v<T, std::optional<std::string_view>>) {
+    return argument ? borrow_text(*argument) : Value();
   } else {
     return Value(argument);
   }

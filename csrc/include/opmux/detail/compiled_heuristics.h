@@ -95,5 +95,36 @@ class Choice {
 /// Chooses the tuned config among those that the heuristic proposes, or else the first. Throws if it proposes none.
 OPMUX_API Choice choose_config(const KernelInstances& instances, const KernelInputs& inputs, std::string_view op_name);
 
+/// The template arguments that a kernel passes to run_<kernel>.
+template <class... DTypes>
+struct Types {};
+template <auto... Constants>
+struct Values {};
+
 }  // namespace detail
 }  // namespace opmux
+
+/// Defines run_<kernel> for any number of dtypes, and for constants after up to four. Explicit template arguments can
+/// fill only one pack, so each count is an overload.
+#define OPMUX_DETAIL_RUN(run, choose)                                                                  \
+  template <class... DTypes, class... Arguments>                                                       \
+  OPMUX_DETAIL_RUN_WITH(run, choose, ::opmux::detail::Types<DTypes...>(), ::opmux::detail::Values<>()) \
+  template <auto First, auto... Rest, class... Arguments>                                              \
+  OPMUX_DETAIL_RUN_AFTER(run, choose, )                                                                \
+  template <class A, auto First, auto... Rest, class... Arguments>                                     \
+  OPMUX_DETAIL_RUN_AFTER(run, choose, A)                                                               \
+  template <class A, class B, auto First, auto... Rest, class... Arguments>                            \
+  OPMUX_DETAIL_RUN_AFTER(run, choose, A, B)                                                            \
+  template <class A, class B, class C, auto First, auto... Rest, class... Arguments>                   \
+  OPMUX_DETAIL_RUN_AFTER(run, choose, A, B, C)                                                         \
+  template <class A, class B, class C, class D, auto First, auto... Rest, class... Arguments>          \
+  OPMUX_DETAIL_RUN_AFTER(run, choose, A, B, C, D)
+
+#define OPMUX_DETAIL_RUN_AFTER(run, choose, ...) \
+  OPMUX_DETAIL_RUN_WITH(run, choose, ::opmux::detail::Types<__VA_ARGS__>(), ::opmux::detail::Values<First, Rest...>())
+
+#define OPMUX_DETAIL_RUN_WITH(run, choose, ...)                                              \
+  static decltype(auto) run(const ::opmux::KernelInputs& inputs, ::std::string_view op_name, \
+                            Arguments&&... arguments) {                                      \
+    return choose(__VA_ARGS__, inputs, op_name, static_cast<Arguments&&>(arguments)...);     \
+  }

@@ -24,6 +24,10 @@ struct Output {
 
 /// The Meta of a real call. The caller's tensors are changed only by the kernel and by commit().
 class OPMUX_API OutputBinder : public Meta {
+ public:
+  /// The caller's tensor; null in the functional form.
+  const Tensor* given(size_t index) const { return outputs_[index].given; }
+
  protected:
   OutputBinder(Form form, Device device, Span<Output> outputs) : outputs_(outputs), device_(device), form_(form) {}
   ~OutputBinder() = default;

@@ -30,9 +30,23 @@ struct TracedResult {
   DType dtype;
 };
 
-/// Throws as a real call would for a wrong dtype, shape or device. Returns one item for each result of the schema. It
-/// is empty if the result is a mutable argument, or if neither a declaration nor a shape function describes it.
-OPMUX_API std::vector<std::optional<TracedResult>> trace(const Operator& op, Span<const Traced> arguments);
+/// The owner of a traced call's symbols.
+class Tracer {
+ public:
+  /// A symbol's present value, without specializing the trace. Empty for a data-dependent size.
+  virtual std::optional<int64_t> hint(Dim size) = 0;
+  /// A symbol for a size that depends on a tensor's data.
+  virtual Dim new_size(std::optional<Dim> bound) = 0;
+
+ protected:
+  ~Tracer() = default;
+};
+
+/// Throws as a real call would, except for what it says of contiguity, alignment and overlap. Returns one item for each
+/// result of the schema. It is empty if the result is a mutable argument, or if neither a declaration nor a shape
+/// function describes it.
+OPMUX_API std::vector<std::optional<TracedResult>> trace(const Operator& op, Span<const Traced> arguments,
+                                                         Tracer& tracer);
 
 /// The device that the call would run on.
 OPMUX_API Device traced_device(const Operator& op, Span<const Traced> arguments);

@@ -67,6 +67,8 @@ class BackendFiles:
         blocks.append(f"extern const opmux::detail::KernelTable {name} = {{{origin}, {name}_rows}};")
         includes = [f"<{library.name}/detail.h>", f"<{library.name}/kernels.h>"]
         includes += ["<opmux/detail/checks.h>", "<opmux/detail/outputs.h>"]
+        has_cases = any(kernel.archs for kernel in backend.kernels.values())
+        includes += ["<opmux/detail/architecture.h>"] if has_cases else []
         includes += ["<opmux/device_interface.h>"] if backend.has_devices else []
         includes += backend.file.extra_headers if backend.file else ()
         return source_file(purpose, includes, [namespace(f"{library.name}::detail", blocks)])
@@ -123,7 +125,7 @@ class RegisterDispatchKey:
     def registrations(self, built: list[_Entry]) -> list[str]:
         """Rows of opmux::detail::GeneratedKernel."""
         return [
-            f'{{{snippets.literals}, "{self._backend.key}", "{self._describe(how)}",\n'
+            f'{{{snippets.literals}, "{self._backend.key}", {string_literal(self._describe(how))},\n'
             f"     reinterpret_cast<opmux::detail::ErasedFunction>({wrapper})}}"
             for _, how, snippets, wrapper in built
         ]
@@ -148,7 +150,8 @@ class RegisterDispatchKey:
         if isinstance(how, Declared):
             return _DECLARED
         if how.kernel:
-            return names.kernel_name(how.kernel)
+            cases = ((names.kernel_name(case), ", ".join(case.archs)) for case in how.kernel.cases)
+            return ", else ".join(f"{name} on {archs}" if archs else name for name, archs in cases)
         assert isinstance(how, Structured)
         shape_function = self._context.shape_functions.get(how.out.name)
         name = shape_function.name if shape_function else _DECLARED

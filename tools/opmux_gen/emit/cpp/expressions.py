@@ -2,31 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 
-from ...lower.literals import number_literal
-from ...model.expression import Expression, Name, Number
+from ...lower.literals import number_literal, string_literal
+from ...model.expression import Expression, Literal, Name, Read
 
 NODE = "opmux::detail::Expression"
 
 _KINDS = {"+": "Add", "-": "Subtract", "*": "Multiply", "/": "Divide", "//": "FloorDivide", "%": "Remainder"}
+_KINDS |= {"cdiv": "CeilDivide", "min": "Min", "max": "Max", "in": "In", "if": "If"}
 _KINDS |= {"==": "Equal", "!=": "NotEqual", "<": "Less", "<=": "LessEqual", "not": "Not", "and": "And", "or": "Or"}
 _MIRRORED = {">": "<", ">=": "<="}
+_READS = {"dtype name": "DTypeName", "constant": "Constant", "argument": "Argument", "is None": "IsNone"}
+_READS |= {"len": "Length", "item": "Item", "ndim": "Rank", "numel": "ElementCount", "dtype": "DType"}
+_READS |= {"shape": "Size", "stride": "Stride"}
 
 
-def expression_nodes(expression: Expression, names: Sequence[str], linear: Collection[str] = ()) -> list[str]:
-    """A name becomes its index in `names`. `linear` are the names that the runtime may solve for."""
-    if isinstance(expression, Number):
-        value = expression.value
-        return [_node("Real", real=value) if isinstance(value, float) else _node("Integer", integer=int(value))]
+def expression_nodes(
+    expression: Expression, index_of: Callable[[Name | Read], int], linear: Collection[str] = ()
+) -> list[str]:
+    """`index_of` numbers what the call provides. `linear` are the names that the runtime may solve for."""
+    if isinstance(expression, Literal):
+        return [_literal(expression)]
     if isinstance(expression, Name):
-        return [_node("LinearName" if expression.name in linear else "Name", integer=names.index(expression.name))]
+        return [_node("LinearName" if expression.name in linear else "Name", integer=index_of(expression))]
+    if isinstance(expression, Read):
+        below = expression_nodes(expression.index, index_of) if expression.index else []
+        return [_node(_READS[expression.what], 1 + len(below), index_of(expression), text=expression.text), *below]
     operator, operands = expression.operator, expression.operands
     if operator in _MIRRORED:
         operator, operands = _MIRRORED[operator], operands[::-1]
-    below = [node for operand in operands for node in expression_nodes(operand, names, linear)]
+    below = [node for operand in operands for node in expression_nodes(operand, index_of, linear)]
     return [_node(_KINDS[operator], length=1 + len(below)), *below]
 
 
-def _node(kind: str, length: int = 1, integer: int = 0, real: float = 0) -> str:
-    return f"{{{NODE}::Kind::{kind}, {length}, {number_literal(integer)}, {number_literal(real)}}}"
+def _literal(literal: Literal) -> str:
+    value = literal.value
+    if isinstance(value, str):
+        return _node("Text", text=value)
+    if isinstance(value, float):
+        return _node("Real", real=value)
+    return _node("Boolean" if isinstance(value, bool) else "Integer", integer=int(value))
+
+
+def _node(kind: str, length: int = 1, integer: int = 0, real: float = 0, text: str | None = None) -> str:
+    tail = "" if text is None else f", {string_literal(text)}"
+    return f"{{{NODE}::Kind::{kind}, {length}, {number_literal(integer)}, {number_literal(real)}{tail}}}"

@@ -7,7 +7,14 @@ private declarations that the generated files share, so that the sources need no
 from __future__ import annotations
 
 from ...lower import names
-from ...lower.instances import KernelDeclaration, distinct, kernel_declarations, template_kernels
+from ...lower.instances import (
+    KernelDeclaration,
+    constant_enumerator,
+    constant_enums,
+    distinct,
+    kernel_declarations,
+    template_kernels,
+)
 from ...lower.literals import string_literal
 from ...lower.signatures import (
     Convention,
@@ -23,10 +30,12 @@ from ...lower.signatures import (
 )
 from ...model.backend import BackendFile, BackendIndex
 from ...model.dtypes import DTYPES
+from ...model.expression import Value
 from ...model.library import Library
 from ...model.operator import Operator
 from ...model.schema import Schema
 from .context import Context, Snippets
+from .kernel_call import declared_arguments, strip_nulls
 from .text import (
     call,
     comment,
@@ -40,7 +49,6 @@ from .text import (
     source_file,
     statement,
 )
-from .wrappers import declared_arguments, strip_nulls
 
 _INCLUDES = ("<opmux/meta.h>", "<opmux/scalar.h>", "<opmux/schema_types.h>", "<opmux/tensor.h>")
 _STANDARD_INCLUDES = ("<optional>", "<string>", "<tuple>", "<vector>")
@@ -122,7 +130,8 @@ def _return_of_arguments(schema: Schema) -> list[str]:
 def emit_kernels_header(context: Context) -> str:
     library = context.library
     structured = [] if library.extends else [op for op in library.operators.values() if op.structured]
-    own = [_shape_function(out, context) for out in structured if out.has_shape_function]
+    own = [] if library.extends else [_enum(name, choices) for name, choices in constant_enums(library).items()]
+    own += [_shape_function(out, context) for out in structured if out.has_shape_function]
     own += [] if library.extends else [text for op in library.declared for text in _helpers(op, library)]
     kernels = [kernel for b in library.backends if not b.file for kernel in kernel_declarations(library, b)]
     blocks = [(f"{library.name}::kernels", text) for text in own]
@@ -142,7 +151,7 @@ def emit_backend_header(backend: BackendIndex, file: BackendFile, context: Conte
     struct = f"struct {file.class_name} {{\n{indented(members)}}};"
     purpose = f"The kernels that {file.name} lists for the backend {backend.key}."
     blocks = hidden([namespace(file.cpp_namespace, [struct])])
-    return source_file(purpose, [*_INCLUDES, *_STANDARD_INCLUDES], blocks, is_header=True)
+    return source_file(purpose, [*_INCLUDES, "<array>", *_STANDARD_INCLUDES], blocks, is_header=True)
 
 
 def _heading(op: Operator, context: Context) -> str:
@@ -160,6 +169,11 @@ def _kernel(kernel: KernelDeclaration, specifier: str, context: Context) -> str:
     return f"{_heading(kernel.op, context)}\n{kernel.template_head}{declaration}"
 
 
+def _enum(name: str, choices: list[Value | None]) -> str:
+    members = [constant_enumerator(choice) + (" = opmux::kDynamic" if choice is None else "") for choice in choices]
+    return f"/// The values of a constant.\nenum class {name} {{ {', '.join(members)} }};"
+
+
 def _shape_function(out: Operator, context: Context) -> str:
     function = context.shape_functions[out.name]
     lines = [_heading(out, context)]
@@ -174,6 +188,7 @@ def _helper_includes(library: Library) -> list[str]:
     declarations = [op.declaration for op in library.declared if op.declaration]
     types = {DTYPES[dtype].cpp_type for each in declarations for p in each.parameters for dtype in p.choices}
     includes = ["<opmux/detail/match.h>", "<opmux/floats.h>", "<opmux/instantiate.h>"] if declarations else []
+    includes += ["<array>"] if any(len(each.data_dependent) > 1 for each in declarations) else []
     return includes + (["<complex>"] if any("complex" in name for name in types) else [])
 
 
@@ -195,10 +210,11 @@ def _inputs_helper(op: Operator, stem: str, signature: Signature) -> str:
 def _results_helper(op: Operator, stem: str, signature: Signature) -> str:
     result = dispatcher_signature(op.schema).result
     parameters, lookup, operator, arguments = _helper_parts(op, signature)
-    body = [
-        lookup,
-        statement(f"return opmux::detail::results_of<{result}>", [operator, *strip_nulls(arguments)]),
-    ]
+    assert op.declaration
+    sizes = [names.template_parameter(size.name, False, signature.variables) for size in op.declaration.data_dependent]
+    parameters += (f"int64_t {size}" for size in sizes)
+    arguments = [operator, f"{{{', '.join(sizes)}}}", *strip_nulls(arguments)]
+    body = [lookup, statement(f"return opmux::detail::results_of<{result}>", arguments)]
     purpose = f"For a kernel to fill and return: the results of {op.name}, as they are declared."
     return f"{comment(purpose, '///')}\n{function(f'inline {result} {stem}_results', parameters, body)}"
 
@@ -218,7 +234,7 @@ def _instance_macros(kernels: list[KernelDeclaration], library: Library) -> list
     """The expansions of OPMUX_INSTANTIATE. That of a kernel outside this build is empty, so its source compiles."""
     lines: dict[str, dict[str, None]] = {names.kernel_name(kernel): {} for kernel in template_kernels(library)}
     for each in kernels:
-        for arguments in each.instances:
+        for _, arguments in each.instances:
             signature = each.signature
             lines[each.name][f"template {signature.result} {each.name}{arguments}({signature.parameter_types});"] = None
     return [

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 
 from ...lower.literals import enumerator, number_literal, string_literal, string_view_literal
-from ...model.expression import names_in
+from ...model.expression import Name, Read, nodes_in
 from ...model.heuristics import Config, CppName, Heuristics, ParamValue, Row, Template, TemplateKernel
 from .expressions import NODE, expression_nodes
 from .text import comment, hidden, indented, instantiation_macro, namespace, source_file, table
@@ -55,7 +55,8 @@ class _TemplateTables:
         self.blocks = [comment(f"The template {template.name}.")]
         params = self._array("const char*", "params", [", ".join(map(string_literal, template.params))])
         conditions = (row.when.expression for row in template.rows if row.when)
-        self._scalars = list(dict.fromkeys(each.name for condition in conditions for each in names_in(condition)))
+        nodes = (node for condition in conditions for node in nodes_in(condition))
+        self._scalars = list(dict.fromkeys(node.name for node in nodes if isinstance(node, Name | Read)))
         scalars = self._array("const char*", "scalars", [", ".join(map(string_literal, self._scalars))])
         rows = [self._row(row, f"row{number}") for number, row in enumerate(template.rows)]
         fields = [
@@ -74,12 +75,13 @@ class _TemplateTables:
         return self._array("opmux::detail::ParamValue", name, [", ".join(map(_param_literal, c)) for c in configs])
 
     def _row(self, row: Row, name: str) -> str:
+        when = expression_nodes(row.when.expression, lambda node: self._scalars.index(node.name)) if row.when else []
         fields = [
             *map(string_literal, (row.place, row.device, row.op)),
             self._array("const char*", f"{name}_archs", [", ".join(map(string_literal, row.archs))]),
             self._array("opmux::DType", f"{name}_dtypes", [enumerator("DType", dtype) for dtype in row.dtypes]),
             string_literal(row.when.text if row.when else ""),
-            self._array(NODE, f"{name}_when", expression_nodes(row.when.expression, self._scalars) if row.when else []),
+            self._array(NODE, f"{name}_when", when),
             self._configs(f"{name}_configs", row.configs),
             f"&{self._library}::kernels::{_class_function(row.cpp_class)}" if row.cpp_class else "nullptr",
         ]
@@ -117,26 +119,26 @@ def emit_heuristics_header(library: str, heuristics: Heuristics) -> str:
 
 
 def _kernel_macro(library: str, template: Template, kernel: TemplateKernel) -> str:
-    name = kernel.function.name
+    name, parameters = kernel.function.name, ", ".join(("dtypes...", "constants...", *template.params))
     heading = (
-        f"{template.name} on {kernel.device}: template <{', '.join(('dtypes...', *template.params))}> {name}(...).\n"
-        f"OPMUX_INSTANTIATE({name}) defines run_{name}<dtypes...>(inputs, op_name, ...),\n"
+        f"{template.name} on {kernel.device}: template <{parameters}> {name}(...).\n"
+        f"OPMUX_INSTANTIATE({name}) defines run_{name}<dtypes..., constants...>(inputs, op_name, ...),\n"
         "which calls the instance for the tuned config, or else for the heuristic's first."
     )
     choice = f"::opmux::detail::choose_config(::{library}::detail::instances::{name}, inputs, op_name)"
-    calls = [
-        f"return {name}<DTypes..., {', '.join(map(_param_literal, config))}>(static_cast<Arguments&&>(arguments)...);"
-        for config in template.instances(kernel)
-    ]
+    configs = (", ".join(map(_param_literal, config)) for config in template.instances(kernel))
+    calls = [f"return {name}<DTypes..., Constants..., {c}>(static_cast<Arguments&&>(arguments)...);" for c in configs]
     cases = [f"case {index}: {call}" for index, call in enumerate(calls[:-1])] + [f"default: {c}" for c in calls[-1:]]
     switch = f"const auto choice = {choice};\nswitch (choice.instance()) {{\n{indented(cases)}}}"
     body = switch if calls else f"{choice};"  # with no instance in this build, the choice throws
     pack = "Arguments&&... arguments" if calls else "Arguments&&..."
     definition = (
-        "template <class... DTypes, class... Arguments>\n"
-        f"static decltype(auto) run_{name}(\n"
+        "template <class... DTypes, auto... Constants, class... Arguments>\n"
+        f"static decltype(auto) opmux_choose_{name}(\n"
+        "    ::opmux::detail::Types<DTypes...>, ::opmux::detail::Values<Constants...>,\n"
         f"    const ::opmux::KernelInputs& inputs, ::std::string_view op_name, {pack}) {{\n"
-        f"{indented([body])}}}"
+        f"{indented([body])}}}\n"
+        f"OPMUX_DETAIL_RUN(run_{name}, opmux_choose_{name})"
     )
     return instantiation_macro(name, heading, definition)
 

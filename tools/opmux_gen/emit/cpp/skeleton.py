@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...lower.instances import KernelDeclaration, kernel_declarations
-from ...lower.names import variable_name
+from ...lower.instances import KernelDeclaration, distinct, kernel_declarations
+from ...lower.names import template_parameter
 from ...lower.signatures import shape_function
-from ...model.backend import CUDA, ROCM
+from ...model.backend import CUDA, ROCM, BackendIndex
 from ...model.heuristics import CppName, Template, TemplateKernel
 from ...model.library import Library
 from ...model.operator import Operator
@@ -65,22 +65,32 @@ def _shape_function(out: Operator, library: Library) -> str:
 
 
 def _kernels(library: Library, for_gpu: bool) -> Iterator[_Block]:
-    """Each kernel once. One that serves both the GPU and another backend goes in the host's file."""
-    seen = set()
+    """Each kernel once. One that serves both the GPU and another backend goes in the host's file.
+
+    Templates that share a name stay together, since one OPMUX_INSTANTIATE serves them all.
+    """
+    groups: dict[tuple[object, ...], list[KernelDeclaration]] = {}
+    backends: dict[tuple[object, ...], BackendIndex] = {}
     for backend in sorted(library.backends, key=lambda backend: backend.key == CUDA):
         for kernel in kernel_declarations(library, backend):
-            if kernel.identity not in seen and (backend.key == CUDA) == for_gpu:
-                yield _kernel(kernel, is_member=backend.file is not None)
-            seen.add(kernel.identity)
+            key = (kernel.scope, kernel.name) if kernel.template_parameters else kernel.identity
+            groups.setdefault(key, []).append(kernel)
+            backends.setdefault(key, backend)
+    for key, group in groups.items():
+        if (backends[key].key == CUDA) == for_gpu:
+            yield _definitions(list(distinct(group)), is_member=backends[key].file is not None)
 
 
-def _kernel(kernel: KernelDeclaration, is_member: bool) -> _Block:
-    scope, _, owner = kernel.scope.rpartition("::") if is_member else (kernel.scope, "", "")
-    name = f"{owner}::{kernel.name}" if is_member else kernel.name
-    definition = function(f"{kernel.signature.result} {name}", kernel.signature.declarations, [_unwritten(name)])
-    if kernel.template_parameters:
-        definition = _instantiated(name, kernel.template_head + definition)
-    return scope, f"{_heading(kernel.op)}\n{definition}"
+def _definitions(overloads: list[KernelDeclaration], is_member: bool) -> _Block:
+    first = overloads[0]
+    scope, _, owner = first.scope.rpartition("::") if is_member else (first.scope, "", "")
+    name = f"{owner}::{first.name}" if is_member else first.name
+    text = "\n\n".join(
+        f"{_heading(each.op)}\n{each.template_head}"
+        + function(f"{each.signature.result} {name}", each.signature.declarations, [_unwritten(name)])
+        for each in overloads
+    )
+    return scope, _instantiated(name, text) if first.template_parameters else text
 
 
 def _tunable_kernels(library: Library, for_gpu: bool) -> Iterator[str]:
@@ -95,11 +105,11 @@ def _tunable_kernel(template: Template, kernel: TemplateKernel) -> str:
     types = ["bool" if configs and isinstance(configs[0][i], bool) else "int" for i in range(len(template.params))]
     params: list[str] = []
     for param in template.params:
-        params.append(variable_name(param, (name, *params)))
+        params.append(template_parameter(param, False, (name, *params)))
     parameters = ", ".join(f"{type_} {param}" for type_, param in zip(types, params, strict=True))
     heading = (
-        f"{template.name} on {kernel.device}. Give it any arguments, and put any dtypes before the parameters.\n"
-        f"A kernel calls it with run_{name}<dtypes...>(inputs, op_name, arguments...)."
+        f"{template.name} on {kernel.device}. Give it any arguments. Any dtypes and constants go first.\n"
+        f"A kernel calls it with run_{name}<dtypes..., constants...>(inputs, op_name, arguments...)."
     )
     definition = f"template <{parameters}>\n{function(f'void {name}', [], [_unwritten(name)])}"
     return f"{comment(heading)}\n{_instantiated(name, definition)}"

@@ -2,21 +2,19 @@
 
 A wrapper checks devices and writes, makes the device current, runs a body, and adds the operator's name to any error.
 The body depends on the implementation. An unstructured one calls the kernel. A structured one calls the shape function,
-binds the outputs and then calls the kernel. A derived one calls another form of the operator. If the operator declares
-its tensors, the body first matches the arguments against that declaration, which also picks the kernel's instance.
+binds the outputs and then calls the kernel. A derived one calls another form of the operator. kernel_call.py writes
+the statements that match a declaration, and that choose and call the kernel.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ...lower import names
-from ...lower.instances import built_dtypes, declared_dtypes, dtype_set, template_arguments, template_parameters
 from ...lower.signatures import (
     Convention,
     Expression,
     ShapeFunction,
-    Signature,
     convert,
     dispatcher_signature,
     members,
@@ -28,20 +26,19 @@ from ...lower.signatures import (
 )
 from ...model import forms
 from ...model.backend import CPU, META, BackendIndex
-from ...model.declaration import Declaration, DeclaredTensor
 from ...model.library import Declared, Derived, Implementation, Library, ShapeKeeping, Structured, Unstructured
 from ...model.operator import Kernel, Operator
 from ...model.schema import Argument, Form, Schema
 from ...model.types import TENSOR
 from .context import Context
-from .text import braced, call, function, indented, return_statement, statement, table
+from .kernel_call import KernelCall, declared_arguments, returning_call, strip_nulls
+from .text import call, function, indented, return_statement, statement
 
 _FORMS = {
     Form.FUNCTIONAL: "opmux::detail::Form::Functional",
     Form.OUT: "opmux::detail::Form::Out",
     Form.IN_PLACE: "opmux::detail::Form::InPlace",
 }
-_NULL = "std::nullopt"
 
 
 def wrapper_function(name: str, op: Operator, how: Implementation, backend: BackendIndex, context: Context) -> str:
@@ -139,99 +136,17 @@ class _Wrapper:
         return f"{call(head, self.parameters(may_be_unused), ' try {')}\n{indented(body)}{self._shared.handler}"
 
 
-def declared_arguments(op: Operator, scope: Mapping[str, Expression], with_devices: bool) -> list[str]:
-    """The arguments that the declaration names, and optionally those with a device. All others are std::nullopt."""
-    declaration = op.declaration
-    assert declaration
-    named = {*(t.name for t in declaration.arguments), *declaration.dimension_names, *declaration.dtype_names}
-    return [
-        scope[a.name].text if a.name in scope and (a.name in named or (with_devices and a.has_device)) else _NULL
-        for a in op.schema.arguments
-    ]
-
-
-def strip_nulls(arguments: list[str]) -> list[str]:
-    """Drops the trailing std::nullopt, which the runtime does not need."""
-    while arguments and arguments[-1] == _NULL:
-        arguments = arguments[:-1]
-    return arguments
-
-
-class _DeclaredCall:
-    """The statements that a declaration adds to a body."""
-
-    def __init__(self, wrapper: _Wrapper, declaration: Declaration, library: Library, owner: Operator | None) -> None:
-        """`owner` is the operator that names the kernel, if there is a kernel."""
-        self._wrapper = wrapper
-        self._library = library
-        self._owner = owner
-        self.declaration = declaration
-        self._parameters = template_parameters(owner, wrapper.backend) if owner else ()
-        self._match, self._dtypes, self._instances = map(wrapper.signature.local, ("match", "kDTypes", "kInstances"))
-        self._is_one_dtype = len(self._parameters) == 1 and _declares_only_one_dtype(declaration, wrapper.op)
-        self._instance = wrapper.signature.local("instance") if self._is_one_dtype else f"{self._match}.instance()"
-
-    def match_arguments(self) -> list[str]:
-        declaration, wrapper = self.declaration, self._wrapper
-        if self._is_one_dtype:
-            tensors = [wrapper.scope[tensor.name].text for tensor in declaration.arguments]
-            head = f"const auto {self._instance} = opmux::detail::match_dtype"
-            return [*self._kernel_dtypes(), statement(head, [wrapper.operator, f"{self._dtypes}[0]", *tensors])]
-        values = strip_nulls(declared_arguments(wrapper.op, wrapper.scope, with_devices=False))
-        arguments = [wrapper.operator, self._dtypes if self._parameters else "{}", *values]
-        return [*self._kernel_dtypes(), statement(f"auto {self._match} = opmux::detail::match_arguments", arguments)]
-
-    def set_outputs(self, outputs: str) -> list[str]:
-        results = self.declaration.results
-        return [f"{self._match}.set_outputs({outputs});"] if any(r and r.is_determined for r in results) else []
-
-    def check_outputs(self, tensors: Sequence[str]) -> list[str]:
-        values = braced([f"opmux::Value::borrow({tensor})" for tensor in tensors])
-        return [statement(f"{self._match}.check_results", values)] if any(self.declaration.results) else []
-
-    def call_kernel(self, callee: str, signature: Signature, arguments: Sequence[str]) -> list[str]:
-        """Calls the matched instance. If the kernel allocates its results, they are checked against the declaration."""
-        lines = []
-        if self._owner and self._parameters:
-            # The nullptr is never called: if the selection leaves no instance, the match throws.
-            rows = [callee + each for each in template_arguments(self._owner, self._wrapper.backend, self._library)]
-            array = f"std::add_pointer_t<{signature.function_type}> {self._instances}"
-            lines.append(table(array, rows or ["nullptr"], "static constexpr"))
-            callee = f"{self._instances}[{self._instance}]"
-        if signature.result == "void" or not any(self.declaration.results):
-            return [*lines, _returning_call(callee, signature, arguments)]
-        made = f"{{{call(callee, arguments, indent=6)}}}".replace("\n", "\n    ")
-        return [*lines, statement(f"return opmux::detail::checked_results<{signature.result}>", [self._match, made])]
-
-    def _kernel_dtypes(self) -> list[str]:
-        if not (self._owner and self._parameters):
-            return []
-        kernel = self._owner, self._wrapper.backend, self._library
-        pairs = zip(declared_dtypes(*kernel), built_dtypes(*kernel), strict=True)
-        rows = [f"{{{dtype_set(declared)},\n     {dtype_set(built)}}}" for declared, built in pairs]
-        return [table(f"opmux::detail::KernelDTypes {self._dtypes}", rows, "static constexpr")]
-
-
-def _declares_only_one_dtype(declaration: Declaration, op: Operator) -> bool:
-    """Whether a fast inline match suffices, as for most elementwise operators, whose calls are very short."""
-    if any(declaration.results):
-        return False
-    name = declaration.parameters[0].name
-    plain = [DeclaredTensor(argument.name, name) for argument in op.schema.arguments if argument.type == TENSOR]
-    is_argument = any(argument.name == name for argument in op.schema.arguments)
-    return not is_argument and all(tensor in plain for tensor in declaration.arguments)
-
-
-def _returning_call(callee: str, signature: Signature, arguments: Sequence[str]) -> str:
-    return statement(callee if signature.result == "void" else f"return {callee}", arguments)
-
-
 def _unstructured_body(wrapper: _Wrapper, kernel: Kernel, library: Library) -> list[str]:
-    callee, signature = names.qualified_kernel(kernel, wrapper.backend, library), wrapper.signature
-    if not wrapper.op.declaration:
-        return [_returning_call(callee, signature, signature.variables)]
-    declared = _DeclaredCall(wrapper, wrapper.op.declaration, library, wrapper.op)
-    return [*declared.match_arguments(), *declared.call_kernel(callee, signature, signature.variables)]
+    signature = wrapper.signature
+    if not (wrapper.op.declaration or kernel.archs):
+        return [
+            returning_call(names.qualified_kernel(kernel, wrapper.backend, library), signature, signature.variables)
+        ]
+    kernel_call = KernelCall(wrapper.op, wrapper.op, wrapper.backend, library)
+    return [
+        *kernel_call.match_arguments(),
+        *kernel_call.call_kernel(kernel, signature, wrapper.scope, wrapper.device()),
+    ]
 
 
 def _declared_meta_call(wrapper: _Wrapper) -> str:
@@ -241,7 +156,7 @@ def _declared_meta_call(wrapper: _Wrapper) -> str:
         wrapper.operator,
         *strip_nulls(declared_arguments(wrapper.op, wrapper.scope, with_devices=True)),
     ]
-    return _returning_call(f"opmux::detail::results_on_meta<{signature.result}>", signature, arguments)
+    return returning_call(f"opmux::detail::results_on_meta<{signature.result}>", signature, arguments)
 
 
 class StructuredRegisterDispatchKey:
@@ -253,22 +168,35 @@ class StructuredRegisterDispatchKey:
         self._context = context
         self._outputs = wrapper.signature.local("outputs")
         self._shape_function = context.shape_functions.get(self._out.name)
-        self._declared = None
-        if declaration := wrapper.op.declaration:
-            self._declared = _DeclaredCall(wrapper, declaration, context.library, self._out if self._kernel else None)
+        self._call = KernelCall(wrapper.op, self._out if self._kernel else None, wrapper.backend, context.library)
 
     def body(self) -> list[str]:
-        declared, outputs = self._declared, self._outputs
-        shapes = [self._call_shape_function(self._shape_function)] if self._shape_function else []
-        if not declared:
-            return [self._bind_outputs(), *shapes, *self._call_kernel(), *self._finish()]
+        kernel_call, outputs = self._call, self._outputs
+        if self._out.is_data_dependent:
+            return self._data_dependent_body()
         return [
-            *declared.match_arguments(),
+            *kernel_call.match_arguments(),
             self._bind_outputs(),
-            *declared.set_outputs(outputs),
-            *shapes,
-            *self._check_outputs(declared),
-            *self._call_kernel(),
+            *kernel_call.set_outputs(outputs),
+            *([self._call_shape_function(self._shape_function)] if self._shape_function else []),
+            *self._check_outputs(),
+            *self._call_kernel(outputs),
+            *self._finish(),
+        ]
+
+    def _data_dependent_body(self) -> list[str]:
+        """The kernel fills temporaries of the greatest size. Only then are the outputs' sizes known."""
+        kernel_call, wrapper, count = self._call, self._wrapper, len(self._out.schema.outs)
+        greatest = wrapper.signature.local("greatest")
+        return [
+            *kernel_call.match_arguments(),
+            f"{kernel_call.match}.decide_greatest();",
+            statement(f"opmux::detail::Outputs<{count}> {greatest}", [_FORMS[Form.FUNCTIONAL], wrapper.device()]),
+            *kernel_call.set_outputs(greatest),
+            *self._call_kernel(greatest),
+            self._bind_outputs(),
+            *kernel_call.set_outputs(self._outputs),
+            *(f"opmux::detail::copy_beginning({self._outputs}[{i}], {greatest}[{i}]);" for i in range(count)),
             *self._finish(),
         ]
 
@@ -290,31 +218,26 @@ class StructuredRegisterDispatchKey:
         arguments = translate(wrapper.scope, shape_function.signature.parameters)
         return statement(keep + callee, [self._outputs, *arguments])
 
-    def _check_outputs(self, declared: _DeclaredCall) -> list[str]:
+    def _check_outputs(self) -> list[str]:
         """Outputs that the declaration set need no check, unless the caller's memory could be misaligned."""
-        results = declared.declaration.results
+        results = self._out.declaration.results if self._out.declaration else ()
         if not self._shape_function and all(result and result.alignment == 1 for result in results):
             return []
-        return declared.check_outputs([f"{self._outputs}[{i}]" for i in range(len(results))])
+        return self._call.check_outputs([f"{self._outputs}[{i}]" for i in range(len(results))])
 
-    def _call_kernel(self) -> list[str]:
+    def _call_kernel(self, outputs: str) -> list[str]:
         wrapper, out = self._wrapper, self._out
         if not (self._kernel or wrapper.backend.is_composite):
             return []
         scope = wrapper.scope.copy()
         for index, argument in enumerate(out.schema.outs):
-            scope[argument.name] = Expression(f"{self._outputs}[{index}]")
+            scope[argument.name] = Expression(f"{outputs}[{index}]")
         if wrapper.backend.is_composite or not self._kernel:
             return [statement(*self._context.dispatcher_call(out, scope))]
         if out.precomputed:
             fields = parameters_for(out.precomputed.fields, Convention.PRECOMPUTED)
             scope |= members(fields, wrapper.signature.local("precomputed"))
-        signature = structured_kernel_signature(out)
-        callee = names.qualified_kernel(self._kernel, wrapper.backend, self._context.library)
-        arguments = translate(scope, signature.parameters)
-        if self._declared:
-            return self._declared.call_kernel(callee, signature, arguments)
-        return [statement(callee, arguments)]
+        return self._call.call_kernel(self._kernel, structured_kernel_signature(out), scope, wrapper.device())
 
     def _finish(self) -> list[str]:
         if self._wrapper.op.form is Form.FUNCTIONAL:

@@ -8,17 +8,17 @@ from typing import Any
 
 from ...model.backend import COMPOSITE_KEYS, CPU, CUDA, IMPLICIT, META, ROCM, SKIPPED_KEYS
 from ...model.diagnostics import Diagnostics, InputError, suggest
-from ...model.operator import Field, Kernel, Operator, Precomputed, Reference
+from ...model.operator import Field, Kernel, Operator, Precomputed, Reference, first_of
 from ...model.schema import Form, Schema
 from ...model.types import BaseType, ListType, Type
-from ..fields import ENTRY
-from ..limits import MAX_ARGUMENTS
+from ..declarations.entry import FIELDS, read_declaration
+from ..fields import ENTRY, read_archs, read_key
+from ..limits import MAX_ARCHITECTURES, MAX_ARGUMENTS
 from ..syntax.cursor import Cursor
 from ..syntax.schema import parse_reference, parse_schema, parse_type
 from ..yaml.nodes import Mapping, Node, Scalar
 from ..yaml.reader import read_yaml
 from .catalogue import Catalogue
-from .declarations import read_declaration, read_key
 
 _ATTRIBUTES = frozenset(Operator._fields)
 _STRUCTURED_FIELDS = frozenset(("precomputed", "structured_inherits", "ufunc_inner_loop"))
@@ -66,7 +66,7 @@ def _read_entry(
         values["structured_delegate"] = _reference(values["structured_delegate"], namespace, diagnostics)
     if schema:
         op = _with_implied_kernels(_operator(schema, values, diagnostics), entry, diagnostics)
-        if "dtypes" in values or "tensors" in values:
+        if not values.keys().isdisjoint(FIELDS):
             with diagnostics:
                 op = op._replace(declaration=read_declaration(entry, op, keys, diagnostics))
         catalogue.add(op)
@@ -127,8 +127,27 @@ def _kernel(value: Node, key: str, structured: bool) -> Kernel | None:
         if key == ROCM:
             return None
         raise InputError(value.location, f"`{key}` has no kernel; in braces, several keys need quotes: {{'A, B': f}}")
-    name = value.as_scalar("a kernel's name").as_identifier("a kernel's name", "::")
-    return Kernel(name, value.location, structured)
+    return _by_architecture(value, key, structured) if isinstance(value, Mapping) else _named_kernel(value, structured)
+
+
+def _named_kernel(value: Node, structured: bool) -> Kernel:
+    return Kernel(value.as_scalar("a kernel's name").as_identifier("a kernel's name", "::"), value.location, structured)
+
+
+def _by_architecture(table: Mapping, key: str, structured: bool) -> Kernel | None:
+    if key == META or key in COMPOSITE_KEYS:
+        raise InputError(table.location, f"`{key}` is for no device, so it cannot have a kernel for each architecture")
+    if not 0 < len(table.keys) <= MAX_ARCHITECTURES:
+        raise InputError(table.location, f"`{key}` needs from 1 to {MAX_ARCHITECTURES} architectures")
+    device, gpu = ("cuda", "rocm") if key == ROCM else (key.lower(), "")
+    cases: list[Kernel] = []
+    for patterns, value in table.pairs():
+        if cases and not cases[-1].archs:
+            raise InputError(patterns.location, "the first match is taken, so nothing can come after `default`")
+        words = patterns.as_words("an architecture") or [patterns]
+        archs = () if patterns.text == "default" else read_archs(words, device, gpu)
+        cases.append(_named_kernel(value, structured)._replace(archs=archs))
+    return first_of(cases)
 
 
 def _with_implied_kernels(op: Operator, entry: Mapping, diagnostics: Diagnostics) -> Operator:

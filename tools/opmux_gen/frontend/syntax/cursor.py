@@ -70,8 +70,10 @@ class Cursor:
     def comment_hint(self) -> str:
         """For an error at the end of the text, which YAML may have cut short."""
         end = self.scalar.locate(len(self.text))
-        is_cut = self.scalar.is_plain and end.source.line(end.line)[end.column :].lstrip().startswith("#")
-        return "; YAML reads ` #` as the start of a comment, so quote the whole value" if is_cut else ""
+        rest = end.source.line(end.line)[end.column :].lstrip() if self.scalar.is_plain else ""
+        if rest.startswith(",") and self.text.count("(") > self.text.count(")"):
+            return "; in brackets or braces, YAML ends a value at a comma, so quote the whole value"
+        return "; YAML reads ` #` as the start of a comment, so quote the whole value" if rest.startswith("#") else ""
 
     def error(self, message: str, position: int | None = None) -> InputError:
         return InputError(self.scalar.locate(self.position if position is None else position), message)
