@@ -8,8 +8,8 @@ from support.gpu import CUDA, DEVICE_CASES, Build
 pytestmark = pytest.mark.slow
 
 
-# The stand-in cannot replay a graph.
-@pytest.mark.parametrize("case", [case for case in DEVICE_CASES if case != "graph_replay"])
+# The stand-in cannot replay a graph. Kernels that are compiled for the host convert narrow floats with the host's code.
+@pytest.mark.parametrize("case", [case for case in DEVICE_CASES if case not in ("graph_replay", "narrow_floats")])
 def test_emulated(case, tmp_path):
     if not CUDA.compiler():
         pytest.skip("no compiler for cuda")

@@ -15,12 +15,13 @@ endfunction()
 add_test_programs(core demo lab sim)
 target_link_libraries(spellings_test PRIVATE spellings)
 
-# torch ships the real DLPack header.
+# torch ships the real DLPack header, and c10's narrow floats.
 find_package(Python REQUIRED COMPONENTS Interpreter)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0], end='')"
   OUTPUT_VARIABLE torch COMMAND_ERROR_IS_FATAL ANY)
 target_include_directories(dlpack_test SYSTEM PRIVATE "${torch}/include")
+target_include_directories(floats_test SYSTEM PRIVATE "${torch}/include")
 
 add_test_programs(heuristics)
 target_link_libraries(compiled_test PRIVATE tiles)

@@ -10,3 +10,9 @@
 #define OPMUX_DETAIL_COLD __attribute__((cold, noinline))
 #define OPMUX_DETAIL_INLINE inline __attribute__((always_inline))
 #define OPMUX_DETAIL_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), false)
+
+#if defined(__CUDACC__) || defined(__HIPCC__)
+#define OPMUX_DETAIL_ANYWHERE __attribute__((host)) __attribute__((device))
+#else
+#define OPMUX_DETAIL_ANYWHERE
+#endif

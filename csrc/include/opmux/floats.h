@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opmux/detail/float_formats.h>
+#include <opmux/detail/float_limits.h>
 #include <opmux/dtype.h>
 
 namespace opmux {
@@ -18,10 +19,31 @@ class NarrowFloat {
   OPMUX_DETAIL_ANYWHERE NarrowFloat(float value) : bits_(Format::encode(value)) {}
   OPMUX_DETAIL_ANYWHERE operator float() const { return Format::decode(bits_); }
 
-  OPMUX_DETAIL_ANYWHERE static NarrowFloat from_bits(Bits bits) { return same_bits<NarrowFloat>(bits); }
-  OPMUX_DETAIL_ANYWHERE Bits bits() const { return bits_; }
+  OPMUX_DETAIL_ANYWHERE static constexpr NarrowFloat from_bits(Bits bits) { return {FromBits(), bits}; }
+  OPMUX_DETAIL_ANYWHERE constexpr Bits bits() const { return bits_; }
+
+  // `a += b` is `a = a + b`. They are templates so that a program's own operators for these types are preferred.
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator+=(Number other) {
+    return *this = static_cast<float>(*this + other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator-=(Number other) {
+    return *this = static_cast<float>(*this - other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator*=(Number other) {
+    return *this = static_cast<float>(*this * other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator/=(Number other) {
+    return *this = static_cast<float>(*this / other);
+  }
 
  private:
+  struct FromBits {};
+  OPMUX_DETAIL_ANYWHERE constexpr NarrowFloat(FromBits /*tag*/, Bits bits) : bits_(bits) {}
+
   Bits bits_;
 };
 
@@ -32,8 +54,8 @@ using Float8 = NarrowFloat<Element, BinaryFormat<uint8_t, Mantissa, Bias, Has>>;
 
 using Float16 = detail::NarrowFloat<DType::Float16, detail::HalfFormat>;
 using BFloat16 = detail::NarrowFloat<DType::BFloat16, detail::BrainFormat>;
-using Float8E4M3FN = detail::Float8<DType::Float8E4M3FN, 3, 7, detail::Specials::FiniteAndNan>;
-using Float8E5M2 = detail::Float8<DType::Float8E5M2, 2, 15, detail::Specials::Ieee>;
+using Float8E4M3FN = detail::NarrowFloat<DType::Float8E4M3FN, detail::E4M3Format>;
+using Float8E5M2 = detail::NarrowFloat<DType::Float8E5M2, detail::E5M2Format>;
 using Float8E4M3FNUZ = detail::Float8<DType::Float8E4M3FNUZ, 3, 8, detail::Specials::UnsignedZero>;
 using Float8E5M2FNUZ = detail::Float8<DType::Float8E5M2FNUZ, 2, 16, detail::Specials::UnsignedZero>;
 using Float8E8M0FNU = detail::NarrowFloat<DType::Float8E8M0FNU, detail::ExponentFormat>;
@@ -76,3 +98,7 @@ auto visit_real_type(DType dtype, Visit visit) {
 }  // namespace detail
 
 }  // namespace opmux
+
+template <opmux::DType Element, class Format>
+struct std::numeric_limits<opmux::detail::NarrowFloat<Element, Format>>
+    : opmux::detail::NarrowLimits<opmux::detail::NarrowFloat<Element, Format>> {};

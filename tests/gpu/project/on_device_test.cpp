@@ -6,12 +6,14 @@
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <random>
 #include <vector>
 
 #include "harness.h"
+#include "rounding_cases.h"
 
 namespace {
 
@@ -243,6 +245,25 @@ TEST(half_and_bfloat16) {
   };
   CHECK(halves(DType::Float16, {0x4200, 0xBC00}, {0x3E00, 0xB800}));
   CHECK(halves(DType::BFloat16, {0x4040, 0xBF80}, {0x3FC0, 0xBF00}));
+}
+
+TEST(narrow_floats) {
+  const std::vector<float> cases = rounding_cases();
+  const Tensor x = opmux::from_blob(cases.data(), {static_cast<int64_t>(cases.size())}, {}, DType::Float32).to(kGpu);
+  const auto check = [&](auto zero) {
+    using T = decltype(zero);
+    const Tensor rounded = probe::round_to(x, opmux::dtype_of<T>).to(Device());
+    const float* theirs = rounded.data<float>();
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const float ours = T(cases[i]);
+      CHECK(std::isnan(ours) ? std::isnan(theirs[i])
+                             : ours == theirs[i] && std::signbit(ours) == std::signbit(theirs[i]));
+    }
+  };
+  check(opmux::Float16());
+  check(opmux::BFloat16());
+  check(opmux::Float8E4M3FN());
+  check(opmux::Float8E5M2());
 }
 
 TEST(a_sum_over_a_warp) {

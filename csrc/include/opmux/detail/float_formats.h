@@ -1,13 +1,12 @@
 // The bit layouts of the narrow floating-point types, and their conversions, which serve host and device code alike.
+//
+// Device code uses the GPU's own instruction where there is one. Every number then gets the same bits as on the host.
+// A NaN stays a NaN, but its sign and payload are the hardware's.
 #pragma once
 
-#include <cstdint>
+#include <opmux/config.h>
 
-#if defined(__CUDACC__) || defined(__HIPCC__)
-#define OPMUX_DETAIL_ANYWHERE __attribute__((host)) __attribute__((device))
-#else
-#define OPMUX_DETAIL_ANYWHERE
-#endif
+#include <cstdint>
 
 namespace opmux::detail {
 
@@ -125,11 +124,53 @@ struct BrainFormat {
   using Bits = uint16_t;
 
   OPMUX_DETAIL_ANYWHERE static Bits encode(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    Bits bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+#else
     const auto bits = same_bits<uint32_t>(value);
     const bool is_nan = (bits & ~kFloatSign) > kFloatInfinity;
     return static_cast<Bits>(round_off(is_nan ? kFloatInfinity | kFloatQuietBit : bits, 16));
+#endif
   }
   OPMUX_DETAIL_ANYWHERE static float decode(Bits bits) { return same_bits<float>(static_cast<uint32_t>(bits) << 16U); }
+};
+
+/// From sm_89, NVIDIA's GPUs convert this format and the next in pairs. Only the low byte of a pair is used.
+struct E4M3Format : BinaryFormat<uint8_t, 3, 7, Specials::FiniteAndNan> {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+  OPMUX_DETAIL_ANYWHERE static Bits encode(float value) {
+    uint16_t pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+    return static_cast<Bits>(pair);
+  }
+  OPMUX_DETAIL_ANYWHERE static float decode(Bits bits) {
+    uint32_t halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(uint16_t{bits}));
+    return HalfFormat::decode(static_cast<uint16_t>(halves));
+  }
+#endif
+};
+
+/// The upper half of a binary16.
+struct E5M2Format : BinaryFormat<uint8_t, 2, 15, Specials::Ieee> {
+  /// The instruction stops at the largest number. Where the host overflows, this steps on to infinity.
+  OPMUX_DETAIL_ANYWHERE static Bits unsaturate(Bits saturated, float value) {
+    constexpr float kRoundsToInfinity = 61440;
+    return static_cast<Bits>(saturated + (__builtin_fabsf(value) >= kRoundsToInfinity ? 1 : 0));
+  }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+  OPMUX_DETAIL_ANYWHERE static Bits encode(float value) {
+    uint16_t pair;
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+    return unsaturate(static_cast<Bits>(pair), value);
+  }
+#endif
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  OPMUX_DETAIL_ANYWHERE static float decode(Bits bits) { return HalfFormat::decode(static_cast<uint16_t>(bits << 8U)); }
+#endif
 };
 
 /// A float's exponent alone: powers of two, with no sign and no zero.

@@ -3,6 +3,7 @@
 #include <opmux/gpu/stream_guard.h>
 #include <opmux/opmux.h>
 
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 
@@ -50,6 +51,11 @@ void registry(const opmux::Tensor& a, const opmux::Tensor& b) {
   OPMUX_CHECK(used == 3);
 }
 
+void narrow_floats() {
+#include "narrow_floats.inc"
+  OPMUX_CHECK(quantised == 224);
+}
+
 // Only compiled, since it needs a GPU.
 [[maybe_unused]] void on_a_stream(void* my_stream, const opmux::Tensor& a, const opmux::Tensor& b) {
 #include "on_a_stream.inc"
@@ -63,4 +69,5 @@ int main() {
   recording(kVector, kVector);
   tuning(kMatrix, kMatrix);
   registry(kMatrix, kMatrix);
+  narrow_floats();
 }

@@ -20,6 +20,16 @@ Tensor halve_gpu(const Tensor& x) {
   return temporary.clone();
 }
 
+template <class T>
+Tensor round_to_gpu(const Tensor& x, opmux::DType dtype) {
+  const Tensor out = round_to_results(x, dtype);
+  const float* input = x.data<float>();
+  float* output = out.mutable_data<float>();
+  gpu::for_each_offset([=] __device__(int64_t i) { output[i] = T(input[i]); }, x);
+  return out;
+}
+OPMUX_INSTANTIATE(round_to_gpu);
+
 static __global__ void sum_lanes(int32_t* out) {
   auto sum = static_cast<int32_t>(threadIdx.x);
   for (int mask = warpSize / 2; mask > 0; mask /= 2) sum += gpu::shuffle_xor(sum, mask);

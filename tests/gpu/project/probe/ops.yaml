@@ -27,3 +27,11 @@
 
 - func: first_of(Tensor[] items, Tensor? extra=None) -> Tensor
   dispatch: {CUDA: first_of_gpu}
+
+- func: round_to(Tensor x, ScalarType dtype) -> Tensor
+  doc: Converts float32 to a narrow type and back.
+  dtypes: {dtype: [float16, bfloat16, float8_e4m3fn, float8_e5m2]}
+  tensors:
+    x: &floats {dtype: float32, shape: [N], contiguous: true}
+    return: *floats
+  dispatch: {CUDA: round_to_gpu}
