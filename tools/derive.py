@@ -54,7 +54,7 @@ def _lists() -> dict[str, list[str]]:
 
 
 def _facts(d: DType) -> str:
-    return f'"{d.name}", {d.category}, {d.size}, {d.dlpack_code}, "{d.scalar_type}", {d.tolerance}'
+    return f'"{d.name}", {d.category}, {d.size}, {d.dlpack_code}, {d.lanes}, "{d.scalar_type}", {d.tolerance}'
 
 
 def _real_type(dtype: DType) -> str:

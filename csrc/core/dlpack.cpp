@@ -11,11 +11,14 @@ namespace {
 using detail::TensorAccess;
 using detail::TensorImpl;
 
+constexpr uint64_t kSubByteTypePadded = 1U << 2U;
+
 constexpr dlpack::DataType export_dtype(DType dtype) {
-  return {detail::DTypeInfo::of(dtype).dlpack_code, static_cast<uint8_t>(8 * element_size(dtype)), 1};
+  const detail::DTypeInfo info = detail::DTypeInfo::of(dtype);
+  return {info.dlpack_code, static_cast<uint8_t>(8 * info.size / info.lanes), info.lanes};
 }
 
-/// Maps a DLPack type code and a size in bytes to a dtype.
+/// Maps a DLPack type code and a size in bytes to a dtype that has one lane.
 struct DTypeTable {
   static constexpr unsigned kCodes = 16;
   static constexpr unsigned kWidths = 32;
@@ -23,7 +26,7 @@ struct DTypeTable {
   constexpr DTypeTable() {
     for (int i = 0; i < detail::kDTypeCount; ++i) {
       const dlpack::DataType type = export_dtype(static_cast<DType>(i));
-      numbers[type.code][type.bits / 8] = i + 1;
+      if (type.lanes == 1) numbers[type.code][type.bits / 8] = i + 1;
     }
   }
 
@@ -33,12 +36,20 @@ struct DTypeTable {
 
 constexpr DTypeTable kDTypeTable;
 
+[[gnu::noinline]] DType search_dtype(dlpack::DataType type) {
+  for (int i = 0; i < detail::kDTypeCount; ++i) {
+    const dlpack::DataType ours = export_dtype(static_cast<DType>(i));
+    if (ours.code == type.code && ours.bits == type.bits && ours.lanes == type.lanes) return static_cast<DType>(i);
+  }
+  detail::fail("opmux has no dtype for DLPack's type code ", type.code, " with ", type.bits, " bits and ", type.lanes,
+               type.lanes == 1 ? " lane" : " lanes");
+}
+
 OPMUX_DETAIL_INLINE DType import_dtype(dlpack::DataType type) {
   if (type.code < DTypeTable::kCodes && type.bits % 8 == 0 && type.lanes == 1) {
     if (const uint8_t number = kDTypeTable.numbers[type.code][type.bits / 8]) return static_cast<DType>(number - 1);
   }
-  detail::fail("opmux has no dtype for DLPack's type code ", type.code, " with ", type.bits, " bits and ", type.lanes,
-               type.lanes == 1 ? " lane" : " lanes");
+  return search_dtype(type);
 }
 
 /// Both vendors' devices are called cuda in opmux, so this is the last point at which a mix can be noticed.
@@ -128,6 +139,8 @@ Tensor from_dlpack(dlpack::ManagedTensorVersioned* managed) {
   Tensor tensor = take_ownership(managed);
   OPMUX_CHECK(managed->version.major == dlpack::kMajorVersion, "DLPack ", managed->version.major, ".",
               managed->version.minor, " cannot be read; opmux reads ", dlpack::kMajorVersion, ".x");
+  OPMUX_CHECK((managed->flags & kSubByteTypePadded) == 0 || managed->dl_tensor.dtype.bits >= 8, "its ",
+              managed->dl_tensor.dtype.bits, "-bit numbers are padded to bytes, and opmux reads only packed ones");
   // A write to a copy would be lost.
   const bool writable = (managed->flags & (dlpack::kReadOnly | dlpack::kCopied)) == 0;
   detail::import_layout(TensorAccess::impl(tensor), managed->dl_tensor, writable);

@@ -44,11 +44,16 @@ void warn_from_any_thread(std::string_view text) {
 template <class T>
 void fill_with_noise(const Tensor& tensor, uint64_t state) {
   const int64_t count = tensor.numel() * element_size(tensor.dtype()) / static_cast<int64_t>(sizeof(T));
-  std::generate_n(static_cast<T*>(tensor.mutable_raw_data()), count, [&] {
+  const auto draw = [&] {
     state = state * 6364136223846793005U + 1442695040888963407U;
-    const float unit = static_cast<float>(state >> 40U) / (1U << 24U);
+    return static_cast<float>(state >> 40U) / (1U << 24U);
+  };
+  std::generate_n(static_cast<T*>(tensor.mutable_raw_data()), count, [&] {
+    const float unit = draw();
     if constexpr (std::is_integral_v<T>)
       return static_cast<T>(unit < 0.5F);
+    else if constexpr (std::is_same_v<T, Float4E2M1FNx2>)
+      return T(2 * unit - 1, 2 * draw() - 1);
     else
       return static_cast<T>(std::is_same_v<T, Float8E8M0FNU> ? 0.5F + unit : 2 * unit - 1);
   });

@@ -51,10 +51,12 @@ void set_added_product(Meta& meta, const TensorMeta& addend, const TensorMeta& a
   require_suits(meta, "alpha", alpha, out_dtype);
 }
 
-/// float64 is summed only with itself. float32 is the sum type of itself and of all narrower signed floats.
+/// float64 is summed only with itself. float32 is the sum type of itself and of all narrower, signed and unpacked
+/// floats.
 bool is_summed_in(DType sum, DType dtype) {
   if (sum == DType::Float64) return dtype == sum;
-  return is_floating_point(dtype) && dtype != DType::Float64 && dtype != DType::Float8E8M0FNU;
+  return is_floating_point(dtype) && dtype != DType::Float64 && dtype != DType::Float8E8M0FNU &&
+         dtype != DType::Float4E2M1FNx2;
 }
 
 }  // namespace

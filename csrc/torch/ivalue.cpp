@@ -127,7 +127,7 @@ StableIValue make_ivalue(Value& value, const Type& type, const std::function<Own
       return to_ivalue(string);
     }
     case Kind::Scalar: return list_ivalue(pack_scalar(value.to<Scalar>()));
-    case Kind::DType: return to_ivalue(shim().dtypes.at(static_cast<size_t>(value.to<DType>())));
+    case Kind::DType: return to_ivalue(dtype_to_torch(value.to<DType>()));
     case Kind::Device: {
       const TorchDevice device = device_to_torch(value.to<Device>());
       return to_ivalue(device.type) << kHalf | to_ivalue(device.index);
@@ -229,7 +229,7 @@ OwnedHandle as_strided(Handle tensor, Span<const int64_t> sizes, Span<const int6
 OwnedHandle empty_view(Handle tensor) { return as_strided(tensor, {int64_t{0}}, {int64_t{1}}, 0); }
 
 OwnedHandle view(Handle tensor, DType dtype) {
-  return own(call("aten::view", "dtype", tensor, to_ivalue(shim().dtypes.at(static_cast<size_t>(dtype))))[0]);
+  return own(call("aten::view", "dtype", tensor, to_ivalue(dtype_to_torch(dtype)))[0]);
 }
 
 // Zeroing an empty view changes no data, but bumps the version that it shares with its base. Inference tensors

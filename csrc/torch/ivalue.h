@@ -41,6 +41,11 @@ struct TorchDevice {
 
 // These throw for a dtype or a device that the other side lacks.
 DType dtype_from_torch(int32_t code);
+inline int32_t dtype_to_torch(DType dtype) {
+  const int32_t code = shim().dtypes.at(static_cast<size_t>(dtype));
+  OPMUX_CHECK(code >= 0, "the loaded libtorch is too old for the dtype ", dtype);
+  return code;
+}
 Device device_from_torch(TorchDevice device);
 TorchDevice device_to_torch(Device device);
 

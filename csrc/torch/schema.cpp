@@ -74,7 +74,7 @@ std::optional<std::string> literal(const Value& value, const Type& type) {
     case Value::Kind::Device:
       if (value.to<Device>().type > DeviceType::CUDA) return std::nullopt;
       return quoted(to_string(value.to<Device>()));
-    case Value::Kind::DType: return concat(shim().dtypes.at(static_cast<size_t>(value.to<DType>())));
+    case Value::Kind::DType: return concat(dtype_to_torch(value.to<DType>()));
     case Value::Kind::Int:
       return type.leaf() != Type::Kind::QScheme ? std::optional(concat(value.to<int64_t>())) : std::nullopt;
     default: break;

@@ -32,8 +32,8 @@ Shim::VersionCheck::VersionCheck() {
 
 Shim::Shim() : is_rocm_(platform::is_loaded(kRocmLibrary)) {
   for (size_t i = 0; i < dtypes.size(); ++i) {
-    dtypes[i] = constant("dtype", to_string(static_cast<DType>(i)));
-    dtypes_by_code.at(dtypes[i]) = static_cast<DType>(i);
+    dtypes[i] = find_constant("dtype", to_string(static_cast<DType>(i))).value_or(-1);
+    if (dtypes[i] >= 0) dtypes_by_code.at(dtypes[i]) = static_cast<DType>(i);
   }
   const auto fill = [&](auto& codes, const char* family, Span<const std::string_view> names) {
     std::transform(names.begin(), names.end(), codes.begin(), [&](auto name) { return constant(family, name); });
@@ -60,12 +60,18 @@ Address Shim::require(const char* name) const {
   return found;
 }
 
-int32_t Shim::constant(std::string_view family, std::string_view name) const {
+std::optional<int32_t> Shim::find_constant(std::string_view family, std::string_view name) const {
   // Newer constants have only the shorter prefix.
   const std::string function = detail::concat("torch_", family, "_", name);
   int32_t (*get)() = find(function.c_str());
-  if (get == nullptr) get = require(("aoti_" + function).c_str());
-  return get();
+  if (get == nullptr) get = find(("aoti_" + function).c_str());
+  return get != nullptr ? std::optional(get()) : std::nullopt;
+}
+
+int32_t Shim::constant(std::string_view family, std::string_view name) const {
+  const std::optional<int32_t> found = find_constant(family, name);
+  OPMUX_CHECK(found, "the loaded libtorch has no function aoti_torch_", family, "_", name);
+  return *found;
 }
 
 void Shim::fail(std::string_view action) const {

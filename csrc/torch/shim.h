@@ -48,6 +48,8 @@ class Shim {
   Address require(const char* name) const;
   /// Null if torch lacks the function.
   Address find(const char* name) const;
+  /// Empty if torch lacks the constant.
+  std::optional<int32_t> find_constant(std::string_view family, std::string_view name) const;
   int32_t constant(std::string_view family, std::string_view name) const;
 
  public:
@@ -126,7 +128,7 @@ class Shim {
   /// Null in a build of torch for the CPU.
   Status (*get_current_stream)(int32_t device_index, void**) = find("aoti_torch_get_current_cuda_stream");
 
-  // torch's numbers for opmux's enumerators, in their order.
+  // torch's numbers for opmux's enumerators, in their order. A dtype that is newer than this torch has -1.
   std::array<int32_t, detail::kDTypeCount> dtypes{};
   std::array<int32_t, 8> layouts{};
   std::array<int32_t, 4> memory_formats{};

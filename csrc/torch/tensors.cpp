@@ -33,8 +33,8 @@ OwnedHandle new_tensor(const TensorImpl& layout, Device device) {
   const Shim& api = shim();
   const TorchDevice place = device_to_torch(device);
   Handle handle = nullptr;
-  if (api.empty_strided(layout.ndim, layout.sizes, layout.strides(), api.dtypes[static_cast<size_t>(layout.dtype)],
-                        place.type, place.index, &handle) != 0) {
+  if (api.empty_strided(layout.ndim, layout.sizes, layout.strides(), dtype_to_torch(layout.dtype), place.type,
+                        place.index, &handle) != 0) {
     api.fail(detail::concat("allocate ", layout.reach_above, " bytes on ", device));
   }
   return OwnedHandle(handle);
@@ -44,11 +44,11 @@ OwnedHandle share(Tensor tensor) {
   const Shim& api = shim();
   const TensorImpl& impl = TensorAccess::impl(tensor);
   const TorchDevice place = device_to_torch(impl.device);
+  const int32_t dtype = dtype_to_torch(impl.dtype);
   const auto release = [](void* /*data*/, void* keeper) { delete static_cast<Tensor*>(keeper); };
   Handle handle = nullptr;
-  api.check(api.from_blob(impl.data, impl.ndim, impl.sizes, impl.strides(), 0,
-                          api.dtypes[static_cast<size_t>(impl.dtype)], place.type, place.index, &handle, api.layouts[0],
-                          nullptr, 0, release, new Tensor(std::move(tensor))),
+  api.check(api.from_blob(impl.data, impl.ndim, impl.sizes, impl.strides(), 0, dtype, place.type, place.index, &handle,
+                          api.layouts[0], nullptr, 0, release, new Tensor(std::move(tensor))),
             "take a result");
   return OwnedHandle(handle);
 }

@@ -52,16 +52,21 @@ bool is_close(double actual, double expected, double typical, double tolerance) 
   return std::abs(actual - expected) <= tolerance * std::abs(expected) + tolerance * typical;
 }
 
+/// Each number of a tensor of pairs, in a type that holds it exactly.
+std::vector<Float8E4M3FN> unpacked(const Tensor& pairs) {
+  std::vector<Float8E4M3FN> numbers;
+  numbers.reserve(2 * pairs.numel());
+  for (const auto pair : numbers_of<Float4E2M1FNx2>(pairs)) numbers.insert(numbers.end(), {pair.low(), pair.high()});
+  return numbers;
+}
+
 template <class T>
-std::string compare_numbers(const Tensor& actual, const Tensor& expected, double tolerance) {
-  const Span<const T> ours = numbers_of<T>(actual);
-  const Span<const T> theirs = numbers_of<T>(expected);
+std::string compare_numbers(Span<const T> ours, Span<const T> theirs, size_t element_count, double tolerance) {
   const double typical = typical_magnitude(theirs);
   for (size_t i = 0; i < ours.size(); ++i) {
     if (is_close(ours[i], theirs[i], typical, tolerance)) continue;
     using Shown = std::conditional_t<std::is_same_v<T, double>, double, float>;
-    return concat("element ", is_complex(actual.dtype()) ? i / 2 : i, " is ", Shown{ours[i]}, ", not ",
-                  Shown{theirs[i]});
+    return concat("element ", i / (ours.size() / element_count), " is ", Shown{ours[i]}, ", not ", Shown{theirs[i]});
   }
   return "";
 }
@@ -80,11 +85,17 @@ std::string compare_tensors(const Tensor& actual, const Tensor& expected, std::o
   }
   if (actual.numel() == 0) return "";
   const double usual = DTypeInfo::of(actual.dtype()).tolerance;
+  if (usual == 0) return compare_bytes(actual, expected);
+  const double allowed = tolerance.value_or(usual);
   return visit_real_type(actual.dtype(), [&](auto number) {
-    if constexpr (!std::is_integral_v<decltype(number)>) {
-      if (usual != 0) return compare_numbers<decltype(number)>(actual, expected, tolerance.value_or(usual));
+    using T = decltype(number);
+    if constexpr (std::is_integral_v<T>) {
+      return compare_bytes(actual, expected);
+    } else if constexpr (std::is_same_v<T, Float4E2M1FNx2>) {
+      return compare_numbers<Float8E4M3FN>(unpacked(actual), unpacked(expected), actual.numel(), allowed);
+    } else {
+      return compare_numbers(numbers_of<T>(actual), numbers_of<T>(expected), actual.numel(), allowed);
     }
-    return compare_bytes(actual, expected);
   });
 }
 

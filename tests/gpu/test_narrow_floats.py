@@ -24,6 +24,9 @@ OTHER_USES = """
 OURS = "#include <opmux/floats.h>\n" + "".join(
     (KERNELS + OTHER_USES).format(name=name, type=f"opmux::{name}") for name in TYPES
 )
+OURS += """
+    extern "C" __global__ void pack(opmux::Float4E2M1FNx2* x) { x[0] = {x[1].high() * x[2].low(), x[1].low()}; }
+"""
 NVIDIAS = {"Float16": "__half", "BFloat16": "__nv_bfloat16", "Float8E4M3FN": "__nv_fp8_e4m3"}
 
 
@@ -37,7 +40,7 @@ def ptx_instructions(source, architecture, folder):
     options = (*OPTIONS, f"-arch={architecture}", "--Werror=all-warnings", "--cubin", "--keep")
     run(compiler_of(CUDA), *options, "k.cu", cwd=folder)
     kernels = re.findall(r"\.entry (\w+)\((.*?)\bret;", (folder / "k.ptx").read_text(), re.DOTALL)
-    return {name: re.findall(r"(?:^|[{;])\s*([a-z][\w.]+) \s*[%[_]", body, re.MULTILINE) for name, body in kernels}
+    return {name: re.findall(r"(?:^|[{;])\s*([a-z][\w.]+) \s*[%[_b]", body, re.MULTILINE) for name, body in kernels}
 
 
 def test_conversions_are_as_short_as_nvidias(tmp_path):
@@ -56,6 +59,12 @@ def test_an_older_gpu_gets_only_the_instructions_that_it_has(architecture, tmp_p
     kernels = ptx_instructions(OURS, architecture, tmp_path)
     assert ("cvt.rn.bf16.f32" in kernels["to_BFloat16"]) == (architecture == "sm_80")
     assert "cvt.f32.f16" in kernels["from_Float8E5M2"]
+
+
+def test_blackwell_packs_float4_in_hardware(tmp_path):
+    if "sm_110" not in run(compiler_of(CUDA), "--list-gpu-code").stdout:
+        pytest.skip("this needs CUDA 13")
+    assert "cvt.rn.satfinite.e2m1x2.f32" in ptx_instructions(OURS, "sm_100a", tmp_path)["pack"]
 
 
 def test_amds_gpus_convert_halves_in_hardware(tmp_path):

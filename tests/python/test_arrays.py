@@ -72,6 +72,8 @@ def test_torch_dtypes_round_trip(lab, name):
         (np.zeros(2, object), "opmux has no dtype for object"),
         (np.zeros(2, "datetime64[s]"), "opmux has no dtype for datetime64"),
         (np.zeros(2, "f4,i1")["f0"], "its stride of 5 bytes is not a whole number of float32 elements"),
+        (torch.empty(2, dtype=torch.uint4), "opmux has no dtype for torch.uint4"),
+        (torch.empty(2, dtype=torch.int2, device="meta"), "opmux has no dtype for torch.int2"),
         (torch.zeros(2).to_sparse(), ""),
         (torch.zeros(2, requires_grad=True), "it requires grad"),
         (torch.zeros(2, dtype=torch.cfloat).conj(), "it has the conjugate bit set"),

@@ -33,13 +33,14 @@ enum class DType : uint8_t {
   Float8E5M2,
   Float8E5M2FNUZ,
   Float8E8M0FNU,
+  Float4E2M1FNx2,
   // clang-format on
 };
 
 namespace detail {
 
 // clang-format off: `dev.py derive` writes the dtype count
-inline constexpr int kDTypeCount = 21;
+inline constexpr int kDTypeCount = 22;
 // clang-format on
 
 /// A row of the table in the generator's model/dtypes.py, which describes the fields.
@@ -51,6 +52,7 @@ struct DTypeInfo {
   Category category;
   uint8_t size;
   uint8_t dlpack_code;
+  uint8_t lanes;
   const char* scalar_type;
   double tolerance;
 
@@ -58,30 +60,31 @@ struct DTypeInfo {
   static constexpr DTypeInfo of(DType dtype) {
     switch (dtype) {
         // clang-format off: `dev.py derive` writes the dtype facts
-        case DType::Bool: return {"bool", Bool, 1, 6, "Bool", 0};
-        case DType::UInt8: return {"uint8", Integer, 1, 1, "Byte", 0};
-        case DType::UInt16: return {"uint16", Integer, 2, 1, "UInt16", 0};
-        case DType::UInt32: return {"uint32", Integer, 4, 1, "UInt32", 0};
-        case DType::UInt64: return {"uint64", Integer, 8, 1, "UInt64", 0};
-        case DType::Int8: return {"int8", Integer, 1, 0, "Char", 0};
-        case DType::Int16: return {"int16", Integer, 2, 0, "Short", 0};
-        case DType::Int32: return {"int32", Integer, 4, 0, "Int", 0};
-        case DType::Int64: return {"int64", Integer, 8, 0, "Long", 0};
-        case DType::Float16: return {"float16", Float, 2, 2, "Half", 0.005};
-        case DType::BFloat16: return {"bfloat16", Float, 2, 4, "BFloat16", 0.02};
-        case DType::Float32: return {"float32", Float, 4, 2, "Float", 0.0001};
-        case DType::Float64: return {"float64", Float, 8, 2, "Double", 1e-10};
-        case DType::Complex32: return {"complex32", Complex, 4, 5, "ComplexHalf", 0.005};
-        case DType::Complex64: return {"complex64", Complex, 8, 5, "ComplexFloat", 0.0001};
-        case DType::Complex128: return {"complex128", Complex, 16, 5, "ComplexDouble", 1e-10};
-        case DType::Float8E4M3FN: return {"float8_e4m3fn", Float, 1, 10, "Float8_e4m3fn", 0.125};
-        case DType::Float8E4M3FNUZ: return {"float8_e4m3fnuz", Float, 1, 11, "Float8_e4m3fnuz", 0.125};
-        case DType::Float8E5M2: return {"float8_e5m2", Float, 1, 12, "Float8_e5m2", 0.25};
-        case DType::Float8E5M2FNUZ: return {"float8_e5m2fnuz", Float, 1, 13, "Float8_e5m2fnuz", 0.25};
-        case DType::Float8E8M0FNU: return {"float8_e8m0fnu", Float, 1, 14, "Float8_e8m0fnu", 0};
+        case DType::Bool: return {"bool", Bool, 1, 6, 1, "Bool", 0};
+        case DType::UInt8: return {"uint8", Integer, 1, 1, 1, "Byte", 0};
+        case DType::UInt16: return {"uint16", Integer, 2, 1, 1, "UInt16", 0};
+        case DType::UInt32: return {"uint32", Integer, 4, 1, 1, "UInt32", 0};
+        case DType::UInt64: return {"uint64", Integer, 8, 1, 1, "UInt64", 0};
+        case DType::Int8: return {"int8", Integer, 1, 0, 1, "Char", 0};
+        case DType::Int16: return {"int16", Integer, 2, 0, 1, "Short", 0};
+        case DType::Int32: return {"int32", Integer, 4, 0, 1, "Int", 0};
+        case DType::Int64: return {"int64", Integer, 8, 0, 1, "Long", 0};
+        case DType::Float16: return {"float16", Float, 2, 2, 1, "Half", 0.005};
+        case DType::BFloat16: return {"bfloat16", Float, 2, 4, 1, "BFloat16", 0.02};
+        case DType::Float32: return {"float32", Float, 4, 2, 1, "Float", 0.0001};
+        case DType::Float64: return {"float64", Float, 8, 2, 1, "Double", 1e-10};
+        case DType::Complex32: return {"complex32", Complex, 4, 5, 1, "ComplexHalf", 0.005};
+        case DType::Complex64: return {"complex64", Complex, 8, 5, 1, "ComplexFloat", 0.0001};
+        case DType::Complex128: return {"complex128", Complex, 16, 5, 1, "ComplexDouble", 1e-10};
+        case DType::Float8E4M3FN: return {"float8_e4m3fn", Float, 1, 10, 1, "Float8_e4m3fn", 0.125};
+        case DType::Float8E4M3FNUZ: return {"float8_e4m3fnuz", Float, 1, 11, 1, "Float8_e4m3fnuz", 0.125};
+        case DType::Float8E5M2: return {"float8_e5m2", Float, 1, 12, 1, "Float8_e5m2", 0.25};
+        case DType::Float8E5M2FNUZ: return {"float8_e5m2fnuz", Float, 1, 13, 1, "Float8_e5m2fnuz", 0.25};
+        case DType::Float8E8M0FNU: return {"float8_e8m0fnu", Float, 1, 14, 1, "Float8_e8m0fnu", 0};
+        case DType::Float4E2M1FNx2: return {"float4_e2m1fn_x2", Float, 1, 17, 2, "Float4_e2m1fn_x2", 0.5};
         // clang-format on
     }
-    return {"an unknown dtype", Integer, 1, 0, "", 0};
+    return {"an unknown dtype", Integer, 1, 0, 1, "", 0};
   }
 };
 

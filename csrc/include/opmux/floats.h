@@ -60,6 +60,29 @@ using Float8E4M3FNUZ = detail::Float8<DType::Float8E4M3FNUZ, 3, 8, detail::Speci
 using Float8E5M2FNUZ = detail::Float8<DType::Float8E5M2FNUZ, 2, 16, detail::Specials::UnsignedZero>;
 using Float8E8M0FNU = detail::NarrowFloat<DType::Float8E8M0FNU, detail::ExponentFormat>;
 
+/// Two 4-bit floats in one byte. It is one element of a tensor, so the last size of a tensor counts pairs.
+class Float4E2M1FNx2 {
+ public:
+  using Bits = uint8_t;
+  static constexpr DType kDType = DType::Float4E2M1FNx2;
+
+  Float4E2M1FNx2() = default;
+  /// Rounds to nearest, and ties to even. What is too large becomes 6 or -6, and a NaN becomes 6.
+  OPMUX_DETAIL_ANYWHERE Float4E2M1FNx2(float low, float high) : bits_(detail::E2M1PairFormat::encode(low, high)) {}
+
+  /// The first of the two numbers, in the low bits.
+  OPMUX_DETAIL_ANYWHERE float low() const { return detail::E2M1PairFormat::decode(bits_); }
+  OPMUX_DETAIL_ANYWHERE float high() const { return detail::E2M1PairFormat::decode(bits_ >> 4U); }
+
+  OPMUX_DETAIL_ANYWHERE static constexpr Float4E2M1FNx2 from_bits(Bits bits) { return Float4E2M1FNx2(bits); }
+  OPMUX_DETAIL_ANYWHERE constexpr Bits bits() const { return bits_; }
+
+ private:
+  OPMUX_DETAIL_ANYWHERE constexpr explicit Float4E2M1FNx2(Bits bits) : bits_(bits) {}
+
+  Bits bits_;
+};
+
 namespace detail {
 
 /// Calls `visit` with a value of the dtype's C++ type, or for a complex dtype, of the type of its two parts.
@@ -89,6 +112,7 @@ auto visit_real_type(DType dtype, Visit visit) {
     case DType::Float8E5M2: return visit(Float8E5M2());
     case DType::Float8E5M2FNUZ: return visit(Float8E5M2FNUZ());
     case DType::Float8E8M0FNU: return visit(Float8E8M0FNU());
+    case DType::Float4E2M1FNx2: return visit(Float4E2M1FNx2());
       // clang-format on
       // NOLINTEND(bugprone-branch-clone)
   }
@@ -102,3 +126,7 @@ auto visit_real_type(DType dtype, Visit visit) {
 template <opmux::DType Element, class Format>
 struct std::numeric_limits<opmux::detail::NarrowFloat<Element, Format>>
     : opmux::detail::NarrowLimits<opmux::detail::NarrowFloat<Element, Format>> {};
+
+/// Both numbers of a pair have the value.
+template <>
+struct std::numeric_limits<opmux::Float4E2M1FNx2> : opmux::detail::NarrowLimits<opmux::Float4E2M1FNx2> {};

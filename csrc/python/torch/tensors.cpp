@@ -20,6 +20,14 @@ detail::SmallVector<int64_t> integers_of(const Ref& tuple) {
   return integers;
 }
 
+/// Throws, with torch's name for it, if opmux lacks the tensor's dtype.
+DType dtype_of_tensor(PyObject* tensor) {
+  const Ref name = Ref::borrow(tensor).attribute("dtype");
+  const std::optional<DType> dtype = read_dtype(name.get());
+  OPMUX_CHECK(dtype, "opmux has no dtype for ", text_of(name.get()));
+  return *dtype;
+}
+
 /// Tensor-like objects whose memory a kernel cannot use: FX proxies, and subclasses with __torch_dispatch__.
 class OpaqueTensors final : public ArrayKind {
  public:
@@ -55,10 +63,16 @@ class TorchTensors final : public DLPackArrays {
       OPMUX_CHECK(!derivatives_.has_tangent(array), "it is a dual tensor, and this call would drop its tangent");
     }
     if (is_plain && has_shim_) {
-      torch::describe(state_->handle(array).get, tensor, true);
+      try {
+        torch::describe(state_->handle(array).get, tensor, true);
+      } catch (const Error&) {
+        dtype_of_tensor(array);  // the shim knows only a dtype's number
+        throw;
+      }
     } else if (Ref::borrow(array).find_attribute("is_meta").get() == Py_True) {
       read_meta(Ref::borrow(array), tensor);
     } else {
+      dtype_of_tensor(array);  // torch exports uint4 and its like as uint8
       DLPackArrays::read(Ref::borrow(array).attribute("detach")().get(), tensor);
     }
   }
@@ -102,9 +116,8 @@ class TorchTensors final : public DLPackArrays {
 
   /// DLPack has no meta device.
   static void read_meta(const Ref& source, BorrowedTensor& tensor) {
-    const std::optional<DType> dtype = read_dtype(source.attribute("dtype").get());
-    OPMUX_CHECK(dtype, "opmux has no dtype for ", text_of(source.attribute("dtype").get()));
-    tensor.set_layout(integers_of(source.attribute("shape")), integers_of(source.attribute("stride")()).data(), *dtype);
+    const DType dtype = dtype_of_tensor(source.get());
+    tensor.set_layout(integers_of(source.attribute("shape")), integers_of(source.attribute("stride")()).data(), dtype);
     tensor.set_data(nullptr, DeviceType::Meta);
     tensor.writable = true;
   }

@@ -1,6 +1,9 @@
 // Compares the host's conversions with the host code that CUDA's headers have for each instruction that device code
 // uses.
 #include <cuda_fp8.h>
+#if __has_include(<cuda_fp4.h>)
+#include <cuda_fp4.h>
+#endif
 #include <opmux/floats.h>
 
 #include <cmath>
@@ -28,6 +31,9 @@ TEST(narrowing) {
     CHECK(agree<Float8E4M3FN>(value, __nv_cvt_float_to_fp8(value, __NV_SATFINITE, __NV_E4M3)));
     const uint8_t saturated = __nv_cvt_float_to_fp8(value, __NV_SATFINITE, __NV_E5M2);
     CHECK(agree<Float8E5M2>(value, detail::E5M2Format::unsaturate(saturated, value)));
+#if __has_include(<cuda_fp4.h>)
+    CHECK(Float4E2M1FNx2(value, 1).bits() == __nv_cvt_float2_to_fp4x2({value, 1}, __NV_E2M1, cudaRoundNearest));
+#endif
   }
 }
 

@@ -130,9 +130,18 @@ TEST(every_dtype_round_trips) {
   for (int i = 0; i < opmux::detail::kDTypeCount; ++i) {
     const Tensor tensor = opmux::empty({2, 3}, static_cast<DType>(i));
     DLManagedTensorVersioned* managed = opmux::to_dlpack<DLManagedTensorVersioned>(tensor);
-    CHECK(managed->dl_tensor.strides[0] == 3 && managed->dl_tensor.dtype.bits == 8 * element_size(tensor.dtype()));
+    const DLDataType type = managed->dl_tensor.dtype;
+    CHECK(managed->dl_tensor.strides[0] == 3 && type.bits * type.lanes == 8 * element_size(tensor.dtype()));
     const Tensor back = opmux::from_dlpack(managed);
     CHECK(back.dtype() == tensor.dtype() && back.raw_data() == tensor.raw_data());
     CHECK(opmux::from_dlpack(opmux::to_dlpack<DLManagedTensor>(tensor)).dtype() == tensor.dtype());
   }
+}
+
+TEST(float4_is_read_only_in_packed_pairs) {
+  check_refused("type code 17 with 4 bits and 1 lane", [](auto& m) { m.dl_tensor.dtype = {kDLFloat4_e2m1fn, 4, 1}; });
+  check_refused("4-bit numbers are padded to bytes", [](auto& m) {
+    m.dl_tensor.dtype = {kDLFloat4_e2m1fn, 4, 2};
+    m.flags = DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
+  });
 }

@@ -90,3 +90,10 @@ TEST(compound_assignment_takes_any_number_and_rounds_only_the_result) {
   float sum = 1;
   CHECK((sum += small) == 31);
 }
+
+TEST(both_numbers_of_a_float4_pair_have_the_limit) {
+  using Limits = std::numeric_limits<Float4E2M1FNx2>;
+  const auto are = [](Float4E2M1FNx2 pair, float value) { return pair.low() == value && pair.high() == value; };
+  CHECK(are(Limits::max(), 6) && are(Limits::lowest(), -6) && are(Limits::min(), 1) && are(Limits::epsilon(), 0.5F));
+  CHECK(!Limits::has_infinity && !Limits::has_quiet_NaN && are({NAN, INFINITY}, 6));
+}

@@ -12,6 +12,10 @@ def floats(*shape):
     return np.arange(1, 1 + np.prod(shape), dtype=np.float32).reshape(shape)
 
 
+def float4(bits):
+    return torch.tensor([bits], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+
+
 def problems(tuner):
     (result,) = tuner.results()
     return [trial.problem for trial in result.trials]
@@ -209,6 +213,10 @@ COMPARISONS = [
     (tensor([1], torch.bfloat16), tensor([1.1], torch.bfloat16), False),
     (tensor([1], torch.float8_e4m3fn), tensor([1.125], torch.float8_e4m3fn), True),
     (tensor([1], torch.float8_e5m2), tensor([2], torch.float8_e5m2), False),
+    (float4(0x42), float4(0x43), True),
+    (float4(0x42), float4(0x4A), False),
+    (float4(0x42), float4(0x72), False),
+    (float4(0x00), float4(0x88), True),
     (torch.tensor([1 + 1j]), torch.tensor([1 + 1.00001j]), True),
     (torch.tensor([1 + 1j]), torch.tensor([1 + 2j]), False),
     (torch.tensor([1 << 60]), torch.tensor([(1 << 60) + 1]), False),

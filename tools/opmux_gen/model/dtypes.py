@@ -21,6 +21,8 @@ class DType(NamedTuple):
     tolerance: float = 0
     """The relative difference that the tuner allows between two configs' results. With 0, they must be equal."""
     synonyms: tuple[str, ...] = ()
+    lanes: int = 1
+    """How many numbers are packed into one element."""
 
 
 # The position in this table is the enumerator's value, so a new dtype goes last.
@@ -48,6 +50,9 @@ _TABLE = (
     DType("float8_e5m2", "Float8E5M2", "Float", 1, "opmux::Float8E5M2", 12, "Float8_e5m2", 0.25),
     DType("float8_e5m2fnuz", "Float8E5M2FNUZ", "Float", 1, "opmux::Float8E5M2FNUZ", 13, "Float8_e5m2fnuz", 0.25),
     DType("float8_e8m0fnu", "Float8E8M0FNU", "Float", 1, "opmux::Float8E8M0FNU", 14, "Float8_e8m0fnu"),
+    DType(
+        "float4_e2m1fn_x2", "Float4E2M1FNx2", "Float", 1, "opmux::Float4E2M1FNx2", 17, "Float4_e2m1fn_x2", 0.5, lanes=2
+    ),
 )
 DTYPES = {dtype.name: dtype for dtype in _TABLE}
 SPELLINGS = {spelling: dtype.name for dtype in _TABLE for spelling in (dtype.name, *dtype.synonyms)}

@@ -194,4 +194,35 @@ struct ExponentFormat {
   static constexpr uint32_t kSmallest = 1U << (kFloatMantissa - 1);
 };
 
+/// Two numbers of four bits in a byte. Each is 0, 0.5, 1, 1.5, 2, 3, 4 or 6, with a sign.
+struct E2M1PairFormat {
+  OPMUX_DETAIL_ANYWHERE static uint8_t encode(float low, float high) {
+#if defined(__CUDA_ARCH_FAMILY_SPECIFIC__) && __CUDA_ARCH_FAMILY_SPECIFIC__ >= 1000
+    uint16_t pair;
+    asm("{ .reg .b8 b; cvt.rn.satfinite.e2m1x2.f32 b, %2, %1; mov.b16 %0, {b, 0}; }"
+        : "=h"(pair)
+        : "f"(low), "f"(high));
+    return static_cast<uint8_t>(pair);
+#else
+    return static_cast<uint8_t>(encode_one(low) | encode_one(high) << 4U);
+#endif
+  }
+
+  /// Of the low four bits. Placed at the bottom of a binary16's exponent, they are the number times 2^-14.
+  OPMUX_DETAIL_ANYWHERE static float decode(uint32_t bits) {
+    return HalfFormat::decode(static_cast<uint16_t>((bits & 8U) << 12U | (bits & 7U) << 9U)) * 0x1p14F;
+  }
+
+ private:
+  /// Counts the midpoints below the number; a tie goes to the even pattern. A NaN becomes 6, as on NVIDIA's GPUs.
+  OPMUX_DETAIL_ANYWHERE static uint32_t encode_one(float value) {
+    const auto bits = same_bits<uint32_t>(value);
+    if ((bits & ~kFloatSign) > kFloatInfinity) return 7;
+    const float x = __builtin_fabsf(value);
+    const int magnitude = int{x > 0.25F} + int{x >= 0.75F} + int{x > 1.25F} + int{x >= 1.75F} + int{x > 2.5F} +
+                          int{x >= 3.5F} + int{x > 5.0F};
+    return (bits >> 28U & 8U) | static_cast<uint32_t>(magnitude);
+  }
+};
+
 }  // namespace opmux::detail

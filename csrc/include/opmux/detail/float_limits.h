@@ -12,7 +12,7 @@ namespace opmux::detail {
 /// round_error of float8_e5m2fnuz, and for some of the exponents. A ported kernel then computes what it did.
 struct FloatLimits {
   int digits, digits10, max_digits10, min_exponent, min_exponent10, max_exponent, max_exponent10;
-  /// Bit patterns. A format that lacks a kind of value has a NaN in its place, which no result can hide as a 0 would.
+  /// Bit patterns. A format that lacks a kind of value has what a NaN converts to in its place, and never a quiet 0.
   uint16_t min, max, lowest, epsilon, round_error, denorm_min, infinity, quiet_nan, signaling_nan;
 
   static constexpr FloatLimits of(DType dtype) {
@@ -26,6 +26,7 @@ struct FloatLimits {
       case DType::Float8E5M2: return {3, 0, 2, -13, -4, 16, 4, 0x04, 0x7b, 0xfb, 0x34, 0x38, 1, 0x7c, 0x7f, 0x7f};
       case DType::Float8E5M2FNUZ: return {3, 0, 2, -14, -4, 16, 4, 0x04, 0x7f, 0xff, 0x34, 0x38, 1, 0x80, 0x80, 0x80};
       case DType::Float8E8M0FNU: return {1, 0, 1, -126, -38, 128, 38, 0, 0xfe, 0, 0x7f, 0x7e, 0, 0xff, 0xff, 0xff};
+      case DType::Float4E2M1FNx2: return {2, 0, 2, 1, 0, 3, 0, 0x22, 0x77, 0xff, 0x11, 0x11, 0x11, 0x77, 0x77, 0x77};
       default: return {};
     }
   }
@@ -47,6 +48,7 @@ class NarrowLimits : public std::numeric_limits<float> {
   static constexpr bool is_signed = kRow.lowest != kRow.min;
   static constexpr bool is_iec559 = T::kDType == DType::Float16;
   static constexpr bool has_infinity = kRow.infinity != kRow.quiet_nan;
+  static constexpr bool has_quiet_NaN = kRow.quiet_nan != kRow.max;
   static constexpr bool has_signaling_NaN = kRow.signaling_nan != kRow.quiet_nan;
 #if __cplusplus <= 202002L  // C++23 deprecates it
   static constexpr std::float_denorm_style has_denorm = kRow.denorm_min != 0 ? std::denorm_present : std::denorm_absent;
