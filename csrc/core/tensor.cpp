@@ -1,4 +1,4 @@
-// Tensors: their layout, allocation, views and copies.
+// Tensors: their layout, allocation and copies, and the view from which views.cpp makes the others.
 //
 // This folder holds the types that all other parts share, and knows nothing of operators. A Tensor is a counted handle
 // to a TensorImpl, which has the layout and a data pointer. Each subclass of TensorImpl owns memory in one way: from
@@ -128,6 +128,11 @@ void Tensor::fail_access(DType wanted, bool writing) const {
   if (dtype() != wanted) detail::fail_about(impl_, "has dtype ", dtype(), ", expected ", wanted);
   if (writing && !is_writable()) detail::fail_about(impl_, "is read-only");
   detail::fail_about(impl_, "is not aligned for ", wanted);
+}
+
+void Tensor::fail_rank(int wanted) const {
+  if (!defined()) fail_access(dtype(), false);
+  detail::fail_about(impl_, "has shape ", sizes(), ", expected rank ", wanted);
 }
 
 Tensor Tensor::as_strided(Span<const int64_t> sizes, Span<const int64_t> strides, int64_t offset) const {

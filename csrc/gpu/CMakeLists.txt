@@ -1,9 +1,9 @@
 # The GPU layer. It is linked into each library that is built for a GPU, and not into libopmux, so that such a library
 # also runs on an opmux that was built without one.
-add_library(opmux_gpu STATIC layer.cpp strided_copy.cu)
+add_library(opmux_gpu STATIC layer.cpp strided.cu)
 add_library(opmux::gpu ALIAS opmux_gpu)
 add_library(opmux_gpu_anchor OBJECT anchor.cpp)
-set_source_files_properties(strided_copy.cu PROPERTIES LANGUAGE ${opmux_gpu_language})
+set_source_files_properties(strided.cu PROPERTIES LANGUAGE ${opmux_gpu_language})
 set_target_properties(opmux_gpu opmux_gpu_anchor PROPERTIES POSITION_INDEPENDENT_CODE ON)
 _opmux_configure_own_gpu_target(opmux_gpu)
 

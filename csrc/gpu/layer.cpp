@@ -7,6 +7,7 @@
 
 #include <opmux/dlpack.h>
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -353,6 +354,16 @@ class Gpus final : public DeviceInterface {
     }
     // Only contiguous memory moves between devices. Each side packs or unpacks its own.
     opmux::copy(to, to.is_contiguous() ? from.contiguous() : from.clone(to.device()));
+  }
+
+  void fill_elements(const Tensor& tensor, const void* element) override {
+    const auto* bytes = static_cast<const unsigned char*>(element);
+    const int64_t width = element_size(tensor.dtype());
+    if (!tensor.is_contiguous() || std::count(bytes, bytes + width, bytes[0]) != width)
+      return fill_strided(tensor, element);
+    check(OPMUX_GPU_NAME(MemsetAsync)(tensor.mutable_raw_data(), bytes[0], static_cast<size_t>(tensor.numel() * width),
+                                      current_queue(tensor.device().index).stream),
+          "fill a tensor on the GPU");
   }
 };
 

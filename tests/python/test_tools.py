@@ -1,5 +1,8 @@
 """The tools for kernels, beside torch's and NumPy's own. tests/frameworks/torch has those in which torch takes part."""
 
+import math
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -50,3 +53,86 @@ def test_stdops_refuses_to_multiply_float4():
     pairs, scale = opmux.empty((2, 2), "float4_e2m1fn_x2"), np.ones((1, 1), np.float32)
     with pytest.raises(opmux.Error, match="float4_e2m1fn_x2"):
         stdops.scaled_mm(pairs, pairs, scale, scale, None, "float32")
+
+
+def random_layout(chooser):
+    """A view of 0, 1, 2 and so on, whose dimensions may be permuted, strided, repeated or empty."""
+    shape = [chooser.choice([0, *[1, 2, 3, 4, 6] * 4]) for _ in range(chooser.randint(0, 4))]
+    steps = [chooser.choice([1, 1, 1, 2]) for _ in shape]
+    whole = [size * step for size, step in zip(shape, steps, strict=True)]
+    x = torch.arange(math.prod(whole)).view(whole)[tuple(slice(None, None, step) for step in steps)]
+    if chooser.random() < 0.4:
+        x = x.permute(chooser.sample(range(x.ndim), x.ndim))
+    return x.expand([3 if size == 1 and chooser.random() < 0.3 else size for size in x.shape])
+
+
+def random_shape(chooser, count):
+    """Mostly one that has `count` elements."""
+    sizes = []
+    while count != 1 and len(sizes) < 5:
+        sizes.append(chooser.choice([size for size in range(count or 4, 0, -1) if count % size == 0]))
+        count //= sizes[-1]
+    sizes += [count] * (count != 1) + [1] * chooser.randint(0, 1)
+    return [chooser.choice([*[size] * 12, -1, -1, size + 1, -2]) for size in sizes]
+
+
+@pytest.mark.parametrize(("name", "count"), [("select", 2), ("narrow", 3), ("transpose", 2), ("view", 0)])
+def test_a_view_is_torchs_or_both_refuse(toolbox, name, count):
+    chooser, accepted = random.Random(name), 0
+    for _ in range(5000):
+        x = random_layout(chooser)
+        arguments = [chooser.randint(-4, 4) for _ in range(count)] or [random_shape(chooser, x.numel())]
+        try:
+            expected = getattr(x, name)(*arguments)
+        except (IndexError, RuntimeError):
+            with pytest.raises(opmux.Error, match=f"^toolbox::{name}: x has (shape|rank)"):
+                getattr(toolbox, name)(x.numpy(), *arguments)
+            continue
+        array = x.numpy()
+        result = getattr(toolbox, name)(array, *arguments)
+        assert (result.shape, result.tolist()) == (expected.shape, expected.tolist()), (x.shape, x.stride(), arguments)
+        assert result.size == 0 or np.shares_memory(result, array)
+        accepted += 1
+    assert 500 < accepted < 4500
+
+
+def test_views_follow_negative_strides(toolbox):
+    x = np.arange(24).reshape(2, 3, 4)[::-1, ::-1, ::-2]
+    assert np.array_equal(toolbox.select(x, 1, -1), x[:, -1])
+    assert np.array_equal(toolbox.narrow(x, 1, 1, 2), x[:, 1:])
+    assert np.array_equal(toolbox.view(x, [4, -1]), x.reshape(4, 3))
+
+
+DTYPES = [
+    *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64", "float16", "bfloat16"),
+    *("float32", "float64", "complex32", "complex64", "complex128", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2"),
+    *("float8_e5m2fnuz", "float8_e8m0fnu"),
+]
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize("name", DTYPES)
+def test_fill_and_zeros_give_torchs_bytes(toolbox, name):
+    dtype = getattr(torch, name)
+    number = 0.3 - 2j if dtype.is_complex else 0.3 if dtype.is_floating_point else 77
+    ours, theirs = (torch.ones(3, 5 * dtype.itemsize, dtype=torch.uint8) for _ in range(2))
+    toolbox.fill(ours.view(dtype).T[::2], number)
+    theirs.view(dtype).T[::2].fill_(number)
+    assert torch.equal(ours, theirs)
+    assert not toolbox.zeros(ours.view(dtype)).view(torch.uint8).any()
+
+
+def test_fill_sets_both_numbers_of_a_float4(toolbox):
+    pairs = toolbox.zeros(opmux.empty(2, "float4_e2m1fn_x2"))
+    toolbox.fill(toolbox.select(pairs, 0, 1), -1.4)
+    assert np.asarray(toolbox.unpack(pairs)).tolist() == [0, 0, -1.5, -1.5]
+
+
+def test_fill_touches_only_its_elements(toolbox):
+    chooser = random.Random(0)
+    for _ in range(300):
+        ours, theirs = np.zeros((2, 4, 5, 6), np.int16)
+        cut = tuple(slice(chooser.randrange(4), None, chooser.choice([1, 1, 2, -1, -3])) for _ in range(3))
+        toolbox.fill(ours[cut].transpose(chooser.sample(range(3), 3)), -300)
+        theirs[cut] = -300
+        assert np.array_equal(ours, theirs)

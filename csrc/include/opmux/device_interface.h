@@ -56,6 +56,9 @@ class OPMUX_API DeviceInterface {
   virtual void copy_bytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes) = 0;
   /// The tensors agree in shape and dtype and have any strides. By default, one copy_bytes() per contiguous run.
   virtual void copy(const Tensor& to, const Tensor& from);
+  /// Sets each element to the bytes at `element`, in host memory. The tensor has elements and any strides, and its
+  /// device is current. By default, it fills a tensor on the host, and calls copy().
+  virtual void fill_elements(const Tensor& tensor, const void* element);
 
   /// The DLDeviceType under which tensors are exchanged. By default, kDLExtDev.
   virtual int32_t dlpack_device_type() const;

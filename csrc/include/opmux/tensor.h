@@ -1,11 +1,13 @@
 // Tensor: a shared handle to strided memory. It is not an array library, and has no arithmetic.
 #pragma once
 
+#include <opmux/accessor.h>
 #include <opmux/config.h>
 #include <opmux/detail/tensor_impl.h>
 #include <opmux/device.h>
 #include <opmux/dtype.h>
 #include <opmux/error.h>
+#include <opmux/scalar.h>
 #include <opmux/span.h>
 
 #include <cstdint>
@@ -81,6 +83,24 @@ class OPMUX_API Tensor {
     return impl_->data;
   }
 
+  /// For `a[i][j]`, with any strides. The rank must be N.
+  template <class T, int N>
+  Accessor<const T, N> accessor() const {
+    if (OPMUX_DETAIL_UNLIKELY(ndim() != N)) fail_rank(N);
+    return {data<T>(), impl_->sizes, impl_->strides()};
+  }
+  template <class T, int N>
+  Accessor<T, N> mutable_accessor() const {
+    if (OPMUX_DETAIL_UNLIKELY(ndim() != N)) fail_rank(N);
+    return {mutable_data<T>(), impl_->sizes, impl_->strides()};
+  }
+
+  // These four views mean what they do in torch. A negative dimension, index or start counts from the end.
+  Tensor select(int64_t dim, int64_t index) const;
+  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  /// One size may be -1. It never copies, and throws if the strides do not allow the new shape.
+  Tensor view(Span<const int64_t> sizes) const;
   /// A view that starts `offset` elements after this tensor's first. It must stay inside the viewed memory.
   Tensor as_strided(Span<const int64_t> sizes, Span<const int64_t> strides, int64_t offset = 0) const;
   /// A contiguous copy, on this device or another.
@@ -100,6 +120,7 @@ class OPMUX_API Tensor {
     return dtype() == dtype_of<T> && has_data() && reinterpret_cast<uintptr_t>(impl_->data) % alignof(T) == 0;
   }
   [[noreturn]] void fail_access(DType wanted, bool writing) const;
+  [[noreturn]] void fail_rank(int wanted) const;
 
   detail::TensorImpl* impl_ = &detail::undefined_tensor;
 };
@@ -107,6 +128,39 @@ class OPMUX_API Tensor {
 /// Uninitialised and contiguous. Host memory is aligned to 64 bytes.
 OPMUX_API Tensor empty(Span<const int64_t> sizes, DType dtype, Device device = {});
 OPMUX_API Tensor empty_strided(Span<const int64_t> sizes, Span<const int64_t> strides, DType dtype, Device device = {});
+
+namespace detail {
+
+/// Takes what a Scalar does, and a narrow float. If Scalar itself did, some calls of overloads would be ambiguous.
+struct FillValue {
+  template <class T, std::enable_if_t<std::is_convertible_v<T, Scalar>, int> = 0>
+  FillValue(const T& value) : number(value) {}
+  template <class T, std::enable_if_t<kNamesItsDType<T> && std::is_convertible_v<T, float>, int> = 0>
+  FillValue(T value) : number(static_cast<float>(value)) {}
+
+  Scalar number;
+};
+
+OPMUX_API void fill_tensor(const Tensor& tensor, const Scalar& value);
+
+}  // namespace detail
+
+// Many programs have a `fill` or a `zeros` of their own, beside which argument-dependent lookup finds these two. So
+// they are templates that take no template argument: such a function loses every tie.
+
+/// Sets each element, with any strides, on any device. The number is converted as by Scalar::to().
+template <int&...>
+void fill(const Tensor& tensor, const detail::FillValue& value) {
+  detail::fill_tensor(tensor, value.number);
+}
+
+/// Like empty(), and filled with zeros.
+template <int&...>
+Tensor zeros(Span<const int64_t> sizes, DType dtype, Device device = {}) {
+  Tensor tensor = empty(sizes, dtype, device);
+  detail::fill_tensor(tensor, 0);
+  return tensor;
+}
 
 /// Copies elements between tensors of one shape and dtype, with any strides, on any devices. They may overlap.
 OPMUX_API void copy(const Tensor& to, const Tensor& from);

@@ -229,6 +229,33 @@ TEST(a_misaligned_strided_copy) {
   CHECK(same(matrix_in(there).clone(), matrix_in(bytes)));
 }
 
+TEST(fills_of_each_width) {
+  for (const DType dtype : {DType::UInt8, DType::BFloat16, DType::Float32, DType::Int64, DType::Complex128}) {
+    CHECK(same(opmux::zeros({19, 34}, dtype, kGpu), opmux::zeros({19, 34}, dtype)));
+    const opmux::Scalar number = opmux::is_complex(dtype) ? opmux::Scalar(3, -4) : 3;
+    const Tensor here = random({19, 34}, dtype);
+    const Tensor there = here.to(kGpu);
+    for (const Tensor& tensor : {here, there}) {
+      opmux::fill(tensor.narrow(0, 2, 9), number);
+      opmux::fill(backwards(tensor).narrow(0, 8, 6), 0);
+    }
+    CHECK(same(there, here));
+  }
+}
+
+TEST(a_misaligned_fill) {
+  const Tensor here = random({2 + 8 * 6}, DType::UInt8);
+  const Tensor there = here.to(kGpu);
+  for (const Tensor& bytes : {here, there})
+    opmux::fill(opmux::from_blob(bytes.mutable_data<uint8_t>() + 1, {6}, {}, DType::Float64, bytes.device()), 0.1);
+  CHECK(same(there, here));
+}
+
+TEST(accessors_in_a_kernel) {
+  const Tensor a = random({5, 14});
+  CHECK(same(probe::transposed(backwards(a.to(kGpu))), backwards(a).transpose(0, 1)));
+}
+
 TEST(a_copy_to_the_last_gpu) {
   const Device last(opmux::DeviceType::CUDA, gpu::devices().device_count() - 1);
   const Tensor a = random({30, 40});

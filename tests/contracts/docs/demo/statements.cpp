@@ -51,6 +51,11 @@ void registry(const opmux::Tensor& a, const opmux::Tensor& b) {
   OPMUX_CHECK(used == 3);
 }
 
+void tools() {
+#include "tools.inc"
+  OPMUX_CHECK(qkv.data<float>()[0] == 0.5F);
+}
+
 void narrow_floats() {
 #include "narrow_floats.inc"
   OPMUX_CHECK(quantised == 224);
@@ -69,5 +74,6 @@ int main() {
   recording(kVector, kVector);
   tuning(kMatrix, kMatrix);
   registry(kMatrix, kMatrix);
+  tools();
   narrow_floats();
 }

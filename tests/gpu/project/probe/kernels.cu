@@ -30,6 +30,16 @@ Tensor round_to_gpu(const Tensor& x, opmux::DType dtype) {
 }
 OPMUX_INSTANTIATE(round_to_gpu);
 
+static __global__ void transpose_rows(opmux::Accessor<float, 2> out, opmux::Accessor<const float, 2> x) {
+  for (int64_t i = threadIdx.x; i < x.size(-1); i += blockDim.x) out[i][blockIdx.x] = x[blockIdx.x][i];
+}
+
+Tensor transposed_gpu(const Tensor& x) {
+  const Tensor out = opmux::empty({x.size(1), x.size(0)}, x.dtype(), x.device());
+  transpose_rows<<<x.size(0), 4, 0, gpu::stream()>>>(out.mutable_accessor<float, 2>(), x.accessor<float, 2>());
+  return out;
+}
+
 static __global__ void sum_lanes(int32_t* out) {
   auto sum = static_cast<int32_t>(threadIdx.x);
   for (int mask = warpSize / 2; mask > 0; mask /= 2) sum += gpu::shuffle_xor(sum, mask);

@@ -35,3 +35,7 @@
     x: &floats {dtype: float32, shape: [N], contiguous: true}
     return: *floats
   dispatch: {CUDA: round_to_gpu}
+
+- func: transposed(Tensor x) -> Tensor
+  doc: One block copies each row of a float32 matrix, through accessors.
+  dispatch: {CUDA: transposed_gpu}

@@ -117,6 +117,11 @@ Status NAME(MemcpyAsync)(void* to, const void* from, size_t bytes, NAME(MemcpyKi
   return record(kind == NAME(MemcpyHostToDevice) ? "upload" : "download", stream, std::to_string(bytes));
 }
 
+Status NAME(MemsetAsync)(void* to, int byte, size_t bytes, Stream stream) {
+  std::memset(to, byte, bytes);
+  return record("set", stream, std::to_string(bytes));
+}
+
 Status NAME(MemcpyPeerAsync)(void* to, int to_index, const void* from, int from_index, size_t bytes, Stream stream) {
   std::memcpy(to, from, bytes);
   return record("copy_peer", stream, std::to_string(from_index) + "->" + std::to_string(to_index));
