@@ -199,6 +199,13 @@ Tensor detail::Caller::allocate_current(const TensorImpl& layout, Device device)
   return caller != nullptr ? caller->allocate(layout, device) : Tensor();
 }
 
+const detail::Framework* detail::Caller::current_framework() {
+  for (const Caller* caller = innermost_caller; caller != nullptr; caller = caller->outer_) {
+    if (const Framework* framework = caller->framework()) return framework;
+  }
+  return nullptr;
+}
+
 void detail::watch_launches(LaunchCheck check) noexcept {
   DeviceGuard* guard = innermost_guard;
   if (guard == nullptr) return;

@@ -7,6 +7,7 @@
 #include "fill.cpp"
 #include "meta.cpp"
 #include "overlap.cpp"
+#include "parallel.cpp"
 #include "process_state.cpp"
 #include "tensor.cpp"
 #include "views.cpp"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -37,6 +38,23 @@ std::string read_line(std::FILE* file) {
   return line;
 }
 
+/// Reads the kernel's flag PF_FORKNOEXEC, in the ninth field. The second is the program's name, which may hold
+/// anything.
+bool kernel_says_forked() {
+  constexpr unsigned long kForkedWithoutExec = 0x40;
+  std::FILE* const file = std::fopen("/proc/self/stat", "re");
+  if (file == nullptr) return false;
+  const std::string line = read_line(file);
+  std::fclose(file);
+  size_t at = line.rfind(')');
+  for (int field = 2; field < 9 && at != std::string::npos; ++field) at = line.find(' ', at + 1);
+  return at != std::string::npos && (std::strtoul(&line[at], nullptr, 10) & kForkedWithoutExec) != 0;
+}
+
+enum class Birth : uint8_t { Unknown, Fork, Exec };
+std::atomic<Birth> birth{Birth::Unknown};
+[[maybe_unused]] const bool kNotesForks = pthread_atfork(nullptr, nullptr, [] { birth = Birth::Fork; }) == 0;
+
 /// Thread 0 is the calling one.
 int count_allowed_cpus(pid_t thread) {
   cpu_set_t allowed;
@@ -51,6 +69,11 @@ bool around_fork(void (*before)(), void (*after)()) { return pthread_atfork(befo
 bool after_fork_in_child(void (*handler)()) {
   keep_loaded(reinterpret_cast<const void*>(handler));  // the C library would not drop it when its binary is unloaded
   return pthread_atfork(nullptr, nullptr, handler) == 0;
+}
+
+bool is_child_of_fork() {
+  if (birth == Birth::Unknown) birth = kernel_says_forked() ? Birth::Fork : Birth::Exec;
+  return birth == Birth::Fork;
 }
 
 void at_thread_exit(void (*handler)()) {

@@ -2,13 +2,15 @@
 // packs a block of `b`, which then stays in L2, and sweeps it with strips of `a`, each of which stays in L1.
 #include "blocks.h"
 
+#include <opmux/parallel.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <iterator>
+#include <memory>
 #include <vector>
-
-#include "threads.h"
 
 namespace stdops {
 namespace {
@@ -49,6 +51,16 @@ struct ValueTable {
 
   Sum values[1U << (8 * sizeof(Element))];
 };
+
+/// Returns what `place` points to, creating it first if it is null. It is never freed. A function-local static would
+/// not do, since its guard stays locked in a child that is forked during the construction.
+template <class T>
+T& made_once(std::atomic<T*>& place) {
+  T* existing = place;
+  if (existing != nullptr) return *existing;
+  auto made = std::make_unique<T>();
+  return place.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
+}
 
 /// A function from an element to its value. Decoding float16 or float8 takes several times as long as looking it up.
 template <class Sum, class Element>
@@ -291,23 +303,27 @@ class BlockedProduct {
   Cut depth_;
 };
 
+/// How many threads the product could keep busy.
 template <class Sum>
-int threads_for(const Product<Sum>& product) {
+double useful_threads(const Product<Sum>& product) {
   // A product with few rows or columns waits for memory, and takes as long as if it had these.
   const auto padded = [](int64_t size) { return std::max(static_cast<double>(size), 8.0); };
-  const double work = padded(product.rows) * padded(product.columns) * padded(product.depth) * product.batches;
-  return static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
+  return padded(product.rows) * padded(product.columns) * padded(product.depth) * product.batches / kWorkPerThread;
 }
 
 }  // namespace
 
 template <class Sum>
 void multiply_in_blocks(const Product<Sum>& product, const Matrices<Sum>& out, const Tiling<Sum>& tiling) {
-  const int threads = threads_for(product);
+  const double useful = useful_threads(product);
+  const int threads = useful < 2 ? 1 : static_cast<int>(std::min<double>(useful, opmux::parallel_threads()));
   const BlockedProduct<Sum> blocked(product, out, tiling, threads);
-  const auto multiply_block = [&](int64_t index) { blocked.multiply_block(index); };
-  if (threads > 1) return parallel_for(blocked.block_count(), threads, multiply_block);
-  for (int64_t index = 0; index < blocked.block_count(); ++index) multiply_block(index);
+  const int64_t blocks = blocked.block_count();
+  const auto multiply = [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) blocked.multiply_block(index);
+  };
+  if (threads == 1) return multiply(0, blocks);
+  opmux::parallel_for(0, blocks, static_cast<int64_t>(static_cast<double>(blocks) / useful), multiply);
 }
 
 template void multiply_in_blocks(const Product<float>&, const Matrices<float>&, const Tiling<float>&);

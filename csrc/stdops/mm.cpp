@@ -1,10 +1,10 @@
 // The template of the matrix operators on the CPU.
 #include "mm.h"
 
+#include <opmux/parallel.h>
 #include <stdops/kernels.h>
 
 #include "blocks.h"
-#include "threads.h"
 
 namespace stdops::kernels {
 
@@ -24,7 +24,7 @@ OPMUX_INSTANTIATE(mm_tile_cpu);
 template <class Sum>
 void Cpu<Sum>::multiply(std::string_view op_name, const Product<Sum>& product, const Tensor& a, const Tensor& b,
                         const Tensor& out) {
-  run_mm_tile_cpu<Sum>(heuristic_inputs(a, b, out, thread_count()), op_name, product, out);
+  run_mm_tile_cpu<Sum>(heuristic_inputs(a, b, out, opmux::parallel_threads()), op_name, product, out);
 }
 
 template struct Cpu<float>;

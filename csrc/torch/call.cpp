@@ -76,8 +76,10 @@ uint64_t Call::element_count() const {
 void Call::run(Span<const Value> arguments, Span<Value> results) {
   const bool only_writes = op_.schema().has(detail::Trait::ReturnsArguments);
   const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
-  if (!only_writes || operands_.empty() || !std::all_of(operands_.begin(), operands_.end(), is_on_cpu))
-    caller_.emplace();
+  // Such a kernel allocates only temporaries, for which opmux's allocator is faster.
+  const bool keeps_to_itself =
+      only_writes && !operands_.empty() && std::all_of(operands_.begin(), operands_.end(), is_on_cpu);
+  caller_.emplace(keeps_to_itself ? TorchCaller::Serves::NoDevice : TorchCaller::Serves::CpuAndGpus);
   if (role_ == Role::Twin) {
     undo_dropped_copies();
   } else {

@@ -119,6 +119,10 @@ class Shim {
                  uint64_t version) = require("torch_call_dispatcher");
   bool (*is_grad_enabled)() = require("aoti_torch_grad_mode_is_enabled");
 
+  Status (*thread_count)(uint32_t*) = require("torch_get_num_threads");
+  Status (*parallel_for)(int64_t begin, int64_t end, int64_t grain, void (*function)(int64_t, int64_t, void* context),
+                         void* context) = require("torch_parallel_for");
+
   // These are null before torch 2.13.
   Status (*new_ivalue)(StableIValue**) = find("torch_new_stable_ivalue");
   Status (*delete_ivalue)(StableIValue*) = find("torch_delete_stable_ivalue");

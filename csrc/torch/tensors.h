@@ -5,6 +5,7 @@
 #include <opmux/schema.h>
 #include <opmux/value.h>
 
+#include "framework.h"
 #include "ivalue.h"
 #include "shim.h"
 
@@ -44,21 +45,26 @@ void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
-/// While one exists, this thread's new tensors come from torch's allocator, and GPU kernels run on torch's stream.
+/// While one exists, this thread's parallel loops use torch's threads. On the devices that it serves, new tensors
+/// come from torch's allocator, and kernels run on torch's stream.
 class TorchCaller final : detail::Caller {
  public:
-  explicit TorchCaller(bool serves_gpus = true) : serves_gpus_(serves_gpus) {}
+  enum class Serves : uint8_t { NoDevice, Cpu, CpuAndGpus };
+
+  explicit TorchCaller(Serves serves = Serves::CpuAndGpus) : serves_(serves) {}
 
  private:
   bool serves(Device device) const override {
-    return device.is_cpu() || (device.type == DeviceType::CUDA && serves_gpus_ && shim().has_gpus());
+    if (device.is_cpu()) return serves_ != Serves::NoDevice;
+    return device.type == DeviceType::CUDA && serves_ == Serves::CpuAndGpus && shim().has_gpus();
   }
   void* stream(int gpu) const override { return current_stream(gpu); }
   Tensor allocate(const detail::TensorImpl& layout, Device device) const override {
     return torch::allocate(layout, device);
   }
+  const detail::Framework* framework() const override { return &as_framework(); }
 
-  bool serves_gpus_;
+  Serves serves_;
 };
 
 template <class AnyValue, class Visit>

@@ -1,5 +1,6 @@
 // This folder as one translation unit, which compiles several times faster than its files do one by one.
 #include "call.cpp"
+#include "framework.cpp"
 #include "ivalue.cpp"
 #include "registration.cpp"
 #include "schema.cpp"

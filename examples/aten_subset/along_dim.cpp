@@ -1,5 +1,6 @@
 // Operators that run along one dimension.
 #include <aten/kernels.h>
+#include <opmux/parallel.h>
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +28,12 @@ struct Lines {
     for (int64_t d = 0; d < tensor.ndim(); ++d) (d < dim ? outer : d == dim ? length : inner) *= tensor.size(d);
   }
 
-  int64_t count() const { return outer * inner; }
+  template <class Function>
+  void in_parallel(Function function) const {
+    opmux::parallel_for(0, outer * inner, kElementsPerThread / (length + 1), [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) function(line);
+    });
+  }
   int64_t offset(int64_t line, int64_t step) const { return (line / inner * length + step) * inner + line % inner; }
 
   int64_t outer = 1;
@@ -48,13 +54,13 @@ void cumsum_out(const Tensor& self, int64_t dim, std::optional<DType> /*dtype*/,
   const Lines lines(input, dim < 0 ? dim + input.ndim() : dim);
   switch_dtype(out.dtype(), [&](auto zero) {
     using T = decltype(zero);
-    for (int64_t line = 0; line < lines.count(); ++line) {
+    lines.in_parallel([&](int64_t line) {
       Wide<T> sum = 0;
       for (int64_t step = 0; step < lines.length; ++step) {
         sum += input.data<T>()[lines.offset(line, step)];
         out.mutable_data<T>()[lines.offset(line, step)] = static_cast<T>(sum);
       }
-    }
+    });
   });
 }
 
@@ -76,7 +82,7 @@ void max_out(const Tensor& self, int64_t dim, bool /*keepdim*/, const Tensor& ma
   const Lines lines(input, dim);
   switch_dtype(input.dtype(), [&](auto zero) {
     using T = decltype(zero);
-    for (int64_t line = 0; line < lines.count(); ++line) {
+    lines.in_parallel([&](int64_t line) {
       const auto at = [&](int64_t step) { return input.data<T>()[lines.offset(line, step)]; };
       int64_t best = 0;
       // The first NaN wins, and else the first of the largest.
@@ -84,7 +90,7 @@ void max_out(const Tensor& self, int64_t dim, bool /*keepdim*/, const Tensor& ma
         best = at(step) <= at(best) ? best : step;
       max.mutable_data<T>()[line] = at(best);
       max_values.mutable_data<int64_t>()[line] = best;
-    }
+    });
   });
 }
 

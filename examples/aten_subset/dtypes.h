@@ -8,6 +8,9 @@
 
 namespace aten::kernels {
 
+/// Fewer take less time than waking a thread.
+inline constexpr int64_t kElementsPerThread = 1 << 15;
+
 /// Calls `function` with a zero of the dtype's C++ type.
 template <class Function>
 void switch_dtype(opmux::DType dtype, Function function) {

@@ -1,4 +1,5 @@
 #include <aten/kernels.h>
+#include <opmux/parallel.h>
 
 #include "dtypes.h"
 
@@ -11,22 +12,23 @@ using opmux::TensorMeta;
 namespace {
 
 template <class T>
-Wide<T> element(const Tensor& matrix, int64_t row, int64_t column) {
-  return matrix.data<T>()[row * matrix.stride(0) + column * matrix.stride(1)];
-}
+using Matrix = opmux::Accessor<const T, 2>;
 
 /// out = beta * addend + alpha * (a @ b). With a beta of 0 the addend is not read, so a NaN in it does not spread.
 template <class T>
-void multiply(const Tensor& addend, const Tensor& a, const Tensor& b, T beta, T alpha, const Tensor& out) {
-  for (int64_t i = 0; i < out.size(0); ++i) {
-    for (int64_t j = 0; j < out.size(1); ++j) {
-      Wide<T> sum = 0;
-      for (int64_t k = 0; k < a.size(1); ++k) sum += element<T>(a, i, k) * element<T>(b, k, j);
-      const Wide<T> added = beta == 0 ? 0 : static_cast<Wide<T>>(beta) * element<T>(addend, i, j);
-      out.mutable_data<T>()[i * out.stride(0) + j * out.stride(1)] =
-          static_cast<T>(added + static_cast<Wide<T>>(alpha) * sum);
-    }
-  }
+void multiply(Matrix<T> addend, Matrix<T> a, Matrix<T> b, Wide<T> beta, Wide<T> alpha, opmux::Accessor<T, 2> out) {
+  opmux::parallel_for(0, out.size(0), kElementsPerThread / (b.size(0) * b.size(1) + 1),
+                      [&](int64_t first, int64_t last) {
+                        for (int64_t i = first; i < last; ++i) {
+                          for (int64_t j = 0; j < out.size(1); ++j) {
+                            Wide<T> sum = 0;
+                            for (int64_t k = 0; k < a.size(1); ++k)
+                              sum += static_cast<Wide<T>>(a[i][k]) * static_cast<Wide<T>>(b[k][j]);
+                            const Wide<T> added = beta == 0 ? 0 : beta * static_cast<Wide<T>>(addend[i][j]);
+                            out[i][j] = static_cast<T>(added + alpha * sum);
+                          }
+                        }
+                      });
 }
 
 }  // namespace
@@ -59,7 +61,8 @@ void addmm_out_cpu(const Tensor& self, const Tensor& mat1, const Tensor& mat2, c
   const Tensor addend = opmux::broadcast_to(self, out.sizes());
   switch_dtype(out.dtype(), [&](auto zero) {
     using T = decltype(zero);
-    multiply(addend, mat1, mat2, beta.to<T>(), alpha.to<T>(), out);
+    multiply<T>(addend.accessor<T, 2>(), mat1.accessor<T, 2>(), mat2.accessor<T, 2>(), beta.to<T>(), alpha.to<T>(),
+                out.mutable_accessor<T, 2>());
   });
 }
 

@@ -81,6 +81,17 @@ inline bool is_capturing(Device device) {
 
 std::unique_ptr<Stopwatch> make_host_stopwatch();
 
+/// What a framework lends to kernels, whatever their device.
+class Framework {
+ public:
+  virtual int thread_count() const = 0;
+  /// Calls `work(context)` on at least one of its threads and at most `count`, and waits for them.
+  virtual void run_on_threads(int count, void (*work)(void* context) noexcept, void* context) const = 0;
+
+ protected:
+  ~Framework() = default;
+};
+
 /// The supplier of streams and memory to operators: a framework, or C++ code that has chosen a stream. It applies to
 /// its thread and to all libraries while it exists. Callers nest, and the innermost one that serves a device is used.
 class OPMUX_API Caller {
@@ -92,6 +103,8 @@ class OPMUX_API Caller {
   static void* current_stream(int index);
   /// A tensor with room for `layout`, for use on the current stream. Undefined if no Caller has an allocator.
   static Tensor allocate_current(const TensorImpl& layout, Device device);
+  /// That of the innermost Caller that is a framework, or null.
+  static const Framework* current_framework();
 
  protected:
   Caller() noexcept;
@@ -103,6 +116,7 @@ class OPMUX_API Caller {
   virtual bool serves(Device device) const = 0;
   virtual void* stream(int /*index*/) const { return nullptr; }
   virtual Tensor allocate(const TensorImpl& /*layout*/, Device /*device*/) const { return {}; }
+  virtual const Framework* framework() const { return nullptr; }
 
   const Caller* outer_;
 };

@@ -8,6 +8,7 @@
 #include <opmux/heuristics.h>
 #include <opmux/meta.h>
 #include <opmux/operator.h>
+#include <opmux/parallel.h>
 #include <opmux/record.h>
 #include <opmux/registration.h>
 #include <opmux/strided.h>

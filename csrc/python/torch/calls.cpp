@@ -120,7 +120,9 @@ TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Ar
   if (in_torch.is_registered() && OPMUX_DETAIL_UNLIKELY(in_torch.is_overridden()))
     throw UnusableArgument(concat(op.name(), ": torch has another kernel for it, which takes only torch's tensors"));
   // With arrays on a GPU, a GpuCall chooses among their libraries' streams.
-  if (arguments.gives_torch_tensors() && state->has_shim()) caller_.emplace(!arguments.has_device_tensor());
+  using Serves = torch::TorchCaller::Serves;
+  if (arguments.gives_torch_tensors() && state->has_shim())
+    caller_.emplace(arguments.has_device_tensor() ? Serves::Cpu : Serves::CpuAndGpus);
 }
 
 Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments) {

@@ -1,5 +1,8 @@
 """The tools for kernels, with torch as the caller."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
 import torch
 
@@ -73,3 +76,54 @@ def test_without_the_shim_float4_keeps_its_dtype_and_uint4_is_refused(built):
             lab.duplicate(torch.empty(2, dtype=torch.uint4))
     """
     assert with_older_torch(built, "aoti_torch_abi_version", code) == [str(FLOAT4)]
+
+
+@pytest.fixture
+def set_num_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def owners(ids):
+    """Whose each of these threads is."""
+    names = [Path(f"/proc/self/task/{each}/comm").read_text() for each in set(ids.tolist())]
+    return sorted("opmux" if name.startswith("opmux") else "other" for name in names)
+
+
+@pytest.mark.parametrize("only_writes", [False, True])
+def test_a_loop_runs_on_as_many_of_torchs_threads_as_it_was_told(through, set_num_threads, only_writes):
+    def call(ops, like):
+        return ops.thread_ids(like, out=torch.empty(100, dtype=torch.int64)) if only_writes else ops.thread_ids(like)
+
+    for count in (3, 1):
+        set_num_threads(count)
+        assert owners(through(call, torch.empty(100))) == ["other"] * count
+
+
+def test_a_caller_other_than_torch_keeps_opmuxs_threads(toolbox, set_num_threads):
+    before = owners(toolbox.thread_ids(np.empty(2000)))
+    set_num_threads(len(before) + 1)
+    assert owners(toolbox.thread_ids(np.empty(2000))) == before == ["opmux"] * (len(before) - 1) + ["other"]
+
+
+def test_an_exception_comes_back_from_torchs_threads(through, set_num_threads):
+    set_num_threads(3)
+    with pytest.raises(opmux.Error, match=r"^toolbox::thread_ids: it failed on another thread"):
+        through(lambda ops, like: ops.thread_ids(like, True), torch.empty(100))
+
+
+@pytest.mark.parametrize("in_parent", ["import toolbox; toolbox.thread_ids(like)", ""])
+def test_the_child_of_a_fork_does_not_wait_for_torchs_threads(built, in_parent):
+    code = f"""
+        import os, signal, torch
+        torch.set_num_threads(3)
+        like = torch.ones(1 << 20).exp()[:100]
+        {in_parent}
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            import toolbox
+            os._exit(len(set(toolbox.thread_ids(like).tolist())))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert in_new_process(built, code) == ["3"]

@@ -1,7 +1,7 @@
 // Everything that opmux asks of the operating system, beyond the C++ standard library.
 //
 // csrc/platform implements it for Linux, and no other folder includes a system header, so a port changes only that
-// folder. The functions marked OPMUX_API also serve the parts outside libopmux: the torch adapter, stdops and Python.
+// folder. The functions marked OPMUX_API also serve the parts outside libopmux: the torch adapter and Python.
 #pragma once
 
 #include <opmux/config.h>
@@ -75,13 +75,15 @@ OPMUX_API bool make_executable(char* pages, size_t bytes);
 bool around_fork(void (*before)(), void (*after)());
 /// Has the child of each fork() call `handler`. It returns whether it could, so that it can initialise a variable.
 OPMUX_API bool after_fork_in_child(void (*handler)());
+/// Whether fork() made this process, with no exec since. The fork may have come before libopmux was loaded.
+bool is_child_of_fork();
 
 /// Calls `handler` when the calling thread ends, but not when the process exits. Unlike the destructor of a
 /// thread_local, this does not take the dynamic loader's lock.
 void at_thread_exit(void (*handler)());
 
 /// Sets the name that debuggers show for a thread. It may have 15 characters.
-OPMUX_API void name_thread(std::thread& thread, const char* name);
+void name_thread(std::thread& thread, const char* name);
 
 /// Empty if the variable is not set.
 OPMUX_API std::string environment_variable(const char* name);
@@ -110,6 +112,6 @@ std::string cpu_model();
 /// The number of CPUs that the process's main thread may run on.
 int cpus_of_process();
 /// The number of CPUs that the calling thread, and so the threads that it starts, may run on.
-OPMUX_API int cpus_of_thread();
+int cpus_of_thread();
 
 }  // namespace opmux::detail::platform

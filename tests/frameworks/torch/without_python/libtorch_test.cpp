@@ -1,3 +1,4 @@
+#include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/tensor.h>
@@ -7,6 +8,7 @@
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 #include <cstdlib>
+#include <set>
 
 #undef CHECK  // c10's
 #include "harness.h"
@@ -19,6 +21,7 @@ using opmux::torch::register_library;
 torch::jit::Stack call(const char* name, const char* overload, torch::jit::Stack stack) {
   register_library("edges");
   register_library("stdops");
+  register_library("toolbox");
   c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).callBoxed(stack);
   return stack;
 }
@@ -70,6 +73,14 @@ TEST(a_gradient_is_never_dropped) {
   const c10::NoGradGuard no_grad;
   call("edges::add_into", "", {x, made_for_inference});
   CHECK(has(x, {3, 3}) && x._version() == 1);
+}
+
+TEST(a_loop_has_as_many_threads_as_torch) {
+  for (const int count : {5, 1}) {
+    at::set_num_threads(count);
+    const at::Tensor ids = call("toolbox::thread_ids", "", {ones(100), false})[0].toTensor();
+    CHECK(std::set(ids.data_ptr<int64_t>(), ids.data_ptr<int64_t>() + 100).size() == count);
+  }
 }
 
 TEST(a_compiled_package_runs) {
