@@ -9,5 +9,6 @@
 #include "overlap.cpp"
 #include "parallel.cpp"
 #include "process_state.cpp"
+#include "random.cpp"
 #include "tensor.cpp"
 #include "views.cpp"

@@ -111,20 +111,23 @@ py::dict Definition::describe() const {
                   "torch_results"_a = schema.results(role),
                   "form_tag"_a = is_public ? form_tags[static_cast<int>(schema.returns())] : nullptr,
                   "hidden_defaults"_a = hidden_defaults, "has_alias_marks"_a = schema.has_alias_marks(),
-                  "can_be_compiled"_a = schema.can_be_compiled(), "twin_name"_a = schema.name(Role::Twin),
+                  "takes_generator"_a = schema.takes_generator(), "can_be_compiled"_a = schema.can_be_compiled(),
+                  "twin_name"_a = schema.name(Role::Twin),
                   "twin_signature"_a = schema.has_twin() ? std::optional(schema.signature(Role::Twin)) : std::nullopt);
 }
 
 /// Registers the kernels that the shim can carry, the twin's included. Returns any that Python must register, or None.
 Ref Definition::add_kernels() const {
   torch::Registrations registrations;
-  if (!schema.needs_packing()) registrations.add_kernel(schema, role);
+  // The shim carries no generator before torch 2.13, and a Python kernel should get the caller's own object.
+  const bool needs_objects = schema.needs_packing() || schema.takes_generator();
+  if (!needs_objects) registrations.add_kernel(schema, role);
   if (role == Role::Public && schema.has_twin()) {
     registrations.add_kernel(schema, Role::Twin);
     if (schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, Role::Twin);
   }
   registrations.keep();
-  return schema.needs_packing() ? backend_kernel() : Ref::none();
+  return needs_objects ? backend_kernel() : Ref::none();
 }
 
 }  // namespace

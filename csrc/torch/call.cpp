@@ -37,6 +37,7 @@ struct Call::TensorPool {
   static inline std::atomic<TensorPool*> idle{nullptr};
 
   std::vector<std::unique_ptr<TorchTensor>> tensors;
+  std::vector<std::unique_ptr<TorchGenerator>> generators;
 };
 
 Call::Call(const Operator& op, Role role) : op_(op), role_(role), pool_(TensorPool::idle.exchange(nullptr)) {
@@ -51,6 +52,7 @@ Call::~Call() {
     if (!tensor->owns_handle) keep_storage(*tensor);
     tensor.release()->release();
   }
+  pool_->generators.clear();
   pool_.reset(TensorPool::idle.exchange(pool_.release()));
 }
 
@@ -65,6 +67,10 @@ Value Call::borrow(Handle handle, const Argument& argument) {
   OPMUX_CHECK(tensor->device.type != DeviceType::CUDA || shim().has_gpus(),
               "it is on a GPU, but the loaded libtorch shows no stream for it");
   return value_of(*tensor);
+}
+
+Value Call::borrow(GeneratorHandle generator) {
+  return pool_->generators.emplace_back(std::make_unique<TorchGenerator>(generator))->handle();
 }
 
 uint64_t Call::element_count() const {

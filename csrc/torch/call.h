@@ -41,6 +41,7 @@ class Call {
 
   /// Wraps a tensor of `argument`. The handle must outlive the Call, and the Call must outlive the Value.
   Value borrow(Handle handle, const Argument& argument);
+  Value borrow(GeneratorHandle generator);
   void run(Span<const Value> arguments, Span<Value> results);
   /// The number of elements in all borrowed tensors.
   uint64_t element_count() const;
@@ -56,7 +57,7 @@ class Call {
   };
 
   /// The TorchTensors of the arguments, which later calls reuse. The speed target for torch.ops has no room for an
-  /// allocation for each argument.
+  /// allocation for each argument. It also holds the call's generators.
   struct TensorPool;
 
   void refuse_derivatives() const;

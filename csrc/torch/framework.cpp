@@ -1,6 +1,6 @@
 #include "framework.h"
 
-#include "shim.h"
+#include "ivalue.h"
 
 namespace opmux::torch {
 namespace {
@@ -20,6 +20,9 @@ class TorchFramework final : public detail::Framework {
     };
     shim().check(shim().parallel_for(0, count, 1, run, &bound), "run a loop on its threads");
   }
+
+  /// From the CPU's generator for any device, since drawing on a GPU would wait for its stream.
+  uint64_t draw_seed() const override { return aten::draw_integer(nullptr); }
 };
 
 }  // namespace
@@ -28,5 +31,7 @@ const detail::Framework& as_framework() {
   static constexpr TorchFramework kFramework;
   return kFramework;
 }
+
+RandomState TorchGenerator::reserve(uint64_t /*count*/) { return {aten::draw_integer(generator_), 0}; }
 
 }  // namespace opmux::torch

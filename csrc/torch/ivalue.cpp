@@ -80,17 +80,18 @@ Scalar unpack_scalar(const std::vector<int64_t>& packed) {
   return Scalar(part(1), part(3));
 }
 
-Value read_ivalue(StableIValue ivalue, const Type& type, const std::function<Value(Handle)>& read_tensor) {
+Value read_ivalue(StableIValue ivalue, const Type& type, const HandleReader& handles) {
   switch (type.kind) {
-    case Kind::Tensor: return read_tensor(from_ivalue<Handle>(ivalue));
+    case Kind::Tensor: return handles.read(from_ivalue<Handle>(ivalue));
+    case Kind::Generator: return handles.read(from_ivalue<GeneratorHandle>(ivalue));
     case Kind::Optional:
-      return ivalue == 0 ? Value() : read_ivalue(*from_ivalue<StableIValue*>(ivalue), *type.element, read_tensor);
+      return ivalue == 0 ? Value() : read_ivalue(*from_ivalue<StableIValue*>(ivalue), *type.element, handles);
     case Kind::List: {
       size_t size = 0;
       shim().list_size(from_ivalue<ListHandle>(ivalue), &size);
       Value list = Value::list_of_size(size);
       Value* next = list.mutable_list().data();
-      for_each_item(ivalue, [&](StableIValue item) { *next++ = read_ivalue(item, *type.element, read_tensor); });
+      for_each_item(ivalue, [&](StableIValue item) { *next++ = read_ivalue(item, *type.element, handles); });
       return list;
     }
     case Kind::Int:
@@ -99,7 +100,7 @@ Value read_ivalue(StableIValue ivalue, const Type& type, const std::function<Val
     case Kind::Float: return from_ivalue<double>(ivalue);
     case Kind::Bool: return from_ivalue<bool>(ivalue);
     case Kind::String: return text_in(ivalue);
-    case Kind::Scalar: return unpack_scalar(read_ivalue(ivalue, kPackedScalar, read_tensor).to<std::vector<int64_t>>());
+    case Kind::Scalar: return unpack_scalar(read_ivalue(ivalue, kPackedScalar, handles).to<std::vector<int64_t>>());
     case Kind::DType: return dtype_from_torch(from_ivalue<int32_t>(ivalue));
     case Kind::Device: return device_from_torch({static_cast<int32_t>(ivalue >> kHalf), static_cast<int32_t>(ivalue)});
     case Kind::Layout: return enumerator_from_torch<Layout>(shim().layouts, ivalue, "layout");
@@ -156,7 +157,7 @@ void free_ivalue(StableIValue ivalue, const Type& type) noexcept {
       break;
     }
     case Kind::Generator:
-      if (api.delete_generator != nullptr) api.delete_generator(from_ivalue<void*>(ivalue));
+      if (api.delete_generator != nullptr) api.delete_generator(from_ivalue<GeneratorHandle>(ivalue));
       break;
     default: break;
   }
@@ -247,6 +248,24 @@ bool has_derivative(Handle tensor) {
   bool has_tangent = false;
   shim().is_defined(tangent.get(), &has_tangent);
   return has_tangent || !ask("aten::is_leaf", primal.get());
+}
+
+uint64_t draw_integer(GeneratorHandle generator) {
+  const Shim& api = shim();
+  TorchDevice device = {api.cpu, -1};
+  if (generator != nullptr)
+    api.check(api.get_generator_device(generator, &device.type, &device.index), "show a generator");
+  Handle made = nullptr;
+  api.check(api.empty_strided(0, nullptr, nullptr, dtype_to_torch(DType::Int64), device.type, device.index, &made),
+            "make a seed");
+  const OwnedHandle tensor(made);
+  GeneratorHandle shared = nullptr;
+  if (generator != nullptr) api.check(api.copy_generator(generator, &shared), "share a generator");
+  const OwnedHandle drawn =
+      own(call("aten::random_", "", made, shared != nullptr ? optional_ivalue(to_ivalue(shared)) : 0)[0]);
+  int64_t integer = 0;
+  api.check(api.get_int64(drawn.get(), &integer), "show a seed");
+  return static_cast<uint64_t>(integer);
 }
 
 }  // namespace aten

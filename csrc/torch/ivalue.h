@@ -25,8 +25,18 @@ T from_ivalue(StableIValue ivalue) {
   return value;
 }
 
-/// Reads `ivalue` without taking ownership of it. It calls `read_tensor` for each tensor inside.
-Value read_ivalue(StableIValue ivalue, const Type& type, const std::function<Value(Handle)>& read_tensor);
+/// Wraps the objects in an argument, for as long as its call lasts.
+class HandleReader {
+ public:
+  virtual Value read(Handle tensor) const = 0;
+  virtual Value read(GeneratorHandle generator) const = 0;
+
+ protected:
+  ~HandleReader() = default;
+};
+
+/// Reads `ivalue` without taking ownership of it.
+Value read_ivalue(StableIValue ivalue, const Type& type, const HandleReader& handles);
 /// The caller owns the result.
 StableIValue make_ivalue(Value& value, const Type& type, const std::function<OwnedHandle(Tensor)>& make_tensor);
 void free_ivalue(StableIValue ivalue, const Type& type) noexcept;
@@ -61,6 +71,9 @@ OwnedHandle view(Handle tensor, DType dtype);
 void bump_version(Handle tensor);
 /// Whether the tensor requires grad or has a tangent. Call it only while gradients are on.
 bool has_derivative(Handle tensor);
+
+/// 63 random bits. A null generator stands for the CPU's default one.
+uint64_t draw_integer(GeneratorHandle generator);
 
 }  // namespace aten
 }  // namespace opmux::torch

@@ -51,11 +51,23 @@ class OwnedArguments {
   detail::SmallVector<StableIValue, 12> ivalues_;
 };
 
+class ArgumentHandles final : public HandleReader {
+ public:
+  ArgumentHandles(Call& call, const Argument& argument) : call_(call), argument_(argument) {}
+
+  Value read(Handle tensor) const override { return call_.borrow(tensor, argument_); }
+  Value read(GeneratorHandle generator) const override { return call_.borrow(generator); }
+
+ private:
+  Call& call_;
+  const Argument& argument_;
+};
+
 Value read_argument(const Kernel& kernel, const Argument& argument, const Type& type, StableIValue ivalue,
                     Call& call) try {
   if (type.kind == Type::Kind::Tensor) return call.borrow(from_ivalue<Handle>(ivalue), argument);
   if (type.kind != argument.type->kind && ivalue == 0) return argument.default_value();
-  return read_ivalue(ivalue, type, [&](Handle handle) { return call.borrow(handle, argument); });
+  return read_ivalue(ivalue, type, ArgumentHandles(call, argument));
 } catch (const Error&) {
   rethrow_unreadable(kernel.op, argument);
 }

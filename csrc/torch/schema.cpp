@@ -205,6 +205,11 @@ bool TorchSchema::needs_packing() const {
   return any_of(op_->schema().arguments, is_packed) || any_of(op_->schema().results, is_packed);
 }
 
+bool TorchSchema::takes_generator() const {
+  return any_of(op_->schema().arguments,
+                [](const Argument& each) { return each.type->leaf() == Type::Kind::Generator; });
+}
+
 bool TorchSchema::has_alias_marks() const {
   return any_of(op_->schema().arguments,
                 [](const Argument& each) { return marked_type(each) != to_string(*each.type); });

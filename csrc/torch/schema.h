@@ -37,6 +37,7 @@ class TorchSchema {
   Returns returns() const { return returns_; }
   /// Whether the public operator has a type that the shim cannot carry: Scalar or QScheme.
   bool needs_packing() const;
+  bool takes_generator() const;
   bool has_alias_marks() const;
   /// torch's compiler cannot track custom views, and accepts only single tensors as results of an operator that writes.
   bool can_be_compiled() const;

@@ -24,6 +24,7 @@ using StackKernel = void (*)(StableIValue* stack, uint64_t argument_count, uint6
 using Handle = struct OpaqueTensor*;
 using ListHandle = struct OpaqueList*;
 using StringHandle = struct OpaqueString*;
+using GeneratorHandle = struct OpaqueGenerator*;
 using LibraryHandle = struct OpaqueLibrary*;
 
 /// A function's address, which converts to any function pointer type.
@@ -96,6 +97,7 @@ class Shim {
   Status (*clone_with_strides)(Handle, Handle*) = require("aoti_torch_clone_preserve_strides");
   Status (*copy)(Handle to, Handle from, int32_t non_blocking) = require("aoti_torch_copy_");
   Status (*zero)(Handle) = require("aoti_torch_zero_");
+  Status (*get_int64)(Handle, int64_t*) = require("aoti_torch_item_int64");
 
   Status (*new_list)(size_t capacity, ListHandle*) = require("torch_new_list_reserve_size");
   Status (*list_size)(ListHandle, size_t*) = require("torch_list_size");
@@ -126,7 +128,9 @@ class Shim {
   // These are null before torch 2.13.
   Status (*new_ivalue)(StableIValue**) = find("torch_new_stable_ivalue");
   Status (*delete_ivalue)(StableIValue*) = find("torch_delete_stable_ivalue");
-  Status (*delete_generator)(void*) = find("torch_delete_generator");
+  Status (*copy_generator)(GeneratorHandle, GeneratorHandle*) = find("torch_new_generator_handle");
+  Status (*get_generator_device)(GeneratorHandle, int32_t* type, int32_t* index) = find("torch_generator_get_device");
+  Status (*delete_generator)(GeneratorHandle) = find("torch_delete_generator");
   const char* (*last_error)() = find("torch_exception_get_what_without_backtrace");
 
   /// Null in a build of torch for the CPU.

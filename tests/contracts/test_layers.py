@@ -15,7 +15,7 @@ CORE_HEADERS = {
     *("config", "device", "device_interface", "dim", "dlpack", "dtype", "elementwise", "error", "meta", "scalar"),
     *("span", "strided", "tensor", "detail/overlap", "detail/small_vector", "detail/tensor_impl", "detail/text"),
     *("detail/platform", "detail/expression"),
-    *("floats", "parallel"),
+    *("floats", "parallel", "random"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -136,3 +137,31 @@ def test_fill_touches_only_its_elements(toolbox):
         toolbox.fill(ours[cut].transpose(chooser.sample(range(3), 3)), -300)
         theirs[cut] = -300
         assert np.array_equal(ours, theirs)
+
+
+def test_numpys_generator_makes_seeds_reproducible(toolbox):
+    def seeds(generator):
+        return [seed for _ in range(2) for seed in toolbox.seeds(np.empty(1), generator=generator)[:, 0].tolist()]
+
+    assert seeds(np.random.default_rng(1)) == seeds(np.random.default_rng(1)) != seeds(np.random.default_rng(2))
+    assert len(set(seeds(np.random.default_rng(1)))) == 4
+
+
+def test_without_a_generator_the_offset_advances(toolbox):
+    (seed, offset), second = toolbox.seeds(np.empty(1)).tolist()
+    assert second == [seed, offset + 8]
+
+
+def test_a_generator_passes_through_unchanged_and_is_not_kept(lab):
+    generator = np.random.default_rng()
+    references = sys.getrefcount(generator)
+    assert lab.echo(1, "int8", seed=generator)[-1] is generator
+    assert lab.echo(1, "int8", seed=7)[-1] == 7
+    assert sys.getrefcount(generator) == references
+
+
+def test_what_is_no_generator_is_refused(toolbox):
+    with pytest.raises(opmux.Error, match=r"^toolbox::seeds: the Generator 7 is only a number"):
+        toolbox.seeds(np.empty(1), generator=7)
+    with pytest.raises(TypeError, match=r"generator must be Generator\?, not Random"):
+        toolbox.seeds(np.empty(1), generator=random.Random())

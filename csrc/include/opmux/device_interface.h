@@ -87,6 +87,8 @@ class Framework {
   virtual int thread_count() const = 0;
   /// Calls `work(context)` on at least one of its threads and at most `count`, and waits for them.
   virtual void run_on_threads(int count, void (*work)(void* context) noexcept, void* context) const = 0;
+  /// A new seed from its default generator.
+  virtual uint64_t draw_seed() const = 0;
 
  protected:
   ~Framework() = default;

@@ -9,6 +9,7 @@
 #include <opmux/meta.h>
 #include <opmux/operator.h>
 #include <opmux/parallel.h>
+#include <opmux/random.h>
 #include <opmux/record.h>
 #include <opmux/registration.h>
 #include <opmux/strided.h>

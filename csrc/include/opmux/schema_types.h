@@ -32,7 +32,7 @@ enum class QScheme : uint8_t {
 };
 // clang-format on
 
-// Addresses whose meaning is agreed between the caller and the kernel.
+// Addresses whose meaning is agreed between the caller and the kernel. random.h gives some Generators one.
 enum class Generator : uintptr_t {};
 enum class Storage : uintptr_t {};
 enum class Stream : uintptr_t {};

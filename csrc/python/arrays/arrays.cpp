@@ -78,6 +78,7 @@ void BorrowedTensors::Batch::grow() {
 
 void BorrowedTensors::clean_up() noexcept {
   std::vector<BorrowedTensor*>& tensors = batch_->tensors;
+  batch_->kept.clear();
   bool has_gaps = false;
   for (size_t i = 0; i < used_; ++i) {
     BorrowedTensor& tensor = *tensors[i];

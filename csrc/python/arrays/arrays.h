@@ -89,6 +89,11 @@ class BorrowedTensors {
     holds_references_ = true;
     return tensor;
   }
+  /// Keeps something else that an argument refers to until the call ends. Calls that keep nothing pay nothing for it.
+  void keep(std::shared_ptr<void> object) {
+    batch_->kept.push_back(std::move(object));
+    holds_references_ = true;
+  }
 
   Span<BorrowedTensor* const> in_use() const { return {batch_->tensors.data(), used_}; }
 
@@ -100,6 +105,7 @@ class BorrowedTensors {
 
     std::vector<BorrowedTensor*> tensors;
     Batch* next = nullptr;
+    std::vector<std::shared_ptr<void>> kept;
   };
 
   static Batch* new_batch();

@@ -4,6 +4,7 @@
 
 #include "../support/names.h"
 #include "../torch/calls.h"
+#include "generators.h"
 
 namespace opmux::python {
 namespace {
@@ -85,6 +86,9 @@ Ref plain_to_python(const Value& value, Kind kind) {
     case Value::Kind::Int: break;
     default: return Ref::none();
   }
+  if (kind == Kind::Generator) {
+    if (const auto* generator = PythonGenerator::find(value.to<Generator>())) return generator->object();
+  }
   if (is_enumeration(kind)) return make_str(detail::info_of(kind).enumerators[value.to<int64_t>()]);
   return Ref::steal(kind == Kind::Float ? PyFloat_FromDouble(value.to<double>())
                                         : PyLong_FromLongLong(value.to<int64_t>()));
@@ -159,6 +163,14 @@ Fit ArgumentReader::read_list(PyObject* object, const Type& type, bool is_writte
   return fit;
 }
 
+[[gnu::noinline]] bool ArgumentReader::read_generator(PyObject* object, Value& value) {
+  std::unique_ptr<PythonGenerator> generator = PythonGenerator::wrap(object);
+  if (generator == nullptr) return false;
+  value = generator->handle();
+  tensors_.keep(std::move(generator));
+  return true;
+}
+
 Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_written, Value& value) {
   if (leaves_torch_unread_ && type.kind != Kind::Optional && torch_symbol(object) == TorchSymbol::Proxy)
     return Fit::Converted;
@@ -171,6 +183,9 @@ Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_writt
       return PyUnicode_Check(object) ? assign(std::optional(view_str(object)), Fit::Exact, value) : Fit::None;
     case Kind::DType: return assign(read_dtype(object), Fit::Converted, value);
     case Kind::Device: return assign(read_device(object), Fit::Converted, value);
+    case Kind::Generator:
+      if (read_generator(object, value)) return Fit::Exact;
+      [[fallthrough]];
     default:
       if (is_enumeration(type.kind)) return assign(read_enumerator(type.kind, object), Fit::Converted, value);
       return read_number(leaves_torch_unread_ ? to_number_or_placeholder(object) : to_number(object), type.kind, value);

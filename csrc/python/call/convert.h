@@ -69,6 +69,7 @@ class ArgumentReader {
   Fit read_other(PyObject* object, const Type& type, bool is_written, Value& value);
   Fit read_item(PyObject* object, const Type& type, bool is_written, Value& value);
   Fit read_list(PyObject* object, const Type& type, bool is_written, Value& value);
+  bool read_generator(PyObject* object, Value& value);
   void note_each_write() const;
 
   BorrowedTensors tensors_;

@@ -6,6 +6,7 @@
 
 #include "../arrays/gpu.h"
 #include "function.h"
+#include "generators.h"
 
 namespace opmux::python {
 namespace {
@@ -37,6 +38,14 @@ Ref named_tuple_type(const Schema& schema) {
 
 bool is_python_keyword(const char* name) {
   return Ref::import("keyword").attribute("iskeyword")(make_str(name)).get() == Py_True;
+}
+
+/// Of the opaque addresses, torch can take only its own generators.
+bool means_something_to_torch(const Value& value, Type::Kind leaf) {
+  if (leaf < Type::Kind::Generator || value.is_none()) return true;
+  if (leaf != Type::Kind::Generator || value.is_list()) return false;
+  const PythonGenerator* generator = PythonGenerator::find(value.to<Generator>());
+  return generator != nullptr && generator->is_torch();
 }
 
 /// Rethrows the exception that is being handled, from reading an argument, with that argument's name.
@@ -270,7 +279,7 @@ std::pair<const Overload*, Ref> Overload::resolve_for_torch(const Overloads& ove
 Ref Overload::arguments_for_torch(Frame& frame) const {
   if (frame.reader.has_tensor() || !in_torch_->is_registered()) return {};
   for (size_t i = 0; i < parameters_.size(); ++i) {
-    if (parameters_[i].type.leaf() >= Type::Kind::Generator && !frame.values[i].is_none()) return {};
+    if (!means_something_to_torch(frame.values[i], parameters_[i].type.leaf())) return {};
   }
   return make_tuple(parameters_.size(), [&](size_t i) {
     return argument_for_torch(frame.objects[i], frame.values[i], parameters_[i].type);

@@ -115,7 +115,7 @@ TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Ar
   if (OPMUX_DETAIL_UNLIKELY(state->is_tracing())) {
     throw UnusableArgument(concat(
         op.name(), ": torch is tracing, and would not see this call; ",
-        in_torch.is_registered() ? "give it only torch's tensors and no generator" : "call opmux.torch.register()"));
+        in_torch.is_registered() ? "give it only torch's tensors and generators" : "call opmux.torch.register()"));
   }
   if (in_torch.is_registered() && OPMUX_DETAIL_UNLIKELY(in_torch.is_overridden()))
     throw UnusableArgument(concat(op.name(), ": torch has another kernel for it, which takes only torch's tensors"));

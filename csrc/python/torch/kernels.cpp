@@ -56,10 +56,21 @@ class ObjectCall {
   /// torch leaves out an argument that equals its default.
   Value read_argument(PyObject* object, const Argument& argument) try {
     if (object == nullptr || (object == Py_None && torch::hides_default(argument))) return argument.default_value();
-    if (argument.type->leaf() != Type::Kind::Tensor) return read_value(object, *argument.type, argument.name);
-    return read_tensors(object, *argument.type, argument);
+    const Type::Kind leaf = argument.type->leaf();
+    if (leaf == Type::Kind::Tensor) return read_tensors(object, *argument.type, argument);
+    return leaf == Type::Kind::Generator ? read_generators(object, argument)
+                                         : read_value(object, *argument.type, argument.name);
   } catch (const Error&) {
     torch::rethrow_unreadable(kernel_.op, argument);
+  }
+
+  /// A generator's handle is valid only while its reader lives.
+  Value read_generators(PyObject* object, const Argument& argument) {
+    if (generator_reader_ == nullptr) generator_reader_ = std::make_unique<ArgumentReader>();
+    Value value;
+    if (generator_reader_->read(object, *argument.type, false, value) == Fit::None)
+      detail::fail<TypeError>(argument.name, generator_reader_->explain(object, *argument.type));
+    return value;
   }
 
   Value read_tensors(PyObject* object, const Type& type, const Argument& argument) {
@@ -89,6 +100,7 @@ class ObjectCall {
   const ObjectKernel& kernel_;
   const TorchState& state_ = *TorchState::find();
   // Each of these members must outlive those below it.
+  std::unique_ptr<ArgumentReader> generator_reader_;
   SmallVector<TorchHandle, 8> handles_;
   torch::Call call_;
   SmallVector<Value, 12> arguments_;

@@ -43,6 +43,8 @@ class Schema:
         self.derived_from: str | None = fields["derived_from"]
         self.has_shape_function: bool = fields["has_shape_function"]
         self.tags: list[str] = fields["tags"].split(",")
+        if fields["takes_generator"]:  # a captured graph would replay the same seed
+            self.tags += ["nondeterministic_seeded", "cudagraph_unsafe"]
         self.binary_version: str = fields["binary_version"]
 
         self.namespace: str = fields["namespace"]

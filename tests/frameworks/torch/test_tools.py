@@ -127,3 +127,66 @@ def test_the_child_of_a_fork_does_not_wait_for_torchs_threads(built, in_parent):
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert in_new_process(built, code) == ["3"]
+
+
+def torchs_seeds(seed, count):
+    generator = torch.Generator().manual_seed(seed)
+    return [torch.empty((), dtype=torch.int64).random_(generator=generator).item() for _ in range(count)]
+
+
+def draw_four_times(ops, like, generator=None):
+    """Equal calls, which a compiler would like to merge, on constants, which it would like to fold."""
+    written = [torch.zeros(2, 2, dtype=torch.int64) for _ in range(2)]
+    for out in written:
+        ops.write_seeds(out, generator)
+    constant = torch.tensor(1.0)
+    results = [ops.seeds(constant, generator=generator) for _ in range(2)]
+    return torch.cat([*written, *results])[:, 0], like.sin()
+
+
+@pytest.mark.parametrize("has_backward", [False, True])
+def test_seeds_follow_manual_seed(through, has_backward):
+    like = torch.ones(1, requires_grad=has_backward)
+    for seed in (1, 2, 1):
+        torch.manual_seed(seed)
+        drawn = [each for _ in range(2) for each in through(draw_four_times, like)[0].tolist()]
+        assert sorted(drawn) == sorted(torchs_seeds(seed, 16))
+
+
+@pytest.mark.parametrize("through", ["direct", "torch.ops", "inference"], indirect=True)
+def test_seeds_follow_an_explicit_generator(through):
+    before = torch.get_rng_state()
+    drawn, _ = through(draw_four_times, torch.ones(1), torch.Generator().manual_seed(3))
+    assert drawn.tolist() == torchs_seeds(3, 8)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_an_explicit_generator_works_in_compiled_code(toolbox):
+    compiled, generator = torch.compile(draw_four_times), torch.Generator().manual_seed(3)
+    drawn = [each for _ in range(2) for each in compiled(toolbox, torch.ones(1), generator)[0].tolist()]
+    assert sorted(drawn) == sorted(torchs_seeds(3, 16))
+
+
+def test_an_explicit_generator_goes_through_the_dispatcher_where_a_call_must(toolbox):
+    with torch.profiler.profile() as profile:
+        drawn = toolbox.seeds(torch.ones(1, requires_grad=True), generator=torch.Generator().manual_seed(3))
+    assert drawn[:, 0].tolist() == torchs_seeds(3, 2)
+    assert "toolbox::seeds" in {event.name for event in profile.events()}
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_checkpoint_recomputes_the_same_numbers(toolbox, compiles, writes):
+    def noisy(x):
+        seeds = torch.zeros(2, 2, dtype=torch.int64) if writes else toolbox.seeds(x.detach())
+        if writes:
+            toolbox.write_seeds(seeds)
+        return x * (seeds[:, 0] % 100_000)
+
+    def step(x):
+        return torch.utils.checkpoint.checkpoint(noisy, x, use_reentrant=False)
+
+    x = torch.ones(2, requires_grad=True)
+    y = (torch.compile(step, fullgraph=True) if compiles else step)(x)
+    y.sum().backward()
+    assert torch.equal(x.grad, y)

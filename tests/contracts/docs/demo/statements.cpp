@@ -53,7 +53,7 @@ void registry(const opmux::Tensor& a, const opmux::Tensor& b) {
 
 void tools() {
 #include "tools.inc"
-  OPMUX_CHECK(qkv.data<float>()[0] == 0.5F);
+  OPMUX_CHECK(qkv.data<float>()[0] == 0.5F && out[3][1] == 1 && seed == 42 && offset == 0);
 }
 
 void narrow_floats() {

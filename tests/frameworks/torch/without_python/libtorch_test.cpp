@@ -1,3 +1,5 @@
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/arange.h>
@@ -81,6 +83,17 @@ TEST(a_loop_has_as_many_threads_as_torch) {
     const at::Tensor ids = call("toolbox::thread_ids", "", {ones(100), false})[0].toTensor();
     CHECK(std::set(ids.data_ptr<int64_t>(), ids.data_ptr<int64_t>() + 100).size() == count);
   }
+}
+
+TEST(seeds_follow_torchs_generators) {
+  const auto seeds = [](const c10::IValue& generator) {
+    return call("toolbox::seeds", "", {ones(1), generator})[0].toTensor().select(1, 0);
+  };
+  const at::Tensor expected = at::arange(2).random_(at::detail::createCPUGenerator(7));
+  at::manual_seed(7);
+  CHECK(seeds(at::detail::createCPUGenerator(7)).equal(expected));
+  CHECK(seeds(c10::IValue()).equal(expected));
+  CHECK(!seeds(c10::IValue()).equal(expected));
 }
 
 TEST(a_compiled_package_runs) {
