@@ -27,7 +27,9 @@ def add_rules(schema: Schema, library: Any) -> None:
         # Every compilation starts with a fake call. Importing Inductor here spares the programs that never compile.
         _add_to_cache_key(schema)
         if "nondeterministic_seeded" in schema.tags:
-            _keep_calls_apart(schema)
+            from ._random import run_each_call_once
+
+            run_each_call_once(schema)
         if schema.twin is not None:
             from ._inductor import add_lowering
 
@@ -73,17 +75,6 @@ def _functionalize(schema: Schema, mode: Any, op: Any, types: Any, args: Any, kw
 def _has_shifted_base(tensor: Any) -> bool:
     base = tensor._inference_mode_base if torch.is_inference_mode_enabled() else tensor._base
     return base is not None and not statically_known_true(base.storage_offset() == 0)
-
-
-def _keep_calls_apart(schema: Schema) -> None:
-    """In a graph that has a backward, torch merges equal calls whatever their tags, except those on its own list."""
-    from torch._functorch.compile_utils import rand_ops
-    from torch._higher_order_ops.auto_functionalize import auto_functionalized, auto_functionalized_v2
-
-    targets = [schema.op.overloadpacket]
-    if any(argument.is_mutable for argument in schema.arguments):
-        targets += [auto_functionalized, auto_functionalized_v2]  # a call that writes has become one of these
-    rand_ops.extend([target for target in targets if target not in rand_ops])
 
 
 def _add_to_cache_key(schema: Schema) -> None:
