@@ -83,8 +83,9 @@ def test_the_adapter_includes_nothing_of_the_runtimes_sources():
     assert not [name for name in includes("torch") if name.startswith("../")]
 
 
-def test_the_bundled_library_sees_only_public_headers():
-    assert not [name for name in includes("stdops") if "detail/" in name or name.startswith("../")]
+def test_the_bundled_library_sees_only_public_headers_and_the_platform_layer():
+    private = {name for name in includes("stdops") if "detail/" in name or name.startswith("../")}
+    assert private == {"opmux/detail/platform.h"}
 
 
 @pytest.mark.parametrize("unit", sorted(ROOT.glob("csrc/**/unit.cpp")), ids=lambda unit: unit.parent.name)

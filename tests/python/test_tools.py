@@ -53,7 +53,7 @@ def test_the_samples_of_float4_vary_in_both_halves(toolbox):
 def test_stdops_refuses_to_multiply_float4():
     pairs, scale = opmux.empty((2, 2), "float4_e2m1fn_x2"), np.ones((1, 1), np.float32)
     with pytest.raises(opmux.Error, match="float4_e2m1fn_x2"):
-        stdops.scaled_mm(pairs, pairs, scale, scale, None, "float32")
+        stdops.scaled_mm(pairs, pairs, scale, scale, out_dtype="float32")
 
 
 def random_layout(chooser):

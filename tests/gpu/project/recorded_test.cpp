@@ -1,6 +1,7 @@
 // What calls from C++ ask of the vendor's runtime. It runs on the stand-in.
 #include <demo/ops.h>
 #include <opmux/gpu/runtime.h>
+#include <opmux/random.h>
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
@@ -169,6 +170,25 @@ TEST(copies_with_the_host_wait_and_are_refused_in_a_capture) {
   capture(stream(107));
   CHECK_THROWS(opmux::Error, "cannot be made while a graph is captured", there.to(Device()));
   CHECK(recorded(""));
+}
+
+TEST(a_fill_waits_for_nothing_and_so_can_be_captured) {
+  const StreamGuard guard(stream(107), kSecond);
+  capture(stream(107));
+  const Tensor x = opmux::zeros({2, 4}, DType::Float32, kSecond);
+  opmux::fill(x.transpose(0, 1), 0);
+  CHECK(recorded("allocate 1 107 32; set 1 107 32; set 1 107 32"));
+  opmux::fill(x, 1);
+  opmux::fill(x.select(1, 0), 0);
+  CHECK(recorded("launch 1 107 1x256; launch 1 107 1x256") && current_device() == 0);
+}
+
+TEST(random_numbers_are_refused_in_a_capture) {
+  const StreamGuard guard(stream(7));
+  const opmux::RandomGenerator generator(1);
+  capture(stream(7));
+  CHECK_THROWS(opmux::Error, "while cuda captures a graph", opmux::reserve_random(generator, DeviceType::CUDA, 1));
+  CHECK(opmux::reserve_random(generator, Device(), 1).offset == 0);
 }
 
 TEST(a_copy_between_gpus_orders_both_streams) {

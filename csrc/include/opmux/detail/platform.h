@@ -1,7 +1,7 @@
 // Everything that opmux asks of the operating system, beyond the C++ standard library.
 //
 // csrc/platform implements it for Linux, and no other folder includes a system header, so a port changes only that
-// folder. The functions marked OPMUX_API also serve the parts outside libopmux: the torch adapter and Python.
+// folder. The functions marked OPMUX_API also serve the parts outside libopmux: the torch adapter, stdops and Python.
 #pragma once
 
 #include <opmux/config.h>
