@@ -81,11 +81,6 @@ uint64_t Call::element_count() const {
 
 void Call::run(Span<const Value> arguments, Span<Value> results) {
   const bool only_writes = op_.schema().has(detail::Trait::ReturnsArguments);
-  const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
-  // Such a kernel allocates only temporaries, for which opmux's allocator is faster.
-  const bool keeps_to_itself =
-      only_writes && !operands_.empty() && std::all_of(operands_.begin(), operands_.end(), is_on_cpu);
-  caller_.emplace(keeps_to_itself ? TorchCaller::Serves::NoDevice : TorchCaller::Serves::CpuAndGpus);
   if (role_ == Role::Twin) {
     undo_dropped_copies();
   } else {
@@ -114,6 +109,15 @@ OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
     if (OwnedHandle view = make_view(owner.handle, *viewed, tensor)) return view;
   }
   return to_torch(std::move(tensor));
+}
+
+/// An operator that only writes to tensors on the CPU allocates only temporaries, for which opmux's allocator is
+/// faster.
+bool Call::serves(Device device) const {
+  const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
+  const bool only_writes_on_cpu = op_.schema().has(detail::Trait::ReturnsArguments) && !operands_.empty() &&
+                                  std::all_of(operands_.begin(), operands_.end(), is_on_cpu);
+  return !only_writes_on_cpu && TorchCaller::serves(device);
 }
 
 void Call::refuse_derivatives() const {

@@ -32,12 +32,12 @@ enum class Role : uint8_t {
   Twin,
 };
 
-class Call {
+class Call final : TorchCaller {
  public:
   Call(const Operator& op, Role role);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call();
+  ~Call() override;
 
   /// Wraps a tensor of `argument`. The handle must outlive the Call, and the Call must outlive the Value.
   Value borrow(Handle handle, const Argument& argument);
@@ -60,6 +60,7 @@ class Call {
   /// allocation for each argument. It also holds the call's generators.
   struct TensorPool;
 
+  bool serves(Device device) const override;
   void refuse_derivatives() const;
   void undo_dropped_copies();
   bool needs_copy(const Operand& operand) const;
@@ -68,7 +69,6 @@ class Call {
   Role role_;
   std::unique_ptr<TensorPool> pool_;
   detail::SmallVector<Operand, 8> operands_;
-  std::optional<TorchCaller> caller_;
 };
 
 /// Called from a catch block: rethrows the error with the name of the argument that could not be read.

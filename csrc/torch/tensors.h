@@ -45,26 +45,25 @@ void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
-/// While one exists, this thread's parallel loops use torch's threads. On the devices that it serves, new tensors
-/// come from torch's allocator, and kernels run on torch's stream.
-class TorchCaller final : detail::Caller {
+/// While one exists, this thread's new tensors come from torch's allocator, GPU kernels run on torch's stream, and
+/// kernels get torch's threads and seeds.
+class TorchCaller : detail::Caller {
  public:
-  enum class Serves : uint8_t { NoDevice, Cpu, CpuAndGpus };
+  explicit TorchCaller(bool serves_gpus = true) : serves_gpus_(serves_gpus) {}
 
-  explicit TorchCaller(Serves serves = Serves::CpuAndGpus) : serves_(serves) {}
+ protected:
+  bool serves(Device device) const override {
+    return device.is_cpu() || (device.type == DeviceType::CUDA && serves_gpus_ && shim().has_gpus());
+  }
 
  private:
-  bool serves(Device device) const override {
-    if (device.is_cpu()) return serves_ != Serves::NoDevice;
-    return device.type == DeviceType::CUDA && serves_ == Serves::CpuAndGpus && shim().has_gpus();
-  }
   void* stream(int gpu) const override { return current_stream(gpu); }
   Tensor allocate(const detail::TensorImpl& layout, Device device) const override {
     return torch::allocate(layout, device);
   }
   const detail::Framework* framework() const override { return &as_framework(); }
 
-  Serves serves_;
+  bool serves_gpus_;
 };
 
 template <class AnyValue, class Visit>

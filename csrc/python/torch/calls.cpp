@@ -120,9 +120,7 @@ TorchCall::TorchCall(const Operator& op, const TorchOperator& in_torch, const Ar
   if (in_torch.is_registered() && OPMUX_DETAIL_UNLIKELY(in_torch.is_overridden()))
     throw UnusableArgument(concat(op.name(), ": torch has another kernel for it, which takes only torch's tensors"));
   // With arrays on a GPU, a GpuCall chooses among their libraries' streams.
-  using Serves = torch::TorchCaller::Serves;
-  if (arguments.gives_torch_tensors() && state->has_shim())
-    caller_.emplace(arguments.has_device_tensor() ? Serves::Cpu : Serves::CpuAndGpus);
+  if (arguments.gives_torch_tensors() && state->has_shim()) caller_.emplace(!arguments.has_device_tensor());
 }
 
 Ref find_torch_view(const Tensor& tensor, Span<BorrowedTensor* const> arguments) {
