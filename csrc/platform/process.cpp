@@ -64,9 +64,9 @@ int count_allowed_cpus(pid_t thread) {
 
 }  // namespace
 
-bool around_fork(void (*before)(), void (*after)()) { return pthread_atfork(before, after, after) == 0; }
+bool around_fork(void (*before)(), void (*after)()) noexcept { return pthread_atfork(before, after, after) == 0; }
 
-bool after_fork_in_child(void (*handler)()) {
+bool after_fork_in_child(void (*handler)()) noexcept {
   keep_loaded(reinterpret_cast<const void*>(handler));  // the C library would not drop it when its binary is unloaded
   return pthread_atfork(nullptr, nullptr, handler) == 0;
 }

@@ -67,7 +67,7 @@ TEST(compound_assignment_gives_the_bits_of_c10) {
   for_each_pair([](auto ours, auto theirs) {
     using Ours = decltype(ours);
     using Theirs = decltype(theirs);
-    std::minstd_rand random;
+    std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
     for (uint32_t i = 0; i < 1U << 16U; ++i) {
       // Every pair of one-byte numbers, and every two-byte number with a random one.
       const auto left = static_cast<typename Ours::Bits>(i);

@@ -44,7 +44,7 @@ void fail_at_once(int64_t /*first*/, int64_t /*last*/) { throw std::out_of_range
 }  // namespace
 
 TEST(the_ranges_cover_the_loop_once_and_are_no_shorter_than_the_grain) {
-  std::minstd_rand random;
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   for (int trial = 0; trial < 2000; ++trial) {
     const auto draw = [&](int64_t limit) { return static_cast<int64_t>(random()) % limit; };
     int64_t next = draw(100) - 50;

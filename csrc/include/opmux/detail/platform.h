@@ -72,9 +72,9 @@ OPMUX_API bool make_executable(char* pages, size_t bytes);
 // Processes and threads
 
 /// Has each fork() call `before` first, and `after` in both the parent and the child.
-bool around_fork(void (*before)(), void (*after)());
+bool around_fork(void (*before)(), void (*after)()) noexcept;
 /// Has the child of each fork() call `handler`. It returns whether it could, so that it can initialise a variable.
-OPMUX_API bool after_fork_in_child(void (*handler)());
+OPMUX_API bool after_fork_in_child(void (*handler)()) noexcept;
 /// Whether fork() made this process, with no exec since. The fork may have come before libopmux was loaded.
 bool is_child_of_fork();
 
