@@ -10,5 +10,6 @@
 #include "parallel.cpp"
 #include "process_state.cpp"
 #include "random.cpp"
+#include "scalar.cpp"
 #include "tensor.cpp"
 #include "views.cpp"
