@@ -38,6 +38,7 @@ struct Call::TensorPool {
   static inline std::atomic<TensorPool*> idle{nullptr};
 
   std::vector<std::unique_ptr<TorchTensor>> tensors;
+  std::vector<std::unique_ptr<TorchGenerator>> generators;
 };
 
 Call::Call(const Operator& op, Role role) : op_(op), role_(role), pool_(TensorPool::idle.exchange(nullptr)) {
@@ -54,6 +55,7 @@ Call::~Call() {
   }
   if (OPMUX_DETAIL_UNLIKELY(pool_->tensors.size() > TensorPool::kCapacity))
     pool_->tensors.resize(TensorPool::kCapacity);
+  pool_->generators.clear();
   pool_.reset(TensorPool::idle.exchange(pool_.release()));
 }
 
@@ -70,6 +72,10 @@ Value Call::borrow(Handle handle, const Argument& argument) {
   return value_of(*tensor);
 }
 
+Value Call::borrow(GeneratorHandle generator) {
+  return pool_->generators.emplace_back(std::make_unique<TorchGenerator>(generator))->handle();
+}
+
 uint64_t Call::element_count() const {
   uint64_t count = 0;
   for (const Operand& operand : operands_) count += static_cast<uint64_t>(operand.tensor->numel);
@@ -78,9 +84,6 @@ uint64_t Call::element_count() const {
 
 void Call::run(Span<const Value> arguments, Span<Value> results) {
   const bool only_writes = op_.schema().has(detail::Trait::ReturnsArguments);
-  const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
-  if (!only_writes || operands_.empty() || !std::all_of(operands_.begin(), operands_.end(), is_on_cpu))
-    caller_.emplace();
   if (role_ == Role::Twin) {
     undo_dropped_copies();
   } else {
@@ -109,6 +112,15 @@ OwnedHandle Call::give(Tensor tensor, Span<const Value> arguments) const {
     if (OwnedHandle view = make_view(owner.handle, *viewed, tensor)) return view;
   }
   return to_torch(std::move(tensor));
+}
+
+/// An operator that only writes to tensors on the CPU allocates only temporaries, for which opmux's allocator is
+/// faster.
+bool Call::serves(Device device) const {
+  const auto is_on_cpu = [](const Operand& operand) { return operand.tensor->device.is_cpu(); };
+  const bool only_writes_on_cpu = op_.schema().has(detail::Trait::ReturnsArguments) && !operands_.empty() &&
+                                  std::all_of(operands_.begin(), operands_.end(), is_on_cpu);
+  return !only_writes_on_cpu && TorchCaller::serves(device);
 }
 
 void Call::refuse_derivatives() const {

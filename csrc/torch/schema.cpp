@@ -74,7 +74,7 @@ std::optional<std::string> literal(const Value& value, const Type& type) {
     case Value::Kind::Device:
       if (value.to<Device>().type > DeviceType::CUDA) return std::nullopt;
       return quoted(to_string(value.to<Device>()));
-    case Value::Kind::DType: return concat(shim().dtypes.at(static_cast<size_t>(value.to<DType>())));
+    case Value::Kind::DType: return concat(dtype_to_torch(value.to<DType>()));
     case Value::Kind::Int:
       return type.leaf() != Type::Kind::QScheme ? std::optional(concat(value.to<int64_t>())) : std::nullopt;
     default: break;
@@ -203,6 +203,11 @@ std::string TorchSchema::public_arguments() const {
 bool TorchSchema::needs_packing() const {
   const auto is_packed = [](const auto& item) { return must_be_packed(*item.type); };
   return any_of(op_->schema().arguments, is_packed) || any_of(op_->schema().results, is_packed);
+}
+
+bool TorchSchema::takes_generator() const {
+  return any_of(op_->schema().arguments,
+                [](const Argument& each) { return each.type->leaf() == Type::Kind::Generator; });
 }
 
 bool TorchSchema::has_alias_marks() const {

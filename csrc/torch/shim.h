@@ -24,6 +24,7 @@ using StackKernel = void (*)(StableIValue* stack, uint64_t argument_count, uint6
 using Handle = struct OpaqueTensor*;
 using ListHandle = struct OpaqueList*;
 using StringHandle = struct OpaqueString*;
+using GeneratorHandle = struct OpaqueGenerator*;
 using LibraryHandle = struct OpaqueLibrary*;
 
 /// A function's address, which converts to any function pointer type.
@@ -48,6 +49,8 @@ class Shim {
   Address require(const char* name) const;
   /// Null if torch lacks the function.
   Address find(const char* name) const;
+  /// Empty if torch lacks the constant.
+  std::optional<int32_t> find_constant(std::string_view family, std::string_view name) const;
   int32_t constant(std::string_view family, std::string_view name) const;
 
  public:
@@ -94,6 +97,7 @@ class Shim {
   Status (*clone_with_strides)(Handle, Handle*) = require("aoti_torch_clone_preserve_strides");
   Status (*copy)(Handle to, Handle from, int32_t non_blocking) = require("aoti_torch_copy_");
   Status (*zero)(Handle) = require("aoti_torch_zero_");
+  Status (*get_int64)(Handle, int64_t*) = require("aoti_torch_item_int64");
 
   Status (*new_list)(size_t capacity, ListHandle*) = require("torch_new_list_reserve_size");
   Status (*list_size)(ListHandle, size_t*) = require("torch_list_size");
@@ -117,16 +121,22 @@ class Shim {
                  uint64_t version) = require("torch_call_dispatcher");
   bool (*is_grad_enabled)() = require("aoti_torch_grad_mode_is_enabled");
 
+  Status (*thread_count)(uint32_t*) = require("torch_get_num_threads");
+  Status (*parallel_for)(int64_t begin, int64_t end, int64_t grain, void (*function)(int64_t, int64_t, void* context),
+                         void* context) = require("torch_parallel_for");
+
   // These are null before torch 2.13.
   Status (*new_ivalue)(StableIValue**) = find("torch_new_stable_ivalue");
   Status (*delete_ivalue)(StableIValue*) = find("torch_delete_stable_ivalue");
-  Status (*delete_generator)(void*) = find("torch_delete_generator");
+  Status (*copy_generator)(GeneratorHandle, GeneratorHandle*) = find("torch_new_generator_handle");
+  Status (*get_generator_device)(GeneratorHandle, int32_t* type, int32_t* index) = find("torch_generator_get_device");
+  Status (*delete_generator)(GeneratorHandle) = find("torch_delete_generator");
   const char* (*last_error)() = find("torch_exception_get_what_without_backtrace");
 
   /// Null in a build of torch for the CPU.
   Status (*get_current_stream)(int32_t device_index, void**) = find("aoti_torch_get_current_cuda_stream");
 
-  // torch's numbers for opmux's enumerators, in their order.
+  // torch's numbers for opmux's enumerators, in their order. A dtype that is newer than this torch has -1.
   std::array<int32_t, detail::kDTypeCount> dtypes{};
   std::array<int32_t, 8> layouts{};
   std::array<int32_t, 4> memory_formats{};

@@ -5,6 +5,7 @@
 #include <opmux/schema.h>
 #include <opmux/value.h>
 
+#include "framework.h"
 #include "ivalue.h"
 #include "shim.h"
 
@@ -44,19 +45,23 @@ void describe(Handle handle, detail::TensorImpl& tensor, bool may_be_written);
 Tensor allocate(const detail::TensorImpl& layout, Device device);
 void* current_stream(int gpu);
 
-/// While one exists, this thread's new tensors come from torch's allocator, and GPU kernels run on torch's stream.
-class TorchCaller final : detail::Caller {
+/// While one exists, this thread's new tensors come from torch's allocator, GPU kernels run on torch's stream, and
+/// kernels get torch's threads and seeds.
+class TorchCaller : detail::Caller {
  public:
   explicit TorchCaller(bool serves_gpus = true) : serves_gpus_(serves_gpus) {}
 
- private:
+ protected:
   bool serves(Device device) const override {
     return device.is_cpu() || (device.type == DeviceType::CUDA && serves_gpus_ && shim().has_gpus());
   }
+
+ private:
   void* stream(int gpu) const override { return current_stream(gpu); }
   Tensor allocate(const detail::TensorImpl& layout, Device device) const override {
     return torch::allocate(layout, device);
   }
+  const detail::Framework* framework() const override { return &as_framework(); }
 
   bool serves_gpus_;
 };

@@ -56,6 +56,9 @@ class OPMUX_API DeviceInterface {
   virtual void copy_bytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes) = 0;
   /// The tensors agree in shape and dtype and have any strides. By default, one copy_bytes() per contiguous run.
   virtual void copy(const Tensor& to, const Tensor& from);
+  /// Sets each element to the bytes at `element`, in host memory. The tensor has elements and any strides, and its
+  /// device is current. By default, it fills a tensor on the host, and calls copy().
+  virtual void fill_elements(const Tensor& tensor, const void* element);
 
   /// The DLDeviceType under which tensors are exchanged. By default, kDLExtDev.
   virtual int32_t dlpack_device_type() const;
@@ -78,6 +81,19 @@ inline bool is_capturing(Device device) {
 
 std::unique_ptr<Stopwatch> make_host_stopwatch();
 
+/// What a framework lends to kernels, whatever their device.
+class Framework {
+ public:
+  virtual int thread_count() const = 0;
+  /// Calls `work(context)` on at least one of its threads and at most `count`, and waits for them.
+  virtual void run_on_threads(int count, void (*work)(void* context) noexcept, void* context) const = 0;
+  /// A new seed from its default generator.
+  virtual uint64_t draw_seed() const = 0;
+
+ protected:
+  ~Framework() = default;
+};
+
 /// The supplier of streams and memory to operators: a framework, or C++ code that has chosen a stream. It applies to
 /// its thread and to all libraries while it exists. Callers nest, and the innermost one that serves a device is used.
 class OPMUX_API Caller {
@@ -89,6 +105,8 @@ class OPMUX_API Caller {
   static void* current_stream(int index);
   /// A tensor with room for `layout`, for use on the current stream. Undefined if no Caller has an allocator.
   static Tensor allocate_current(const TensorImpl& layout, Device device);
+  /// That of the innermost Caller that is a framework, or null.
+  static const Framework* current_framework();
 
  protected:
   Caller() noexcept;
@@ -100,6 +118,7 @@ class OPMUX_API Caller {
   virtual bool serves(Device device) const = 0;
   virtual void* stream(int /*index*/) const { return nullptr; }
   virtual Tensor allocate(const TensorImpl& /*layout*/, Device /*device*/) const { return {}; }
+  virtual const Framework* framework() const { return nullptr; }
 
   const Caller* outer_;
 };

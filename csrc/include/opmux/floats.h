@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opmux/detail/float_formats.h>
+#include <opmux/detail/float_limits.h>
 #include <opmux/dtype.h>
 
 namespace opmux {
@@ -18,10 +19,31 @@ class NarrowFloat {
   OPMUX_DETAIL_ANYWHERE NarrowFloat(float value) : bits_(Format::encode(value)) {}
   OPMUX_DETAIL_ANYWHERE operator float() const { return Format::decode(bits_); }
 
-  OPMUX_DETAIL_ANYWHERE static NarrowFloat from_bits(Bits bits) { return same_bits<NarrowFloat>(bits); }
-  OPMUX_DETAIL_ANYWHERE Bits bits() const { return bits_; }
+  OPMUX_DETAIL_ANYWHERE static constexpr NarrowFloat from_bits(Bits bits) { return {FromBits(), bits}; }
+  OPMUX_DETAIL_ANYWHERE constexpr Bits bits() const { return bits_; }
+
+  // `a += b` is `a = a + b`. They are templates so that a program's own operators for these types are preferred.
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator+=(Number other) {
+    return *this = static_cast<float>(*this + other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator-=(Number other) {
+    return *this = static_cast<float>(*this - other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator*=(Number other) {
+    return *this = static_cast<float>(*this * other);
+  }
+  template <class Number>
+  OPMUX_DETAIL_ANYWHERE NarrowFloat& operator/=(Number other) {
+    return *this = static_cast<float>(*this / other);
+  }
 
  private:
+  struct FromBits {};
+  OPMUX_DETAIL_ANYWHERE constexpr NarrowFloat(FromBits /*tag*/, Bits bits) : bits_(bits) {}
+
   Bits bits_;
 };
 
@@ -32,11 +54,34 @@ using Float8 = NarrowFloat<Element, BinaryFormat<uint8_t, Mantissa, Bias, Has>>;
 
 using Float16 = detail::NarrowFloat<DType::Float16, detail::HalfFormat>;
 using BFloat16 = detail::NarrowFloat<DType::BFloat16, detail::BrainFormat>;
-using Float8E4M3FN = detail::Float8<DType::Float8E4M3FN, 3, 7, detail::Specials::FiniteAndNan>;
-using Float8E5M2 = detail::Float8<DType::Float8E5M2, 2, 15, detail::Specials::Ieee>;
+using Float8E4M3FN = detail::NarrowFloat<DType::Float8E4M3FN, detail::E4M3Format>;
+using Float8E5M2 = detail::NarrowFloat<DType::Float8E5M2, detail::E5M2Format>;
 using Float8E4M3FNUZ = detail::Float8<DType::Float8E4M3FNUZ, 3, 8, detail::Specials::UnsignedZero>;
 using Float8E5M2FNUZ = detail::Float8<DType::Float8E5M2FNUZ, 2, 16, detail::Specials::UnsignedZero>;
 using Float8E8M0FNU = detail::NarrowFloat<DType::Float8E8M0FNU, detail::ExponentFormat>;
+
+/// Two 4-bit floats in one byte. It is one element of a tensor, so the last size of a tensor counts pairs.
+class Float4E2M1FNx2 {
+ public:
+  using Bits = uint8_t;
+  static constexpr DType kDType = DType::Float4E2M1FNx2;
+
+  Float4E2M1FNx2() = default;
+  /// Rounds to nearest, and ties to even. What is too large becomes 6 or -6, and a NaN becomes 6.
+  OPMUX_DETAIL_ANYWHERE Float4E2M1FNx2(float low, float high) : bits_(detail::E2M1PairFormat::encode(low, high)) {}
+
+  /// The first of the two numbers, in the low bits.
+  OPMUX_DETAIL_ANYWHERE float low() const { return detail::E2M1PairFormat::decode(bits_); }
+  OPMUX_DETAIL_ANYWHERE float high() const { return detail::E2M1PairFormat::decode(bits_ >> 4U); }
+
+  OPMUX_DETAIL_ANYWHERE static constexpr Float4E2M1FNx2 from_bits(Bits bits) { return Float4E2M1FNx2(bits); }
+  OPMUX_DETAIL_ANYWHERE constexpr Bits bits() const { return bits_; }
+
+ private:
+  OPMUX_DETAIL_ANYWHERE constexpr explicit Float4E2M1FNx2(Bits bits) : bits_(bits) {}
+
+  Bits bits_;
+};
 
 namespace detail {
 
@@ -67,6 +112,7 @@ auto visit_real_type(DType dtype, Visit visit) {
     case DType::Float8E5M2: return visit(Float8E5M2());
     case DType::Float8E5M2FNUZ: return visit(Float8E5M2FNUZ());
     case DType::Float8E8M0FNU: return visit(Float8E8M0FNU());
+    case DType::Float4E2M1FNx2: return visit(Float4E2M1FNx2());
       // clang-format on
       // NOLINTEND(bugprone-branch-clone)
   }
@@ -76,3 +122,11 @@ auto visit_real_type(DType dtype, Visit visit) {
 }  // namespace detail
 
 }  // namespace opmux
+
+template <opmux::DType Element, class Format>
+struct std::numeric_limits<opmux::detail::NarrowFloat<Element, Format>>
+    : opmux::detail::NarrowLimits<opmux::detail::NarrowFloat<Element, Format>> {};
+
+/// Both numbers of a pair have the value.
+template <>
+struct std::numeric_limits<opmux::Float4E2M1FNx2> : opmux::detail::NarrowLimits<opmux::Float4E2M1FNx2> {};

@@ -6,12 +6,14 @@
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <random>
 #include <vector>
 
 #include "harness.h"
+#include "rounding_cases.h"
 
 namespace {
 
@@ -227,6 +229,33 @@ TEST(a_misaligned_strided_copy) {
   CHECK(same(matrix_in(there).clone(), matrix_in(bytes)));
 }
 
+TEST(fills_of_each_width) {
+  for (const DType dtype : {DType::UInt8, DType::BFloat16, DType::Float32, DType::Int64, DType::Complex128}) {
+    CHECK(same(opmux::zeros({19, 34}, dtype, kGpu), opmux::zeros({19, 34}, dtype)));
+    const opmux::Scalar number = opmux::is_complex(dtype) ? opmux::Scalar(3, -4) : 3;
+    const Tensor here = random({19, 34}, dtype);
+    const Tensor there = here.to(kGpu);
+    for (const Tensor& tensor : {here, there}) {
+      opmux::fill(tensor.narrow(0, 2, 9), number);
+      opmux::fill(backwards(tensor).narrow(0, 8, 6), 0);
+    }
+    CHECK(same(there, here));
+  }
+}
+
+TEST(a_misaligned_fill) {
+  const Tensor here = random({2 + 8 * 6}, DType::UInt8);
+  const Tensor there = here.to(kGpu);
+  for (const Tensor& bytes : {here, there})
+    opmux::fill(opmux::from_blob(bytes.mutable_data<uint8_t>() + 1, {6}, {}, DType::Float64, bytes.device()), 0.1);
+  CHECK(same(there, here));
+}
+
+TEST(accessors_in_a_kernel) {
+  const Tensor a = random({5, 14});
+  CHECK(same(probe::transposed(backwards(a.to(kGpu))), backwards(a).transpose(0, 1)));
+}
+
 TEST(a_copy_to_the_last_gpu) {
   const Device last(opmux::DeviceType::CUDA, gpu::devices().device_count() - 1);
   const Tensor a = random({30, 40});
@@ -243,6 +272,25 @@ TEST(half_and_bfloat16) {
   };
   CHECK(halves(DType::Float16, {0x4200, 0xBC00}, {0x3E00, 0xB800}));
   CHECK(halves(DType::BFloat16, {0x4040, 0xBF80}, {0x3FC0, 0xBF00}));
+}
+
+TEST(narrow_floats) {
+  const std::vector<float> cases = rounding_cases();
+  const Tensor x = opmux::from_blob(cases.data(), {static_cast<int64_t>(cases.size())}, {}, DType::Float32).to(kGpu);
+  const auto check = [&](auto zero) {
+    using T = decltype(zero);
+    const Tensor rounded = probe::round_to(x, opmux::dtype_of<T>).to(Device());
+    const float* theirs = rounded.data<float>();
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const float ours = T(cases[i]);
+      CHECK(std::isnan(ours) ? std::isnan(theirs[i])
+                             : ours == theirs[i] && std::signbit(ours) == std::signbit(theirs[i]));
+    }
+  };
+  check(opmux::Float16());
+  check(opmux::BFloat16());
+  check(opmux::Float8E4M3FN());
+  check(opmux::Float8E5M2());
 }
 
 TEST(a_sum_over_a_warp) {
