@@ -24,6 +24,10 @@ struct CpuArchitecture {
   std::string_view name = allowed_cpu_architecture();
 };
 
+struct CpuModel {
+  std::string name = platform::cpu_model();
+};
+
 /// Such as sm_90a or gfx942.
 struct GpuName {
   static std::optional<GpuName> parse(std::string_view name) {
@@ -68,6 +72,12 @@ std::string architecture_of(Device device) {
   if (device.is_cpu()) return std::string(process_wide<CpuArchitecture>().name);
   const DeviceInterface* devices = find_device_interface(device.type);
   return devices != nullptr ? devices->architecture(device.index) : "";
+}
+
+std::string model_of(Device device) {
+  if (device.is_cpu()) return process_wide<CpuModel>().name;
+  const DeviceInterface* devices = find_device_interface(device.type);
+  return devices != nullptr ? devices->model(device.index) : "";
 }
 
 bool architecture_matches(std::string_view actual, std::string_view pattern) {

@@ -136,6 +136,7 @@ std::unique_ptr<Stopwatch> detail::make_host_stopwatch() { return std::make_uniq
 
 DeviceInterface::~DeviceInterface() = default;
 
+std::string DeviceInterface::model(int /*index*/) const { return {}; }
 int DeviceInterface::core_count(int /*index*/) const { return 1; }
 
 void* DeviceInterface::current_stream(int /*index*/) const { return nullptr; }

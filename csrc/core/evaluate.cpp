@@ -17,12 +17,6 @@ std::optional<Dim> as_integer(const ExpressionValue& value) {
   return value.get<bool>() != nullptr ? std::optional<Dim>(*value.get<bool>()) : std::nullopt;
 }
 
-double as_real(const ExpressionValue& value) {
-  OPMUX_CHECK(value.get<std::string_view>() == nullptr, value, " is text, and not a number");
-  const std::optional<Dim> integer = as_integer(value);
-  return integer ? static_cast<double>(integer->value()) : *value.get<double>();
-}
-
 double real_remainder(double a, double b) {
   const double rest = std::fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -110,6 +104,12 @@ ExpressionValue evaluate_membership(const Expression& expression, const Scope& s
 }
 
 }  // namespace
+
+double as_real(const ExpressionValue& value) {
+  OPMUX_CHECK(value.get<std::string_view>() == nullptr, value, " is text, and not a number");
+  const std::optional<Dim> integer = as_integer(value);
+  return integer ? static_cast<double>(integer->value()) : *value.get<double>();
+}
 
 bool ExpressionValue::is_true() const {
   if (const auto* text = get<std::string_view>()) return !text->empty();

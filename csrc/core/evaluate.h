@@ -44,6 +44,9 @@ class Scope {
 /// Throws on a division by zero. `and`, `or` and `if` evaluate only the operands that they need.
 ExpressionValue evaluate(const Expression& expression, const Scope& scope);
 
+/// For a known value. Throws for a text.
+double as_real(const ExpressionValue& value);
+
 /// Python's `==`, for known values.
 bool are_equal(const ExpressionValue& a, const ExpressionValue& b);
 

@@ -55,6 +55,7 @@ void set_device(int index) {
 
 struct Properties {
   std::string architecture;
+  std::string model;
   int core_count;
   int warp_size;
   bool has_memory_pools;
@@ -69,8 +70,10 @@ int attribute(Attribute name, int index) {
 
 #ifdef OPMUX_GPU_CUDA
 Properties ask_driver(int index) {
+  cudaDeviceProp device{};
+  check(cudaGetDeviceProperties(&device, index), "describe the GPU");
   return {opmux::detail::concat("sm_", attribute(cudaDevAttrComputeCapabilityMajor, index),
-                                attribute(cudaDevAttrComputeCapabilityMinor, index)),
+                                attribute(cudaDevAttrComputeCapabilityMinor, index)), device.name,
           attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrWarpSize, index),
           attribute(cudaDevAttrMemoryPoolsSupported, index) != 0};
 }
@@ -79,7 +82,7 @@ Properties ask_driver(int index) {
   hipDeviceProp_t device{};
   check(hipGetDeviceProperties(&device, index), "describe the GPU");
   const std::string with_features = device.gcnArchName;  // such as gfx90a:sramecc+:xnack-
-  return {with_features.substr(0, with_features.find(':')), device.multiProcessorCount, device.warpSize,
+  return {with_features.substr(0, with_features.find(':')), device.name, device.multiProcessorCount, device.warpSize,
           attribute(hipDeviceAttributeMemoryPoolsSupported, index) != 0};
 }
 #endif
@@ -275,6 +278,7 @@ class Gpus final : public DeviceInterface {
   int current_device() const override { return detail::current_device(); }
   void set_device(int index) override { detail::set_device(index); }
   std::string architecture(int index) const override { return properties(index).architecture; }
+  std::string model(int index) const override { return properties(index).model; }
   int core_count(int index) const override { return properties(index).core_count; }
   int32_t dlpack_device_type() const override { return kVendor; }
 

@@ -64,9 +64,10 @@ HeuristicClassPtr heuristic_class<TemplateConfigHeuristics>() {
 // KernelInputs
 
 KernelInputs::KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars, std::optional<DType> out_dtype,
-                           std::string_view arch)
+                           std::string_view arch, std::string_view model)
     : tensors_(tensors), scalars_(scalars), out_dtype_(out_dtype) {
   if (!arch.empty()) arch_ = arch;
+  if (!model.empty()) model_ = model;
   for (const Tensor& tensor : tensors) {
     OPMUX_CHECK(tensor.defined(), "tensor ", &tensor - tensors.data(), " of the kernel inputs is undefined");
   }
@@ -107,6 +108,8 @@ Device KernelInputs::device() const { return detail::find_device(nodes()).device
 std::string KernelInputs::device_type() const { return to_string(Device(device().type)); }
 
 std::string KernelInputs::arch() const { return arch_.empty() ? detail::architecture_of(device()) : arch_; }
+
+std::string KernelInputs::model() const { return model_.empty() ? detail::model_of(device()) : model_; }
 
 // Config
 

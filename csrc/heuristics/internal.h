@@ -43,6 +43,9 @@ using RecordPtr = std::shared_ptr<const RegisteredHeuristic>;
 /// The keys that a lookup tries, most specific first. There are fewer than four if `wanted` has an empty part.
 std::vector<KeyView> lookup_order(KeyView wanted);
 
+/// The records that lookups see, sorted by key.
+std::vector<RecordPtr> registered_heuristics();
+
 /// Advances heuristic_generation(), for a change outside the registry that affects which config a call gets.
 void invalidate_cached_choices();
 
@@ -51,6 +54,11 @@ void invalidate_cached_choices();
 /// One heuristic for each distinct key among the rows of a library.
 std::vector<RecordPtr> heuristics_of_rows(const Library& library, const HeuristicTable& table);
 
-std::vector<Config> unpack_configs(Span<const ParamValue> values, const HeuristicTemplate& owner);
+struct TemplateRows;
+
+/// The heuristics that replace some of `registered`, so that the loaded rows come before what their keys have now.
+std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered, const std::string& origin);
+
+std::vector<Config> configs_of(const KernelInstances& instances);
 
 }  // namespace opmux::detail

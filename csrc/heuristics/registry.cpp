@@ -17,6 +17,7 @@
 
 #include "../core/process_state.h"
 #include "internal.h"
+#include "rows.h"
 
 namespace opmux {
 namespace detail {
@@ -46,6 +47,19 @@ class HeuristicRegistry {
         replaced.push_back(std::exchange(layers_of(record->key)[kBaseLayer], record));
     });
     return replaced;
+  }
+
+  /// All templates change in one step. Returns the new records.
+  std::vector<RecordPtr> add_rows(std::vector<TemplateRows> templates, const std::string& origin) {
+    std::vector<RecordPtr> added;
+    change(Instances::KeepUnaffected, [&](Dropped& dropped) {
+      for (TemplateRows& rows : templates) {
+        const std::vector<RecordPtr> records = heuristics_with_rows(std::move(rows), list(), origin);
+        added.insert(added.end(), records.begin(), records.end());
+      }
+      for (const RecordPtr& record : added) dropped.push_back(std::exchange(layers_of(record->key).rbegin()->second, record));
+    });
+    return added;
   }
 
   bool has_library(std::string_view fingerprint) const {
@@ -232,6 +246,8 @@ std::vector<KeyView> lookup_order(KeyView wanted) {
 
 const std::atomic<uint64_t>& heuristic_generation() noexcept { return generation; }
 
+std::vector<RecordPtr> registered_heuristics() { return HeuristicRegistry::instance().list(); }
+
 void invalidate_cached_choices() { generation.fetch_add(1, std::memory_order_release); }
 
 HeuristicPtr find_heuristic(std::string_view template_name, std::string_view device_type, std::string_view op_name) {
@@ -266,6 +282,11 @@ void register_heuristics(const Library& library, const HeuristicTable& table) {
   for (size_t i = 0; i < replaced.size(); ++i) {
     if (replaced[i]) log_registration(*records[i], replaced[i].get());
   }
+}
+
+void load_rows(std::string encoded, const std::string& origin) {
+  for (const RecordPtr& record : HeuristicRegistry::instance().add_rows(decode_rows(std::move(encoded), {}), origin))
+    log_registration(*record, nullptr);
 }
 
 }  // namespace detail

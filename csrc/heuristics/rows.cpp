@@ -1,222 +1,213 @@
-// Turns the rows of a compiled heuristics file into heuristics.
+// Turns the rows of heuristics files into heuristics.
 //
-// Each distinct key among a template's rows becomes one class. Its instances go through that key's rows and then those
-// of the less specific keys, and propose the configs of every row that matches the call.
-#include <opmux/detail/compiled_heuristics.h>
+// A library brings its rows as encoded text, and so does load() (row_format.cpp). The rows of one template make a RowTable,
+// with an index for each distinct key (row_index.cpp), and each key becomes one class. Its instances ask that key's index and
+// then those of the less specific keys, and propose the configs of every row that applies.
+#include "rows.h"
+
 #include <opmux/detail/library.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
-#include "../core/evaluate.h"
+#include "../core/process_state.h"
 #include "internal.h"
 
 namespace opmux::detail {
 namespace {
 
-KeyView key_of(const HeuristicRow& row, const HeuristicTemplate& owner) {
-  return {owner.name, row.device_type, row.op_name};
-}
-
-std::string label(const HeuristicRow& row, const HeuristicTemplate& owner) {
-  return concat(row.place, " ", key_of(row, owner).owned());
-}
-
-std::optional<DType> first_dtype(const KernelInputs& inputs) {
-  return inputs.nodes().empty() ? inputs.given_out_dtype() : inputs.dtype();
-}
-
-/// The inputs of a call, as the rows of one template see them.
-class Call final : public Scope {
+class RowTable {
  public:
-  Call(const HeuristicTemplate& owner, const KernelInputs& given) : inputs(given), names_(owner.scalars) {}
-
-  ExpressionValue value_of(const Expression& node) const override {
-    const std::string_view name = names_[node.integer];
-    const auto is_named = [&](const NamedScalar& scalar) { return scalar.name == name; };
-    const bool is_absent = std::none_of(inputs.scalars().begin(), inputs.scalars().end(), is_named);
-    if (node.kind == Expression::Kind::IsNone) return is_absent;
-    if (is_absent && parse_dtype(name)) return name;
-    const ScalarOrText& scalar = inputs.get_scalar(name);
-    if (scalar.text()) return std::string_view(*scalar.text());
-    OPMUX_CHECK(scalar.kind() != Scalar::Kind::Complex, "the scalar `", name, "` is complex");
-    return scalar.is_integral() ? ExpressionValue(Dim(scalar.to<int64_t>())) : scalar.real();
+  explicit RowTable(TemplateRows source) : params(std::move(source.params)), nearest(std::move(source.nearest)) {
+    std::map<HeuristicKey, std::vector<RowPtr>, KeyOrder> by_key;
+    for (RowPtr& row : source.rows) {
+      const KeyView key(source.name, row->conditions->device_type, row->conditions->op_name);
+      const auto known = by_key.find(key);
+      (known != by_key.end() ? known->second : by_key[key.owned()]).push_back(std::move(row));
+    }
+    for (auto& [key, rows] : by_key) indices.try_emplace(key, std::move(rows), nearest, concat(" ", key));
   }
-  bool promotes_overflow() const override { return true; }
 
-  const KernelInputs& inputs;
-
- private:
-  Span<const char* const> names_;
-};
-
-/// One kind of condition that a row can have: `arch`, `dtype` or `when`.
-struct RowCondition {
-  bool (*is_asked)(const HeuristicRow& row);
-  bool (*is_met)(const HeuristicRow& row, const Call& call);
-  std::string (*describe)(const HeuristicRow& row, const Call& call, bool is_met);
-};
-
-bool arch_is_met(const HeuristicRow& row, const Call& call) {
-  const std::string actual = call.inputs.arch();
-  return std::any_of(row.archs.begin(), row.archs.end(),
-                     [&](const char* arch) { return architecture_matches(actual, arch); });
-}
-
-std::string describe_arch(const HeuristicRow& row, const Call& call, bool is_met) {
-  const std::string actual = call.inputs.arch();
-  return concat("arch ", actual.empty() ? "unknown" : actual, is_met ? " fits " : " does not fit ", row.archs);
-}
-
-bool dtype_is_met(const HeuristicRow& row, const Call& call) {
-  return std::find(row.dtypes.begin(), row.dtypes.end(), first_dtype(call.inputs)) != row.dtypes.end();
-}
-
-std::string describe_dtype(const HeuristicRow& row, const Call& call, bool is_met) {
-  const std::optional<DType> actual = first_dtype(call.inputs);
-  return concat("dtype ", actual ? to_string(*actual) : "unknown", is_met ? " is in " : " is not in ", row.dtypes);
-}
-
-bool condition_is_met(const HeuristicRow& row, const Call& call) try {
-  return evaluate(*row.condition, call).is_true();
-} catch (const Error& error) {
-  fail("`", row.when, "` cannot be calculated: ", error.what());
-}
-
-std::string describe_condition(const HeuristicRow& row, const Call& call, bool is_met) {
-  std::string text = concat("`", row.when, "` is ", is_met);
-  for (const NamedScalar& scalar : call.inputs.scalars()) {
-    text += concat(&scalar == call.inputs.scalars().data() ? " for " : ", ", scalar.name, " = ", scalar.value);
-  }
-  return text;
-}
-
-/// `when` comes last, so that a row for another arch or dtype may use scalars that this call lacks.
-constexpr RowCondition kRowConditions[] = {
-    {[](const HeuristicRow& row) { return !row.archs.empty(); }, arch_is_met, describe_arch},
-    {[](const HeuristicRow& row) { return !row.dtypes.empty(); }, dtype_is_met, describe_dtype},
-    {[](const HeuristicRow& row) { return row.condition != nullptr; }, condition_is_met, describe_condition},
-};
-
-/// Throws, naming the row, if its `when` cannot be evaluated.
-bool row_matches(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
-  return std::all_of(std::begin(kRowConditions), std::end(kRowConditions), [&](const RowCondition& condition) {
-    return !condition.is_asked(row) || condition.is_met(row, {owner, inputs});
-  });
-} catch (const Error& error) {
-  fail(label(row, owner), ": ", error.what());
-}
-
-RowVerdict explain_row(const HeuristicRow& row, const HeuristicTemplate& owner, const KernelInputs& inputs) try {
-  if (row.cpp_class != nullptr) return {label(row, owner), true, concat(row.cpp_class()->name(), " decides")};
-  std::string reasons;
-  for (const RowCondition& condition : kRowConditions) {
-    if (!condition.is_asked(row)) continue;
-    if (!condition.is_met(row, {owner, inputs}))
-      return {label(row, owner), false, condition.describe(row, {owner, inputs}, false)};
-    reasons += concat(reasons.empty() ? "" : "; ", condition.describe(row, {owner, inputs}, true));
-  }
-  return {label(row, owner), true, reasons.empty() ? "it has no conditions" : reasons};
-} catch (const Error& error) {
-  return {label(row, owner), false, error.what()};
-}
-
-/// The rows of one key, followed by those of the template's less specific keys.
-struct RowChain {
-  const HeuristicTemplate& owner;
-  KeyView key;
-
-  /// If the key is for any device, the less specific keys are those of the looked-up device, or else the inputs'.
-  std::vector<const HeuristicRow*> rows(std::string_view looked_up_device, const KernelInputs& inputs) const {
-    std::string device(key.device_type.empty() ? looked_up_device : key.device_type);
-    if (device.empty()) device = inputs.device_type();
-    const std::vector<KeyView> keys = lookup_order({key.template_name, device, key.op_name});
-    std::vector<const HeuristicRow*> found;
+  /// The index of `key`, and those of the less specific keys. For a key with no device, they are those of `device_type`.
+  SmallVector<const RowIndex*, 4> chain(KeyView key, std::string_view device_type) const {
+    const std::vector<KeyView> keys =
+        lookup_order({key.template_name, key.device_type.empty() ? device_type : key.device_type, key.op_name});
+    SmallVector<const RowIndex*, 4> found;
     for (auto next = std::find(keys.begin(), keys.end(), key); next != keys.end(); ++next) {
-      for (const HeuristicRow& row : owner.rows) {
-        if (key_of(row, owner) == *next) found.push_back(&row);
-      }
+      if (const auto index = indices.find(*next); index != indices.end()) found.push_back(&index->second);
     }
     return found;
   }
+
+  std::vector<std::string> params;
+  std::vector<NearestName> nearest;
+  std::map<HeuristicKey, RowIndex, KeyOrder> indices;
 };
+
+using TablePtr = std::shared_ptr<const RowTable>;
 
 class RowHeuristic final : public TemplateConfigHeuristics {
  public:
-  RowHeuristic(RowChain chain, std::string_view device_type) : chain_(chain), device_type_(device_type) {}
+  /// `key` points into the table.
+  RowHeuristic(TablePtr table, KeyView key, std::string_view device_type)
+      : table_(std::move(table)), key_(key), device_type_(device_type), chain_(table_->chain(key, device_type)) {}
 
   std::vector<Config> _get_template_configs_impl(const KernelInputs& inputs, std::string_view op_name) const override {
     std::vector<Config> configs;
-    for (const HeuristicRow* row : chain_.rows(device_type_, inputs)) {
-      for (Config& config : proposals(*row, inputs, op_name)) {
-        if (std::find(configs.begin(), configs.end(), config) == configs.end()) configs.push_back(std::move(config));
+    const auto add = [&](const Config& config) {
+      if (std::find(configs.begin(), configs.end(), config) == configs.end()) configs.push_back(config);
+    };
+    for (const RowIndex* index : chain(inputs)) {
+      for (const Row* row : index->find(inputs)) {
+        if (!row->heuristic_class) {
+          for (const Config* config : row->configs) add(*config);
+          continue;
+        }
+        for (const Config& config : row->heuristic_class->create(device_type_)->get_template_configs(inputs, op_name)) add(config);
       }
     }
     return configs;
   }
 
- private:
-  std::vector<Config> proposals(const HeuristicRow& row, const KernelInputs& inputs, std::string_view op_name) const {
-    if (row.cpp_class != nullptr) return row.cpp_class()->create(device_type_)->get_template_configs(inputs, op_name);
-    return row_matches(row, chain_.owner, inputs) ? unpack_configs(row.configs, chain_.owner) : std::vector<Config>();
+  /// If no device type was looked up, that of the inputs counts.
+  SmallVector<const RowIndex*, 4> chain(const KernelInputs& inputs) const {
+    return device_type_.empty() ? table_->chain(key_, inputs.device_type()) : chain_;
   }
 
-  RowChain chain_;
+ private:
+  TablePtr table_;
+  KeyView key_;
   std::string device_type_;
+  SmallVector<const RowIndex*, 4> chain_;
 };
 
 class RowClass final : public HeuristicClass {
  public:
-  explicit RowClass(RowChain chain) : chain_(chain) {}
+  RowClass(TablePtr rows, KeyView own_key) : table(std::move(rows)), key(own_key) {}
 
   std::string name() const override { return "CompiledRows"; }
 
   std::shared_ptr<TemplateConfigHeuristics> create(std::string_view device_type) const override {
-    return std::make_shared<RowHeuristic>(chain_, device_type);
+    return std::make_shared<RowHeuristic>(table, key, device_type);
   }
 
   std::vector<RowVerdict> explain_rows(std::string_view device_type, const KernelInputs& inputs) const override {
     std::vector<RowVerdict> verdicts;
-    for (const HeuristicRow* row : chain_.rows(device_type, inputs)) {
-      verdicts.push_back(explain_row(*row, chain_.owner, inputs));
-    }
+    for (const RowIndex* index : RowHeuristic(table, key, device_type).chain(inputs)) index->explain(inputs, verdicts);
     return verdicts;
   }
 
   std::vector<std::string_view> own_methods() const override { return {"_get_template_configs_impl"}; }
 
- private:
-  RowChain chain_;
+  TablePtr table;
+  KeyView key;
 };
+
+/// A key whose only row names a class gets that class.
+RecordPtr record_of_rows(const TablePtr& table, const HeuristicKey& key, std::string origin) {
+  const auto& [own_key, index] = *table->indices.find(key);
+  HeuristicClassPtr heuristic = index.rows().size() == 1 ? index.rows().front()->heuristic_class : nullptr;
+  if (!heuristic) heuristic = std::make_shared<const RowClass>(table, own_key);
+  return std::make_shared<const RegisteredHeuristic>(RegisteredHeuristic{key, std::move(heuristic), std::move(origin)});
+}
+
+/// The rows that a registered heuristic consists of. Any other class counts as one row.
+std::vector<RowPtr> rows_of(const RecordPtr& record) {
+  if (const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get()); rows != nullptr && rows->key == record->key)
+    return rows->table->indices.find(rows->key)->second.rows();
+  struct ClassRow {
+    RecordPtr record;
+    RowConditions conditions;
+    Row row;
+  };
+  const auto made = std::make_shared<ClassRow>(ClassRow{record, {}, {}});
+  made->conditions.device_type = record->key.device_type;
+  made->conditions.op_name = record->key.op_name;
+  made->row = {record->origin, &made->conditions, {}, {}, record->heuristic};
+  return {RowPtr(made, &made->row)};
+}
+
+/// What the libraries' templates are, by name. Clearing the registry does not undo what was compiled.
+struct CompiledTemplates : std::map<std::string, TemplateFacts, std::less<>> {};
 
 }  // namespace
 
 std::vector<RecordPtr> heuristics_of_rows(const Library& library, const HeuristicTable& table) {
-  const std::string origin = concat("library ", library.name, " (", table.source, ")");
+  std::string encoded;
+  for (const std::string_view piece : table.rows) encoded += piece;
+  std::vector<HeuristicClassPtr> classes;
+  for (const auto get_class : table.classes) classes.push_back(get_class());
+
   std::vector<RecordPtr> records;
-  std::set<KeyView, KeyOrder> seen;
-  for (const HeuristicTemplate* owner : table.templates) {
-    for (const HeuristicRow& row : owner->rows) {
-      const KeyView key = key_of(row, *owner);
-      if (!seen.insert(key).second) continue;
-      const HeuristicClassPtr heuristic =
-          row.cpp_class != nullptr ? row.cpp_class() : std::make_shared<const RowClass>(RowChain{*owner, key});
-      records.push_back(
-          std::make_shared<const RegisteredHeuristic>(RegisteredHeuristic{key.owned(), heuristic, origin}));
+  for (TemplateRows& rows : decode_rows(std::move(encoded), classes)) {
+    TemplateFacts facts{rows.params, rows.nearest, table.gpu, {}};
+    for (const KernelInstances* kernel : table.kernels) {
+      if (kernel->template_name == rows.name) facts.kernels.push_back({kernel->kernel, kernel->device_type, configs_of(*kernel)});
     }
+    {
+      const StateLock lock;
+      process_wide<CompiledTemplates>()[rows.name] = std::move(facts);
+    }
+    const auto own = std::make_shared<const RowTable>(std::move(rows));
+    for (const auto& [key, index] : own->indices)
+      records.push_back(record_of_rows(own, key, concat("library ", library.name, " (", table.source, ")")));
   }
   return records;
 }
 
-std::vector<Config> unpack_configs(Span<const ParamValue> values, const HeuristicTemplate& owner) {
+std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered, const std::string& origin) {
+  std::map<HeuristicKey, std::string, KeyOrder> origins;
+  for (const RowPtr& row : loaded.rows)
+    origins[KeyView(loaded.name, row->conditions->device_type, row->conditions->op_name).owned()] = origin;
+  for (const RecordPtr& record : registered) {
+    if (record->key.template_name != loaded.name) continue;
+    const std::vector<RowPtr> rows = rows_of(record);
+    loaded.rows.insert(loaded.rows.end(), rows.begin(), rows.end());
+    // Rows lead on to those of less specific keys, which may be new. A class stays as it is, unless rows precede it.
+    if (const auto own = origins.find(record->key); own != origins.end()) {
+      own->second += concat(", and ", record->origin);
+    } else if (rows.size() > 1 || !rows.front()->heuristic_class) {
+      origins[record->key] = record->origin;
+    }
+  }
+  const auto table = std::make_shared<const RowTable>(std::move(loaded));
+  std::vector<RecordPtr> records;
+  records.reserve(origins.size());
+  for (const auto& [key, from] : origins) records.push_back(record_of_rows(table, key, from));
+  return records;
+}
+
+std::vector<Config> configs_of(const KernelInstances& instances) {
   std::vector<Config> configs;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const size_t param = i % owner.params.size();
+  for (size_t i = 0; i < instances.configs.size(); ++i) {
+    const size_t param = i % instances.params.size();
     if (param == 0) configs.emplace_back();
-    configs.back().set(owner.params[param],
-                       values[i].text.data() != nullptr ? Value(values[i].text) : Value(values[i].number));
+    configs.back().set(instances.params[param], instances.configs[i]);
   }
   return configs;
+}
+
+std::optional<TemplateFacts> describe_template(std::string_view name) {
+  std::optional<TemplateFacts> facts;
+  {
+    const StateLock lock;
+    const auto& compiled = process_wide<CompiledTemplates>();
+    if (const auto found = compiled.find(name); found != compiled.end()) facts = found->second;
+  }
+  // A loaded file may have added `nearest`, or the whole template.
+  for (const RecordPtr& record : registered_heuristics()) {
+    const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get());
+    if (rows == nullptr || rows->key.template_name != name) continue;
+    if (!facts) facts = TemplateFacts{rows->table->params, {}, "", {}};
+    if (facts->nearest.empty()) facts->nearest = rows->table->nearest;
+  }
+  return facts;
+}
+
+std::vector<std::string> device_type_names() {
+  std::vector<std::string> names;
+  for (unsigned type = 0; type < device_type_count(); ++type) names.emplace_back(to_string(static_cast<DeviceType>(type)));
+  return names;
 }
 
 }  // namespace opmux::detail

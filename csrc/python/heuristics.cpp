@@ -7,6 +7,7 @@
 //   the registry -> HeuristicTrampoline -> _InstanceAdapter -> the user's object
 //   the user's super() -> a forwarding method of the C++ base's wrapper -> a C++ instance
 #include <opmux/detail/heuristic_cache.h>
+#include <opmux/detail/heuristic_rows.h>
 #include <opmux/heuristics.h>
 
 #include <algorithm>
@@ -53,18 +54,23 @@ Value read_config_value(PyObject* object, std::string_view name, int depth) {
                   "`; it takes 64-bit numbers, str, dtypes, None and lists of them");
 }
 
-KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref& out_dtype, const Ref& arch) {
+KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref& out_dtype, const Ref& arch, const Ref& model) {
   constexpr Type kTensors = {Type::Kind::List, 0, &kTensor};
   constexpr Type kString = {Type::Kind::String, 0, nullptr};
   const auto nodes = read_value(tensors.get(), kTensors, "tensors").to<std::vector<Tensor>>();
   std::vector<NamedScalar> named;
   for_each_named(scalars, "a scalar", [&](std::string_view name, PyObject* value) {
     if (PyUnicode_Check(value)) return named.push_back({std::string(name), view_str(value)});
+    if (const std::optional<DType> dtype = to_number(value) ? std::nullopt : read_dtype(value))
+      return named.push_back({std::string(name), to_string(*dtype)});
     named.push_back({std::string(name), read_value(value, kScalar, concat("the scalar `", name, "`")).to<Scalar>()});
   });
   std::optional<DType> dtype;
   if (out_dtype.get() != Py_None) dtype = read_value(out_dtype.get(), kDType, "out_dtype").to<DType>();
-  return {nodes, named, dtype, arch.get() == Py_None ? "" : read_value(arch.get(), kString, "arch").to<std::string>()};
+  const auto text = [&](const Ref& given, const char* name) {
+    return given.get() == Py_None ? "" : read_value(given.get(), kString, name).to<std::string>();
+  };
+  return {nodes, named, dtype, text(arch, "arch"), text(model, "model")};
 }
 
 /// With pickle's oldest protocols, pybind11 would otherwise abort the process.
@@ -86,7 +92,8 @@ void bind_inputs(py::module_& module) {
       .def("shapes_hinted", &KernelInputs::shapes_hinted)
       .def("strides_hinted", &KernelInputs::strides_hinted)
       .def("device_type", &KernelInputs::device_type)
-      .def("arch", &KernelInputs::arch);
+      .def("arch", &KernelInputs::arch)
+      .def("model", &KernelInputs::model);
   module.def("dtype_name", [](const Ref& object) {
     const std::optional<DType> dtype = read_dtype(object.get());
     return dtype ? Name(to_string(*dtype)) : std::nullopt;
@@ -333,6 +340,16 @@ HeuristicPtr find_or_log(std::string_view name, Name device, Name op) {
   return found;
 }
 
+py::object template_to_python(std::string_view name) {
+  const std::optional<detail::TemplateFacts> facts = detail::describe_template(name);
+  if (!facts) return py::none();
+  py::list nearest;
+  py::list kernels;
+  for (const auto& [scalar, metric] : facts->nearest) nearest.append(py::make_tuple(scalar, static_cast<int>(metric)));
+  for (const auto& [kernel, device, configs] : facts->kernels) kernels.append(py::make_tuple(kernel, device, configs));
+  return py::make_tuple(facts->params, nearest, facts->gpu, kernels);
+}
+
 void bind_registry(py::module_& module) {
   static PyMethodDef lookup = {
       "get_template_heuristic", as_method(look_up), METH_FASTCALL | METH_KEYWORDS,
@@ -357,6 +374,9 @@ void bind_registry(py::module_& module) {
   module.def("clear", clear_registry);
   module.def("listing", list_template_heuristics);
   module.def("explain", explain_lookup);
+  module.def("describe_template", template_to_python);
+  module.def("device_type_names", detail::device_type_names);
+  module.def("load_rows", detail::load_rows);
 }
 
 void log_from_any_thread(LogLevel level, std::string_view text) {

@@ -88,7 +88,7 @@ std::string describe_heuristic(KeyView wanted) {
 /// The heuristic's configs that were compiled, without repeats. Throws unless its first config is among them.
 std::vector<Candidate> ask_heuristic(const TemplateCall& call) {
   const auto& [instances, inputs, op_name] = call;
-  const KeyView wanted(instances.owner->name, instances.device_type, op_name);
+  const KeyView wanted(instances.template_name, instances.device_type, op_name);
   const HeuristicPtr heuristic = find_heuristic(wanted.template_name, wanted.device_type, op_name);
   if (!heuristic) {
     log_heuristic_miss(wanted.template_name, wanted.device_type, op_name);
@@ -96,7 +96,7 @@ std::vector<Candidate> ask_heuristic(const TemplateCall& call) {
   }
   const std::vector<Config> proposed = heuristic->get_template_configs(inputs, op_name);
   OPMUX_CHECK(!proposed.empty(), describe_heuristic(wanted), " yields no config for these inputs");
-  const std::vector<Config> compiled = unpack_configs(instances.configs, *instances.owner);
+  const std::vector<Config> compiled = configs_of(instances);
   OPMUX_CHECK(std::find(compiled.begin(), compiled.end(), proposed.front()) != compiled.end(),
               describe_heuristic(wanted), " chose ", proposed.front(), ", but ", instances.kernel,
               " was compiled only for ", compiled);

@@ -29,13 +29,9 @@ std::string describe(const Tensor& tensor) {
   return concat(tensor.dtype(), " ", tensor.sizes(), " ", strides);
 }
 
-struct CpuModel {
-  std::string name = platform::cpu_model();
-};
-
 std::string machine_lines(Device device) {
   if (device.is_cpu()) {
-    return key_line("model", process_wide<CpuModel>().name) + key_line("cores", concat(platform::cpus_of_process())) +
+    return key_line("model", model_of(device)) + key_line("cores", concat(platform::cpus_of_process())) +
            key_line("threads", platform::environment_variable("OMP_NUM_THREADS"));
   }
   const DeviceInterface* devices = find_device_interface(device.type);
@@ -64,7 +60,7 @@ std::string version_of_binary_at(const void* address) {
 Task::Task(const TemplateCall& call, std::vector<Candidate> proposed)
     : call_key(call.key()), device(device_of(call.instances, call.inputs)), candidates(std::move(proposed)) {
   const auto& [instances, inputs, op_name] = call;
-  description.template_name = instances.owner->name;
+  description.template_name = instances.template_name;
   description.device_type = instances.device_type;
   description.op_name = op_name;
   description.arch = architecture_of(device);

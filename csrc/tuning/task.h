@@ -67,6 +67,7 @@ struct TemplateCall {
     emit(inputs.nodes().size() << 16U | (out_dtype ? 1 + static_cast<uint64_t>(*out_dtype) : 0));
     encoder.text(op_name);
     encoder.text(inputs.given_arch());
+    encoder.text(inputs.given_model());
     for (const Tensor& tensor : inputs.nodes()) encoder.tensor(tensor);
     for (const NamedScalar& scalar : inputs.scalars()) {
       encoder.text(scalar.name);

@@ -77,6 +77,7 @@ class heuristics:
         def strides_hinted(self) -> list[list[int]]: ...
         def device_type(self) -> str: ...
         def arch(self) -> str: ...
+        def model(self) -> str: ...
 
     class Heuristic:
         wrapper: Callable[[], Any]
@@ -112,6 +113,11 @@ class heuristics:
     override: Callable[[HeuristicClass, str | None, list[tuple[str, str]], str], Scope]
     snapshot: Callable[[], Scope]
     clear: Callable[[], None]
+    describe_template: Callable[
+        [str], tuple[list[str], list[tuple[str, int]], str, list[tuple[str, str, list[dict[str, Any]]]]] | None
+    ]
+    device_type_names: Callable[[], list[str]]
+    load_rows: Callable[[str, str], None]
     listing: Callable[[], list[RegisteredHeuristic]]
     explain: Callable[[str, str | None, str | None, KernelInputs], dict[str, Any]]
 

@@ -26,7 +26,7 @@ from .model.backend import KNOWN_KEYS, BackendFile, BackendIndex
 from .model.diagnostics import Diagnostics, InputError, Location, Source
 from .model.heuristics import Heuristics
 from .model.library import Library
-from .writer import write_outputs
+from .writer import write_changed, write_outputs
 
 _MOST_SHARDS = 256
 
@@ -66,6 +66,19 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     import_.add_argument("--out", metavar="FILE", help="a new file, in place of standard output")
     import_.set_defaults(run=_import)
 
+    table = commands.add_parser("import-table", help="turn tables of tuned configs into a heuristics file")
+    add = table.add_argument
+    add("files", nargs="+", metavar="FILE", help="JSON files of vLLM or SGLang, or CSV files")
+    add("--template", required=True, metavar="NAME", help="the template that the rows are for")
+    add("--out", metavar="FILE", help="a new file, in place of standard output")
+    add("--device", default="cuda", type=str.lower, help="the rows' device; default: cuda, which is also AMD's")
+    add = table.add_argument_group("for CSV files").add_argument
+    add("--at", type=_words, default=[], metavar="M,N,...", help="the columns that make a point")
+    add("--params", type=_words, default=[], metavar="A,B,...", help="the columns that make a config")
+    add("--nearest", type=_words, default=[], metavar="M[=up],...", help="those of --at in which the nearest row serves")
+    add("--column", action="append", default=[], metavar="OLD=NEW", help="rename a column, or make it a row's arch")
+    table.set_defaults(run=_import_table)
+
     skeleton = commands.add_parser("skeleton", help="print the functions to write; with --gpu, those for the GPU")
     _add_inputs(skeleton, needs_namespace=True)
     skeleton.set_defaults(run=_skeleton)
@@ -81,13 +94,17 @@ def _add_inputs(parser: argparse.ArgumentParser, needs_namespace: bool) -> None:
     add("ops", nargs="+", metavar="OPS", help="operator files")
     add("--namespace", required=needs_namespace, metavar="NS", help="the library's name")
     backends_help = "default: CPU and Meta, and CUDA with a GPU; composites are always built"
-    add("--backends", type=lambda keys: keys.replace(",", " ").split(), metavar="KEY,...", help=backends_help)
+    add("--backends", type=_words, metavar="KEY,...", help=backends_help)
     add("--gpu", choices=("none", "cuda", "rocm"), default="none", type=str.lower, help="the GPU vendor")
     add("--select", action="append", default=[], metavar="FILE", help="build only what the files select")
     add("--heuristics", action="append", default=[], metavar="FILE", help="compile in the file's template heuristics")
     add("--backend-file", action="append", default=[], metavar="FILE", help="add a backend, in torchgen's format")
     add("--extends", metavar="NS", help="add backends to the operators of this other library")
     add("--allow-unknown-ops", action="store_true", help="only warn of unknown names in selection and backend files")
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _shard_count(text: str) -> int:
@@ -172,7 +189,14 @@ def _new(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
 def _import(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
     from .commands.import_operators import import_operators
 
-    import_operators(options.files, options.out, diagnostics)
+    _write_new(options.out, lambda: import_operators(options.files, diagnostics))
+
+
+@_command
+def _import_table(options: argparse.Namespace, diagnostics: Diagnostics) -> None:
+    from .commands.import_table import import_tables
+
+    _write_new(options.out, lambda: import_tables(options, diagnostics))
 
 
 @_command
@@ -211,6 +235,17 @@ def _load(options: argparse.Namespace, diagnostics: Diagnostics) -> Library | No
 
 def _emit(library: Library, options: argparse.Namespace) -> dict[str, str]:
     return emit_library(library, options.shards, options.source_folder, options.translation_units)
+
+
+def _write_new(path: str | None, make_text: Callable[[], str | None]) -> None:
+    """To a file that must not exist yet, or to standard output. With no text, nothing is written."""
+    if path and os.path.lexists(path):
+        raise InputError(None, f"{path} exists already; choose another file, or remove it")
+    text = make_text()
+    if text and path:
+        write_changed(os.path.dirname(path) or os.curdir, {os.path.basename(path): text})
+    elif text:
+        _print(text)
 
 
 def _print(text: str) -> None:

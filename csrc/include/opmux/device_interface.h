@@ -33,6 +33,8 @@ class OPMUX_API DeviceInterface {
   virtual void set_device(int index) = 0;
   /// A name such as "sm_90".
   virtual std::string architecture(int index) const = 0;
+  /// The product's name, such as "NVIDIA H200". By default, empty.
+  virtual std::string model(int index) const;
   /// How many blocks of a kernel can run side by side: multiprocessors, or compute units. By default, 1.
   virtual int core_count(int index) const;
 

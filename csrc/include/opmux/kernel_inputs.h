@@ -41,9 +41,9 @@ struct NamedScalar {
 /// Keeps its tensors alive. A heuristic should read their shapes, strides and dtypes, and not their data.
 class OPMUX_API KernelInputs {
  public:
-  /// A given `arch` replaces the device's own architecture, to ask what another machine would choose.
+  /// A given `arch` or `model` replaces the device's own, to ask what another machine would choose.
   KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars = {},
-               std::optional<DType> out_dtype = std::nullopt, std::string_view arch = {});
+               std::optional<DType> out_dtype = std::nullopt, std::string_view arch = {}, std::string_view model = {});
 
   Span<const Tensor> nodes() const { return tensors_; }
   DType dtype(size_t index = 0) const;
@@ -62,16 +62,20 @@ class OPMUX_API KernelInputs {
   std::string device_type() const;
   /// Such as "sm_90" or "avx2". Empty for a device that has none, as Meta.
   std::string arch() const;
+  /// The device's name, such as "NVIDIA H200". Empty if it is unknown.
+  std::string model() const;
 
   /// What the constructor was given.
   std::optional<DType> given_out_dtype() const { return out_dtype_; }
   std::string_view given_arch() const { return arch_; }
+  std::string_view given_model() const { return model_; }
 
  private:
   detail::SmallVector<Tensor> tensors_;
   detail::SmallVector<NamedScalar> scalars_;
   std::optional<DType> out_dtype_;
   std::string arch_;
+  std::string model_;
 };
 
 }  // namespace opmux

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tensor", action="append", default=[], type=_tensor, help="an input, such as 'float16[16,4096]'")
     add("--scalar", action="append", default=[], type=_scalar, help="an input, such as M=16")
     add("--arch", help="such as sm_90 or avx2; default: the device's own")
+    add("--model", help="such as 'NVIDIA H200'; default: the device's own")
     parser.set_defaults(run=_run)
 
 
@@ -35,14 +36,16 @@ def _tensor(text: str) -> tuple[str, list[int]]:
     return found[1], [int(size) for size in re.findall(r"\d+", found[2])]
 
 
-def _scalar(text: str) -> tuple[str, float]:
-    name, _, value = (part.strip() for part in text.partition("="))
+def _scalar(text: str) -> tuple[str, float | str]:
+    name, has_value, value = (part.strip() for part in text.partition("="))
     if name and value.lower() in ("true", "false"):
         return name, value.lower() == "true"
     for number in (int, float) if name else ():
         with contextlib.suppress(ValueError):
             return name, number(value)
-    raise argparse.ArgumentTypeError(f"`{text}` is not a name and a number, such as M=16")
+    if name and has_value:
+        return name, value
+    raise argparse.ArgumentTypeError(f"`{text}` is not a name and a number or a text, such as M=16")
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -55,8 +58,8 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _list(options: argparse.Namespace) -> str:
-    if options.tensor or options.scalar or options.arch:
-        raise ValueError("--tensor, --scalar and --arch describe the inputs of --explain, which is missing")
+    if options.tensor or options.scalar or options.arch or options.model:
+        raise ValueError("--tensor, --scalar, --arch and --model describe the inputs of --explain, which is missing")
     names = _import_operators(options.module)
     records = list(map(_record_json, heuristics.list_template_heuristics()))
     if not names and not records:
@@ -97,8 +100,9 @@ def _explain(options: argparse.Namespace) -> str:
     template, device, op = options.explain
     tensors = [_example_tensor(dtype, shape, device) for dtype, shape in options.tensor]
     # Inputs without tensors would report the CPU's architecture, so an empty tensor on the device is asked instead.
-    arch = options.arch or heuristics.KernelInputs([_example_tensor("uint8", [0], device)]).arch() or "unknown"
-    inputs = heuristics.KernelInputs(tensors, dict(options.scalar), arch=arch)
+    own = heuristics.KernelInputs([_example_tensor("uint8", [0], device)])
+    arch, model = options.arch or own.arch() or "unknown", options.model or own.model() or "unknown"
+    inputs = heuristics.KernelInputs(tensors, dict(options.scalar), arch=arch, model=model)
     explanation = heuristics.explain(template, device, op, inputs)
     return json.dumps(_explanation_json(explanation), indent=2) if options.json else str(explanation)
 

@@ -63,7 +63,7 @@ def _tune(options: argparse.Namespace) -> int:
     if not options.calls:
         raise ValueError("a MODULE and a CALL are needed, as in: opmux.stdops 'mm(float32[8,64], float32[64,64])'")
     # Read every file first, so that a mistake in one shows before any time is spent on tuning.
-    shapes = tune_calls.read_shapes(options.shape, options.shapes)
+    shapes = tune_calls.read_shapes(options.shape, options.shapes, options.calls)
     calls = tune_calls.expand(import_library(options.module), options.calls, shapes)
     if options.rows:
         tune_rows.read_rows(options.rows)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import csv
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from opmux_gen.importers.spreadsheet import read_sheet
+from opmux_gen.model.diagnostics import InputError
 
 from .. import _core
 
@@ -50,37 +53,33 @@ class Call(NamedTuple):
         self.function(*map(make, self.arguments), **{name: make(value) for name, value in self.keywords.items()})
 
 
-def read_shapes(texts: Sequence[str], paths: Sequence[str]) -> list[Shape]:
+def read_shapes(texts: Sequence[str], paths: Sequence[str], calls: Sequence[str]) -> list[Shape]:
+    """`calls` tell which names a file is likely to have."""
     shapes = []
     for text in texts:
         names, _, values = zip(*(pair.partition("=") for pair in text.split(",")), strict=True)
-        shapes.append(_shape(names, values, f"--shape {text}"))
-    return shapes + [shape for path in paths for shape in _read_csv(path)]
+        shapes.append(_shape(names, [_typed(value.strip()) for value in values], f"--shape {text}"))
+    return shapes + [shape for path in paths for shape in _read_csv(path, set(re.findall(r"\w+", " ".join(calls))))]
 
 
-def _read_csv(path: str) -> Iterator[Shape]:
-    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-        lines = [(number, line) for number, line in enumerate(file, 1) if line.strip()[:1] not in ("", "#")]
-    if len(lines) < 2:
-        raise ValueError(f"{path} needs a line of names, such as M,N,K, and a line of values for each shape")
+def _read_csv(path: str, expected_names: set[str]) -> Iterator[Shape]:
     try:
-        names, *rows = (next(csv.reader([line])) for _, line in lines)
-    except csv.Error as error:
-        raise ValueError(f"{path} is not a CSV file: {error}") from None
-    for (number, _), values in zip(lines[1:], rows, strict=True):
-        if len(values) != len(names):
-            raise ValueError(f"{path}:{number}: there are {len(values)} values for {len(names)} names")
-        yield _shape(names, values, f"{path}:{number}")
+        sheet = read_sheet(path, expected_names)
+        for row in sheet.rows:
+            place = f"{path}:{row[0].location.line + 1}"
+            yield _shape([name.text for name in sheet.names], [cell.value() for cell in row], place)
+    except InputError as error:
+        raise ValueError(f"{path}:{error.location.line + 1 if error.location else 1}: {error}") from None
 
 
-def _shape(names: Sequence[str], values: Sequence[str], place: str) -> Shape:
+def _shape(names: Sequence[str], values: Sequence[object], place: str) -> Shape:
     shape: Shape = {}
-    for name, value in zip(map(str.strip, names), map(str.strip, values), strict=True):
-        if not name.isidentifier() or not value:
+    for name, value in zip(map(str.strip, names), values, strict=True):
+        if not name.isidentifier() or value == "":
             raise ValueError(f"{place}: `{name}={value}` is not a name and a value, such as M=16")
         if name in shape:
             raise ValueError(f"{place}: `{name}` is repeated")
-        shape[name] = _typed(value)
+        shape[name] = value
     return shape
 
 

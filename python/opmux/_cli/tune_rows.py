@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from opmux_gen.frontend.heuristics import read_one_file
+from opmux_gen.frontend.heuristics.templates import read_one_file
 from opmux_gen.frontend.limits import MAX_YAML_BYTES
 from opmux_gen.frontend.syntax.expression import is_name
 from opmux_gen.frontend.yaml.reader import read_source

@@ -25,7 +25,7 @@ class DTypeName(str):
 class KernelInputs:
     """What a heuristic knows about one call: arrays of any kind, and named numbers or texts.
 
-    `arch` replaces the device's own architecture, to ask what another machine would choose.
+    `arch` and `model` replace the device's own, to ask what another machine would choose.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class KernelInputs:
         out_dtype: object = None,
         *,
         arch: str | None = None,
+        model: str | None = None,
     ) -> None:
         if not isinstance(tensors, (list, tuple)):
             raise TypeError(f"tensors must be a list or a tuple, not {type(tensors).__name__}")
@@ -42,7 +43,7 @@ class KernelInputs:
             raise TypeError(f"scalars must be a dict or None, not {type(scalars).__name__}")
         # A heuristic reads only the layout, so a tensor that requires grad is fine here.
         readable = [tensor.detach() if getattr(tensor, "requires_grad", False) else tensor for tensor in tensors]
-        self._cpp_inputs = _core.heuristics.KernelInputs(readable, dict(scalars or {}), out_dtype, arch)
+        self._cpp_inputs = _core.heuristics.KernelInputs(readable, dict(scalars or {}), out_dtype, arch, model)
         self._given_tensors = list(tensors)
 
     def nodes(self, reorder: Sequence[int] | None = None) -> list[Any]:
@@ -64,6 +65,10 @@ class KernelInputs:
     def arch(self) -> str:
         """Such as "sm_90" or "avx2". Empty for a device that has none."""
         return self._cpp_inputs.arch()
+
+    def model(self) -> str:
+        """The device's name, such as "NVIDIA H200". Empty if it is unknown."""
+        return self._cpp_inputs.model()
 
     def dtypes(self) -> tuple[str, ...]:
         return tuple(DTypeName(self._cpp_inputs.dtype(index)) for index in range(len(self._given_tensors)))

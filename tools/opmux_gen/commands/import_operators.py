@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from ..emit.operator_yaml import emit_operator_yaml
@@ -14,25 +13,19 @@ from ..model.diagnostics import Diagnostics, InputError
 from ..model.library import Library
 from ..model.operator import Kernel, Operator
 from ..model.schema import OperatorName
-from ..writer import write_changed
 
 
-def import_operators(paths: Sequence[str], out: str | None, diagnostics: Diagnostics) -> None:
-    if out and os.path.lexists(out):
-        raise InputError(None, f"{out} exists already; choose another file, or remove it")
+def import_operators(paths: Sequence[str], diagnostics: Diagnostics) -> str | None:
+    """The text of the operator file, or None after any error."""
     operators = read_torch_libraries(paths, diagnostics)
     if diagnostics.has_errors:
-        return
+        return None
     namespace = operators[0].name.namespace if operators else ""
     operators = _without_clashes(operators, namespace, diagnostics)
     if not operators:
         where = paths[0] if len(paths) == 1 else "these files"
         raise InputError(None, f'there is no schema to import, such as m.def("f(Tensor x) -> Tensor"), in {where}')
-    text = emit_operator_yaml(operators, namespace, diagnostics.in_file_order())
-    if out:
-        write_changed(os.path.dirname(out) or os.curdir, {os.path.basename(out): text})
-    else:
-        print(text, end="")
+    return emit_operator_yaml(operators, namespace, diagnostics.in_file_order())
 
 
 def _without_clashes(operators: list[Operator], namespace: str, diagnostics: Diagnostics) -> list[Operator]:

@@ -43,7 +43,7 @@ def emit_library(library: Library, shards: int, source_folder: str, units: int |
         sources |= {f"RegisterSchema{each.suffix}.cpp": emit_adapters_source(each, context) for each in context.shards}
     if library.heuristics:
         files[f"{name}/heuristics.h"] = emit_heuristics_header(name, library.heuristics)
-        sources["RegisterHeuristics.cpp"] = emit_heuristics_source(name, library.heuristics)
+        sources["RegisterHeuristics.cpp"] = emit_heuristics_source(name, library.gpu, library.heuristics)
     kernel_tables = [table for backend in backends for table in backend.kernel_tables]
     sources["RegisterSchema.cpp"] = emit_library_source(context, kernel_tables, [*sources.values()])
 

@@ -14,7 +14,7 @@ from ..model.backend import COMPOSITE_KEYS, CPU, CUDA, KEY_SYNONYMS, META, ROCM_
 from ..model.diagnostics import InputError, suggest
 from ..model.dtypes import DTYPES, SPELLINGS
 from ..model.expression import Literal, Read, nodes_in
-from ..model.heuristics import Condition, CppName
+from ..model.heuristics import METRICS, Condition, CppName
 from .limits import MAX_ALIGNMENT
 from .syntax.expression import parse_when
 from .yaml.field_types import (
@@ -44,7 +44,7 @@ from .yaml.field_types import (
     with_commas,
     words,
 )
-from .yaml.nodes import Node, Scalar, suggest_key
+from .yaml.nodes import Mapping, Node, Scalar, suggest_key
 
 VENDORS = {"cuda": "cuda", "rocm": "rocm", "hip": "rocm"}
 _GPU_EXAMPLES = {"cuda": "sm_90", "rocm": "gfx942"}
@@ -136,6 +136,27 @@ def _read_alternatives(node: Node, what: str) -> list[Scalar]:
     if alternatives := node.as_words(what):
         return alternatives
     raise InputError(node.location, f"{what} is empty, so the row would never match; leave it out to mean any")
+
+
+def _read_models(node: Node, what: str) -> tuple[str, ...]:
+    words = _read_alternatives(node, what)
+    if bad := next((word for word in words if not (word.text and word.text.isprintable())), None):
+        raise bad.mismatch("a model", "one name")
+    return tuple(dict.fromkeys(word.text for word in words))
+
+
+_METRIC = one_of({metric: metric for metric in METRICS})
+
+
+def _read_nearest(node: Node, what: str) -> list[tuple[Scalar, str]]:
+    if isinstance(node, Mapping):
+        pairs = [(name, _METRIC.read(metric, what)) for name, metric in node.pairs()]
+    else:
+        pairs = [(name, METRICS[0]) for name in node.as_words(what)]
+    for position, (name, _) in enumerate(pairs):
+        if name.as_identifier(f"a name in {what}") in (earlier.text for earlier, _ in pairs[:position]):
+            raise InputError(name.location, f"`{name.text}` is listed twice")
+    return pairs
 
 
 def _read_condition(node: Node, what: str) -> Condition:
@@ -283,9 +304,20 @@ ROW = Record(
             optional(FieldType(words(may_be_empty=False).schema, _read_alternatives)),
             "Such as sm_90, >=sm_80, gfx942 or avx2.",
         ),
+        "model": Field(
+            optional(FieldType(words(may_be_empty=False).schema, _read_models)),
+            "The device's name. Case does not count, a space equals `_`, and `*` is a wildcard.",
+        ),
         "dtype": Field(optional(_ROW_DTYPES), "Matched against the first tensor."),
         "when": Field(
             FieldType(ANY_TEXT, _read_condition), "A condition on the inputs' scalars, such as `16 < M <= 64`."
+        ),
+        "at": Field(
+            FieldType(
+                mapping_of(ANY_TEXT, matching(IDENTIFIER)).schema | {"type": "object", "minProperties": 1},
+                mapping_of({}).read,
+            ),
+            "A measured point: the scalars that a call must have, or for those in `nearest`, be nearest to.",
         ),
         "configs": Field(
             list_of(mapping_of(ANY_TEXT).schema | {"type": "object"}), "Values for all of `params`, best first."
@@ -296,13 +328,18 @@ ROW = Record(
     },
 )
 
+_NAMES = words(either(with_commas(IDENTIFIER), BOOLEAN))
 _PROPOSES = either({"required": ["configs"]}, {"required": ["class"]})
 TEMPLATE = Record(
     "the entry",
     {
         "template": Field(_LOOKUP_NAME, "The template's name, exactly as lookups spell it.", is_required=True),
-        "params": Field(words(either(with_commas(IDENTIFIER), BOOLEAN)), "The parameters that each config sets."),
+        "params": Field(_NAMES, "The parameters that each config sets."),
         "kernel": Field(_kernels("keys", identifier().schema, CPU, CUDA), "A function template for each backend."),
+        "nearest": Field(
+            FieldType(either(_NAMES.schema, mapping_of(_METRIC.schema, matching(IDENTIFIER)).schema), _read_nearest),
+            "The scalars in which a row or a tuning result also serves its neighbours. A list means by ratio.",
+        ),
         "tuned": Field(FLAG, "The rows record measurements, and come before all others."),
         "heuristics": Field(
             list_of(ROW.schema | {"type": "object"} | _PROPOSES),

@@ -13,7 +13,7 @@ from ..model.library import Library
 from ..model.operator import Kernel, Operator, first_of
 from ..model.schema import Form, OperatorName
 from .backends import BackendFileReader
-from .heuristics import read_heuristics
+from .heuristics.templates import read_heuristics
 from .operators.catalogue import group_operators
 from .operators.entries import read_operator_files
 from .selection import SelectiveBuilder

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 from .diagnostics import Location
 from .expression import Expression
 
 ParamValue: TypeAlias = bool | int | float | str
-Config: TypeAlias = tuple[ParamValue, ...]
-"""The values, in the order of the template's `params`."""
+Config: TypeAlias = tuple[ParamValue | None, ...]
+"""The values, in the order of the template's `params`. None stands for one that is left out."""
+
+METRICS = ("ratio", "difference", "up")
+"""How `nearest` measures a distance, in the order of the runtime's `Metric`."""
 
 
 class CppName(NamedTuple):
@@ -38,6 +43,8 @@ class Row(NamedTuple):
     cpp_class: CppName | None
     is_tuned: bool = False
     """It records a measurement, and comes before the author's own rows."""
+    models: tuple[str, ...] = ()
+    at: tuple[tuple[str, ParamValue], ...] = ()
 
 
 class TemplateKernel(NamedTuple):
@@ -52,6 +59,8 @@ class Template(NamedTuple):
     params: tuple[str, ...]
     kernels: tuple[TemplateKernel, ...]
     rows: tuple[Row, ...]
+    nearest: Mapping[str, str] = MappingProxyType({})
+    """The metric of each name."""
 
     def instances(self, kernel: TemplateKernel) -> list[Config]:
         """Each config that a row can propose on the kernel's device, once."""

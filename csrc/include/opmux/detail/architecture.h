@@ -1,4 +1,4 @@
-// The architecture of a device, and the patterns that heuristics' rows and `dispatch` match it against.
+// The architecture and the model of a device, and the patterns that heuristics' rows and `dispatch` match.
 #pragma once
 
 #include <opmux/config.h>
@@ -14,6 +14,9 @@ namespace opmux::detail {
 
 /// Empty for a device that has none. For the CPU, OPMUX_CPU_ARCH can lower it.
 std::string architecture_of(Device device);
+
+/// Such as "NVIDIA H200". Empty if it is unknown.
+std::string model_of(Device device);
 
 /// A pattern is a name, or bounds such as ">=sm_80 <sm_90". A CPU also matches the instruction sets below its own.
 bool architecture_matches(std::string_view actual, std::string_view pattern);

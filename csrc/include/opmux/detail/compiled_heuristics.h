@@ -2,7 +2,6 @@
 #pragma once
 
 #include <opmux/config.h>
-#include <opmux/detail/expression.h>
 #include <opmux/instantiate.h>
 #include <opmux/kernel_inputs.h>
 
@@ -17,60 +16,31 @@ namespace detail {
 
 struct Library;
 
-/// A parameter's value: text, or else a number.
-struct ParamValue {
-  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
-  constexpr ParamValue(T value) : number(value) {}
-  constexpr ParamValue(const char* value) : text(value) {}
-  constexpr ParamValue(std::string_view value) : text(value) {}
-
-  Scalar number;
-  /// Its data is null for a number.
-  std::string_view text;
-};
-
-/// A row of a heuristics file. Empty text and empty lists match anything.
-struct HeuristicRow {
-  /// Such as "heuristics.yaml row 2".
-  const char* place;
+/// The instances of one kernel template, in the order of the cases of its generated switch.
+struct KernelInstances {
+  const char* kernel;
   const char* device_type;
-  const char* op_name;
-  Span<const char* const> archs;
-  Span<const DType> dtypes;
-  const char* when;
-  /// Null if the row has no `when`.
-  const Expression* condition;
-  /// One value for each parameter, config after config.
-  Span<const ParamValue> configs;
-  /// Set for a row that names a C++ class. Such a row is its key's only one, and its configs only say what to compile.
-  std::shared_ptr<const HeuristicClass> (*cpp_class)();
-};
-
-struct HeuristicTemplate {
-  const char* name;
+  const char* template_name;
   Span<const char* const> params;
-  /// The names that the rows' conditions refer to by index.
-  Span<const char* const> scalars;
-  Span<const HeuristicRow> rows;
+  /// One value for each parameter, config after config.
+  Span<const Scalar> configs;
+  void (*register_library)();
 };
 
 struct HeuristicTable {
   /// The name of the YAML file or files.
   const char* source;
-  Span<const HeuristicTemplate* const> templates;
+  /// "cuda", "rocm" or "none".
+  const char* gpu;
+  /// The pieces of one text, in the format of the generator's emit/rows.py. Text costs the compiler almost nothing.
+  Span<const std::string_view> rows;
+  /// The C++ classes that rows name.
+  Span<std::shared_ptr<const HeuristicClass> (*const)()> classes;
+  Span<const KernelInstances* const> kernels;
 };
 
 /// Registering a library again, also from another copy of it, changes nothing.
 OPMUX_API void register_heuristics(const Library& library, const HeuristicTable& table);
-
-/// The instances of one kernel template, in the order of the cases of its generated switch.
-struct KernelInstances {
-  const char* kernel;
-  const char* device_type;
-  const HeuristicTemplate* owner;
-  Span<const ParamValue> configs;
-  void (*register_library)();
-};
 
 class TuningScope;
 OPMUX_API void end_template_call(TuningScope& scope) noexcept;

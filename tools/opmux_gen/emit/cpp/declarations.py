@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from ...lower.expressions import NODE, expression_nodes
 from ...lower.instances import dtype_set
 from ...lower.literals import number_literal, string_literal
 from ...model.declaration import Constant, DataDependentSize, Declaration, DeclaredTensor, Like, Requirement, Shape
 from ...model.expression import Expression, Literal, Name, Read, solvable_names
 from ...model.library import Library
 from ...model.schema import Schema
-from .expressions import NODE, expression_nodes
 from .text import Constants
 
 _ANY_DTYPE = "opmux::detail::kAnyDType"
@@ -85,7 +85,7 @@ class DeclarationTables:
 
     def _constant(self, constant: Constant) -> str:
         listed = [Literal(choice) for choice in constant.choices if choice is not None]
-        nodes = [node for literal in listed for node in expression_nodes(literal, self._index_of)]
+        nodes = [node.initialiser for literal in listed for node in expression_nodes(literal, self._index_of)]
         value, choices = (
             self._expression(constant.source.expression, "kValue"),
             self._constants.array(NODE, "kListed", nodes),
@@ -103,9 +103,8 @@ class DeclarationTables:
         return _record(str(self._dimensions.index(size.name)), bound)
 
     def _expression(self, expression: Expression, prefix: str) -> str:
-        return self._constants.array(
-            NODE, prefix, expression_nodes(expression, self._index_of, solvable_names(expression))
-        )
+        nodes = expression_nodes(expression, self._index_of, solvable_names(expression))
+        return self._constants.array(NODE, prefix, [node.initialiser for node in nodes])
 
     def _index_of(self, node: Name | Read) -> int:
         if isinstance(node, Name):

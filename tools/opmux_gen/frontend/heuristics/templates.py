@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..model.backend import CUDA, DEVICE_KEYS, KEY_SYNONYMS, ROCM, key_for_vendor
-from ..model.diagnostics import Diagnostics, InputError, suggest
-from ..model.heuristics import Config, CppName, Heuristics, ParamValue, Row, Template, TemplateKernel
-from .fields import ROW, TEMPLATE, VENDORS, read_archs, read_cpp_name
-from .limits import MAX_ARGUMENTS
-from .syntax.cursor import parse_number
-from .yaml.nodes import Mapping, Node, Scalar, suggest_key
-from .yaml.reader import file_name, read_yaml
-
-_GPU_HINT = "; the device is `cuda` for both vendors, and `gpu:` picks one"
+from ...model.backend import CUDA, DEVICE_KEYS, KEY_SYNONYMS, ROCM, key_for_vendor
+from ...model.diagnostics import Diagnostics, InputError, suggest
+from ...model.heuristics import Config, CppName, Heuristics, Row, Template, TemplateKernel
+from ..fields import TEMPLATE, read_cpp_name
+from ..limits import MAX_ARGUMENTS
+from ..yaml.nodes import Mapping, Node
+from ..yaml.reader import file_name, read_yaml
+from .rows import RowReader
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     file: str
     mapping: Mapping
     values: dict[str, Any]
@@ -44,21 +42,28 @@ def _read_templates(
     paths: Sequence[str], gpu: str, added_keys: Sequence[str] | None, diagnostics: Diagnostics
 ) -> Iterator[tuple[Template, bool]]:
     """Each template, and whether all its rows could be read. Without `added_keys`, a row may name any device."""
-    keys = [*DEVICE_KEYS, *(added_keys or ())]
-    devices = None if added_keys is None else [key.lower() for key in keys]
-    for name, entries in _entries_by_template(paths, diagnostics).items():
+    for name, entries in entries_by_template(paths, diagnostics).items():
         with diagnostics:
-            params = _params(entries)
-            kernels = _kernels([e.values["kernel"] for e in entries if "kernel" in e.values], gpu, keys, diagnostics)
-            reader = _RowReader(params, bool(kernels), devices, diagnostics)
-            rows = list(_rows(entries, reader, diagnostics))
-            valid = sorted(filter(None, rows), key=lambda row: not row.is_tuned)
-            _check_repeats(valid, diagnostics)
-            yield Template(name, params, kernels, tuple(valid)), all(rows)
+            kernels = read_kernels(entries, gpu, added_keys or (), diagnostics)
+            header = Template(name, read_params(entries), kernels, (), read_nearest(entries))
+            yield read_rows(header, entries, bool(kernels), added_keys, diagnostics)
 
 
-def _entries_by_template(paths: Sequence[str], diagnostics: Diagnostics) -> dict[str, list[_Entry]]:
-    entries: dict[str, list[_Entry]] = {}
+def read_rows(
+    header: Template, entries: list[Entry], has_kernel: bool, added_keys: Sequence[str] | None, diagnostics: Diagnostics
+) -> tuple[Template, bool]:
+    """The template with its rows, and whether all of them could be read."""
+    devices = None if added_keys is None else [key.lower() for key in (*DEVICE_KEYS, *added_keys)]
+    rows = list(_rows(entries, RowReader(header, has_kernel, devices, diagnostics), diagnostics))
+    valid = sorted(filter(None, rows), key=lambda row: not row.is_tuned)
+    _check_repeats(valid, diagnostics)
+    if all(rows):
+        _check_nearest(entries, valid, diagnostics)
+    return header._replace(rows=tuple(valid)), all(rows)
+
+
+def entries_by_template(paths: Sequence[str], diagnostics: Diagnostics) -> dict[str, list[Entry]]:
+    entries: dict[str, list[Entry]] = {}
     for path in dict.fromkeys(paths):
         with diagnostics:
             for node in read_yaml(path, diagnostics).as_list("a heuristics file"):
@@ -66,11 +71,11 @@ def _entries_by_template(paths: Sequence[str], diagnostics: Diagnostics) -> dict
                     mapping = node.as_mapping("an entry")
                     values = TEMPLATE.read(mapping, diagnostics)
                     if "template" in values:
-                        entries.setdefault(values["template"], []).append(_Entry(file_name(path), mapping, values))
+                        entries.setdefault(values["template"], []).append(Entry(file_name(path), mapping, values))
     return entries
 
 
-def _params(entries: list[_Entry]) -> tuple[str, ...]:
+def read_params(entries: list[Entry]) -> tuple[str, ...]:
     """One entry must give them. Another may repeat them."""
     first: tuple[tuple[str, ...], Node] | None = None
     for node in (entry.mapping.values["params"] for entry in entries if "params" in entry.mapping.values):
@@ -87,9 +92,22 @@ def _params(entries: list[_Entry]) -> tuple[str, ...]:
     return first[0] if first else ()
 
 
-def _kernels(tables: list[Mapping], gpu: str, keys: list[str], diagnostics: Diagnostics) -> tuple[TemplateKernel, ...]:
+def read_nearest(entries: list[Entry]) -> dict[str, str]:
+    """One entry may give it. Another may repeat it."""
+    given = [(e.mapping.values["nearest"], e.values["nearest"]) for e in entries if "nearest" in e.values]
+    metrics = [{word.text: metric for word, metric in pairs} for _, pairs in given]
+    for (node, _), own in zip(given, metrics, strict=True):
+        if list(own.items()) != list(metrics[0].items()):
+            raise InputError(node.location, f"`nearest` differs from the template's at {given[0][0].location}")
+    return metrics[0] if metrics else {}
+
+
+def read_kernels(
+    entries: list[Entry], gpu: str, added_keys: Sequence[str], diagnostics: Diagnostics
+) -> tuple[TemplateKernel, ...]:
+    keys = [*DEVICE_KEYS, *added_keys]
     named: dict[str, CppName | None] = {}
-    for table in tables:
+    for table in (entry.values["kernel"] for entry in entries if "kernel" in entry.values):
         for word, value in table.pairs():
             with diagnostics:
                 key = KEY_SYNONYMS.get(word.text, word.text)
@@ -109,7 +127,7 @@ def _kernels(tables: list[Mapping], gpu: str, keys: list[str], diagnostics: Diag
     return tuple(kernels.values())
 
 
-def _rows(entries: list[_Entry], reader: _RowReader, diagnostics: Diagnostics) -> Iterator[Row | None]:
+def _rows(entries: list[Entry], reader: RowReader, diagnostics: Diagnostics) -> Iterator[Row | None]:
     """None stands for what could not be read. Each file counts the template's rows from 1."""
     counts: dict[str, int] = {}
     for file, _, values in entries:
@@ -121,95 +139,6 @@ def _rows(entries: list[_Entry], reader: _RowReader, diagnostics: Diagnostics) -
             with diagnostics:
                 row = reader.read(node.as_mapping("a row"), f"{file} row {counts[file]}", values.get("tuned", False))
             yield row
-
-
-class _RowReader:
-    """Reads the rows of one template. It remembers what kind of value each parameter has."""
-
-    def __init__(
-        self, params: Sequence[str], has_kernel: bool, devices: Collection[str] | None, diagnostics: Diagnostics
-    ) -> None:
-        self._params = params
-        self._has_kernel = has_kernel
-        self._devices = devices
-        self._diagnostics = diagnostics
-        self._first_values: dict[str, tuple[str, Scalar]] = {}
-
-    def read(self, mapping: Mapping, place: str, is_tuned: bool) -> Row | None:
-        """Reports each field's mistake, and gives None if there was any."""
-        diagnostics, errors_before = self._diagnostics, self._diagnostics.error_count
-        values = ROW.read(mapping, diagnostics)
-        device, gpu = "", values.get("gpu", "")
-        archs: tuple[str, ...] = ()
-        with diagnostics:
-            device = self._device(values["device"]) if "device" in values else ""
-        if gpu and device not in ("", "cuda"):
-            diagnostics.error(mapping.values["gpu"].location, f"`gpu` does not apply to the device `{device}`")
-        with diagnostics:
-            archs = read_archs(values.get("arch", []), device, gpu)
-        configs = self._configs(values.get("configs", []))
-        if diagnostics.error_count > errors_before:
-            return None
-        if "class" not in values and not configs:
-            raise InputError(mapping.location, "a row needs `configs` or `class`")
-        for name in ("arch", "dtype", "when"):
-            if "class" in values and name in values:
-                message = f"a row with `class` cannot have `{name}`; the class decides"
-                raise InputError(mapping.keys[name].location, message)
-        conditions = values.get("op", ""), gpu, archs, values.get("dtype", ()), values.get("when")
-        return Row(mapping.location, place, device, *conditions, configs, values.get("class"), is_tuned)
-
-    def _device(self, value: Scalar) -> str:
-        device = value.text.lower()
-        if self._devices is None or device in self._devices:
-            return device
-        is_gpu = device in ("gpu", *VENDORS)
-        hint = _GPU_HINT if is_gpu else suggest(device, self._devices)
-        raise InputError(value.location, f"unknown device `{device}`{hint}")
-
-    def _configs(self, items: list[Node]) -> tuple[Config, ...]:
-        configs: dict[Config, None] = {}
-        for item in items:
-            with self._diagnostics:
-                config = self._config(item.as_mapping("a config"))
-                if config in configs:
-                    raise InputError(item.location, "the row has this config already")
-                configs[config] = None
-        return tuple(configs)
-
-    def _config(self, config: Mapping) -> Config:
-        if not self._params:
-            raise InputError(config.location, "the template has no `params` for a config to set")
-        for name, key in config.keys.items():
-            if name not in self._params:
-                listing = suggest_key(name, self._params) or f"; the template has {', '.join(self._params)}"
-                raise InputError(key.location, f"unknown parameter `{name}`{listing}")
-        if missing := [f"`{name}`" for name in self._params if name not in config.keys]:
-            raise InputError(config.location, f"the config is missing the parameter {', '.join(missing)}")
-        return tuple(self._value(name, config.values[name]) for name in self._params)
-
-    def _value(self, name: str, node: Node) -> ParamValue:
-        if not isinstance(node, Scalar) or node.is_null:
-            raise node.mismatch(f"`{name}`", "a number, true, false or text")
-        value = _typed(node)
-        if self._has_kernel and not isinstance(value, int):
-            quoted = "" if node.is_plain else " in quotes"
-            message = f"`{name}` is a template argument, so it must be an integer, true or false"
-            raise InputError(node.location, f"{message}, not {node.describe()}{quoted}")
-        kind = "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
-        first_kind, first = self._first_values.setdefault(name, (kind, node))
-        if kind != first_kind:
-            raise InputError(node.location, f"`{name}` is {kind} here, but {first_kind} at {first.location}")
-        return value
-
-
-def _typed(scalar: Scalar) -> ParamValue:
-    if not scalar.is_plain:
-        return scalar.text
-    if scalar.is_bool:
-        return scalar.as_bool("a value")
-    number = parse_number(scalar.text, scalar)
-    return scalar.text if number is None else number
 
 
 # Checks of a template's rows against one another, and against its kernels
@@ -224,7 +153,8 @@ def _check_repeats(rows: list[Row], diagnostics: Diagnostics) -> None:
             twin = by_content.setdefault(_content(row), row)
             first = by_key.setdefault((row.device, row.op), row)
             if twin is not row:
-                diagnostics.error(row.location, f"the row is repeated; it first stands at {twin.location}")
+                problem = "another row has this point, and only one could be chosen" if row.at else "the row is repeated"
+                diagnostics.error(row.location, f"{problem}; it first stands at {twin.location}")
             elif first is not row and (row.cpp_class or first.cpp_class):
                 message = f"a row with `class` must be the only one for its device and op; see {first.location}"
                 diagnostics.error(row.location, message)
@@ -232,9 +162,18 @@ def _check_repeats(rows: list[Row], diagnostics: Diagnostics) -> None:
 
 def _content(row: Row) -> object:
     """The row without what makes no difference: its place, the order of its lists and the spelling of its condition."""
-    conditions = frozenset(row.archs), frozenset(row.dtypes), row.when and row.when.expression
-    proposal = frozenset(row.configs), row.cpp_class and row.cpp_class.name
+    models = frozenset(model.lower().replace(" ", "_") for model in row.models)
+    conditions = frozenset(row.archs), models, frozenset(row.dtypes), row.when and row.when.expression
+    proposal = frozenset(row.at) or (frozenset(row.configs), row.cpp_class and row.cpp_class.name)
     return row.device, row.op, row.gpu, row.is_tuned, conditions, proposal
+
+
+def _check_nearest(entries: list[Entry], rows: list[Row], diagnostics: Diagnostics) -> None:
+    """A template with no `at` at all has `nearest` for the tuner, and only a call can tell which scalars there are."""
+    names = dict.fromkeys(name for row in rows for name, _ in row.at)
+    for word, _ in next((entry.values["nearest"] for entry in entries if "nearest" in entry.values), ()):
+        if names and word.text not in names:
+            diagnostics.error(word.location, f"no row's `at` has `{word.text}`{suggest(word.text, names)}")
 
 
 def _check_kernels_have_configs(template: Template, diagnostics: Diagnostics) -> None:
@@ -246,7 +185,7 @@ def _check_kernels_have_configs(template: Template, diagnostics: Diagnostics) ->
 
 def _check_tuned_rows(template: Template, diagnostics: Diagnostics) -> None:
     """A tuned row only picks among the author's configs. It must not keep alive one that the author has withdrawn."""
-    name, _, kernels, rows = template
+    name, kernels, rows = template.name, template.kernels, template.rows
     own = [row for row in rows if not row.is_tuned]
 
     @cache

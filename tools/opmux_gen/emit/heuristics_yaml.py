@@ -1,0 +1,60 @@
+"""The heuristics files that `opmux import-table` and `opmux tune --rows` write."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from ..model.heuristics import METRICS, ParamValue, Row, Template
+
+_PLAIN = re.compile(r"[A-Za-z_][\w.+-]*(?:(?:::| )[\w.+=<>-]+)*", re.ASCII)
+_SPECIAL_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
+
+
+def emit_heuristics_yaml(header: str, templates: Iterable[Template]) -> str:
+    """`header` is a comment. A template's rows are either all tuned, or none."""
+    lines = [f"# {header}"]
+    for template in templates:
+        lines.append(f"- template: {_scalar(template.name)}")
+        lines += ["  tuned: true"] if any(row.is_tuned for row in template.rows) else []
+        lines.append(f"  params: {_list(template.params)}")
+        if nearest := template.nearest:
+            is_by_ratio = set(nearest.values()) == {METRICS[0]}
+            lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else _mapping(nearest.items())}")
+        lines += ["  heuristics:", *(f"    - {_row(row, template.params)}" for row in template.rows)]
+    return "\n".join(lines) + "\n"
+
+
+def _row(row: Row, params: Sequence[str]) -> str:
+    configs = (_mapping(zip(params, config, strict=True)) for config in row.configs)
+    fields = {
+        "device": row.device and _scalar(row.device),
+        "op": row.op and _scalar(row.op),
+        "gpu": row.gpu,
+        "arch": _one_or_list(row.archs),
+        "model": _one_or_list(row.models),
+        "dtype": _one_or_list(row.dtypes),
+        "when": row.when and _scalar(row.when.text),
+        "at": row.at and _mapping(row.at),
+        "configs": f"[{', '.join(configs)}]",
+    }
+    return f"{{{', '.join(f'{name}: {text}' for name, text in fields.items() if text)}}}"
+
+
+def _mapping(pairs: Iterable[tuple[str, ParamValue | None]]) -> str:
+    return f"{{{', '.join(f'{_scalar(name)}: {_scalar(value)}' for name, value in pairs if value is not None)}}}"
+
+
+def _one_or_list(texts: Sequence[str]) -> str:
+    return _list(texts) if len(texts) > 1 else "".join(map(_scalar, texts))
+
+
+def _list(texts: Sequence[str]) -> str:
+    return f"[{', '.join(map(_scalar, texts))}]"
+
+
+def _scalar(value: ParamValue) -> str:
+    """JSON's spelling is also YAML's. A text goes without quotes if it cannot be taken for anything else."""
+    is_plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _SPECIAL_WORDS
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=not str(value).isprintable())

@@ -1,0 +1,122 @@
+"""Reads a CSV file as people and spreadsheets save one. `opmux import-table` and `opmux tune --shapes` both use it."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from ..frontend.limits import MAX_YAML_BYTES
+from ..frontend.yaml.reader import read_source
+from ..model.diagnostics import InputError, Location, Source
+from ..model.heuristics import ParamValue
+
+_DELIMITERS = ",;\t"
+_FORMULA_ERROR = re.compile(r"#(?:N/A|[A-Z]+(?:/0)?[!?])")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,. '\u00a0\u202f])\d{3})(?:\1\d{3})*", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?", re.ASCII)
+_EXACT_INTEGERS = 1 << 53
+
+
+class Cell(NamedTuple):
+    text: str
+    location: Location
+    delimiter: str = ","
+
+    def value(self) -> ParamValue:
+        """A number, a boolean or else the text. A spreadsheet may write the integer 8 as `8.0`."""
+        if _FORMULA_ERROR.fullmatch(self.text):
+            raise InputError(self.location, f"`{self.text}` is a spreadsheet's error, and no value")
+        if "\ufffd" in self.text:
+            raise InputError(self.location, "this value is not valid UTF-8; save the file as UTF-8")
+        digits = self._without_separators()
+        if not _NUMBER.fullmatch(digits):
+            return {"true": True, "false": False}.get(self.text.lower(), self.text)
+        real = float(digits)
+        if not math.isfinite(real) or (digits.lstrip("+-").isdigit() and abs(real) >= 1 << 63):
+            raise InputError(self.location, f"`{self.text[:60]}` is outside 64 bits")
+        if digits.lstrip("+-").isdigit():
+            return int(digits)
+        return int(real) if real.is_integer() and abs(real) < _EXACT_INTEGERS else real
+
+    def _without_separators(self) -> str:
+        """Where a comma separates the cells, it is no decimal mark, and a point is. Elsewhere either may be."""
+        grouped = _GROUPED.fullmatch(self.text)
+        if not grouped:
+            is_decimal = self.delimiter != "," and _DECIMAL_COMMA.fullmatch(self.text)
+            return self.text.replace(",", ".") if is_decimal else self.text
+        mark = grouped[1]
+        if self.text.count(mark) > 1 or mark not in ",." or mark == self.delimiter:
+            return self.text.replace(mark, "")
+        if self.delimiter == ",":
+            return self.text
+        message = f"in `{self.text}`, `{mark}` may mark thousands or decimals; save the numbers without separators"
+        raise InputError(self.location, message)
+
+
+class Sheet(NamedTuple):
+    names: list[Cell]
+    rows: list[list[Cell]]
+    """Each has a cell for each name."""
+
+
+def read_sheet(path: str, expected_names: Collection[str]) -> Sheet:
+    """The names are in the first line that has one of the expected ones. Any lines above it are a title.
+
+    Empty rows and columns are skipped, and so are comments, which are lines that start with `#`.
+    """
+    source = read_source(path, MAX_YAML_BYTES, errors="replace")
+    tables = [list(_rows(source, delimiter)) for delimiter in _DELIMITERS]
+
+    def header_of(rows: list[list[Cell]]) -> int | None:
+        return next((index for index, row in enumerate(rows) if any(cell.text in expected_names for cell in row)), None)
+
+    def fitness(rows: list[list[Cell]]) -> tuple[bool, int]:
+        return header_of(rows) is not None, len(rows[header_of(rows) or 0]) if rows else 0
+
+    rows = max(tables, key=fitness)
+    names, *rows = rows[header_of(rows) or 0 :] or [[]]
+    if not rows:
+        raise InputError(Location(source), "the file needs a line of names, such as M,N,K, and then lines of values")
+    columns = [index for index, name in enumerate(names) if name.text]
+    for index in columns:
+        if any(names[index].text == earlier.text for earlier in names[:index]):
+            raise InputError(names[index].location, f"`{names[index].text}` is repeated")
+    return Sheet([names[index] for index in columns], [_in_columns(row, columns) for row in rows])
+
+
+def _in_columns(row: list[Cell], columns: list[int]) -> list[Cell]:
+    """An unnamed column before the last name, such as a data frame's index, is left out."""
+    filled = [index for index, cell in enumerate(row) if cell.text]
+    for cell in row if filled[0] not in columns or len(row) <= columns[-1] else ():
+        cell.value()  # a spreadsheet's error is the likelier cause
+    if len(row) <= columns[-1] or filled[-1] > columns[-1]:
+        count = sum(index in columns or index > columns[-1] for index in range(filled[-1] + 1))
+        raise InputError(row[0].location, f"there are {count} values for {len(columns)} names")
+    return [row[index] for index in columns]
+
+
+def _rows(source: Source, delimiter: str) -> Iterator[list[Cell]]:
+    """A comment is blanked first, since a quote in it would swallow the lines that follow."""
+    lines = ["\n" if _is_comment(line) else f"{line}\n" for line in source.text.split("\n")]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = 0
+    try:
+        for texts in reader:
+            cells, column = [], 0
+            for text in map(str.strip, texts):
+                column = max(column, lines[number].find(text, column))
+                cells.append(Cell(text, Location(source, number, column), delimiter))
+                column += len(text) + 1
+            if any(cell.text for cell in cells):
+                yield cells
+            number = reader.line_num
+    except csv.Error as error:
+        raise InputError(Location(source, number), f"this is not a CSV file: {error}") from None
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#") and not _FORMULA_ERROR.match(line.lstrip())

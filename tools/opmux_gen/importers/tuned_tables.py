@@ -1,0 +1,133 @@
+"""Reads other projects' tables of tuned configs: the JSON files of vLLM and SGLang, and CSV files such as aiter's."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..frontend.fields import read_archs, read_dtype
+from ..frontend.limits import MAX_YAML_BYTES
+from ..frontend.syntax.cursor import parse_number
+from ..frontend.yaml import nodes
+from ..frontend.yaml.reader import parse_yaml, read_source
+from ..model.architecture import vendor_of
+from ..model.diagnostics import Diagnostics, InputError, Location, Source, suggest
+from ..model.heuristics import ParamValue
+from .spreadsheet import Cell, read_sheet
+
+ROW_FIELDS = ("arch", "model", "dtype", "op")
+"""Those that a column can fill."""
+JSON_NEAREST = {"M": "difference"}
+
+_NAME_AND_VALUE = re.compile(r"([A-Za-z_]\w*)=(.*?)(?:,(?=[A-Za-z_]\w*=)|$)", re.ASCII)
+_VENDORS = {"cuda": re.compile(r"nvidia|tesla|quadro|geforce", re.I), "rocm": re.compile(r"amd|radeon|instinct", re.I)}
+_SECOND_PROJECTION = "_down"
+
+
+class Measurement(NamedTuple):
+    location: Location
+    at: dict[str, ParamValue]
+    config: dict[str, ParamValue]
+    fields: dict[str, str]
+    """Some of ROW_FIELDS."""
+
+    @property
+    def gpu(self) -> str:
+        """The vendor, if the arch or the model tells it."""
+        by_model = (vendor for vendor, brands in _VENDORS.items() if brands.search(self.fields.get("model", "")))
+        return vendor_of(self.fields.get("arch", "")) or next(by_model, "")
+
+
+# JSON. The file's name is such as `E=8,N=7168,device_name=NVIDIA_H200.json`, and each key is a value of M.
+
+
+def read_json_table(path: str, diagnostics: Diagnostics) -> Iterator[Measurement]:
+    source = read_source(path, MAX_YAML_BYTES)
+    try:
+        json.loads(source.text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        at = source.locate(getattr(error, "pos", 0))
+        raise InputError(at, f"this is not valid JSON: {getattr(error, 'msg', 'it nests too deeply')}") from None
+    exact = _names_in(path, source)
+    fields = {"model": str(exact.pop("device_name"))}
+    # JSON is YAML, apart from its tabs, and YAML's nodes know their places.
+    table = parse_yaml(Source(path, source.text.replace("\t", " ")), diagnostics).as_mapping("a table")
+    pairs = [(key, config) for key, config in table.pairs() if key.text != "triton_version"]
+    if not pairs:
+        raise InputError(table.location, "the table is empty")
+    for key, config in pairs:
+        with diagnostics:
+            size = Cell(key.text.strip(), key.location).value()
+            if isinstance(size, bool | str):
+                raise key.mismatch("a key, which is a value of M,", "a number")
+            values = {name.text: _json_value(name, value) for name, value in config.as_mapping("a config").pairs()}
+            if not values:
+                raise InputError(key.location, "the config is empty")
+            yield Measurement(key.location, exact | {"M": size}, values, fields)
+
+
+def _names_in(path: str, source: Source) -> dict[str, ParamValue]:
+    stem = os.path.splitext(os.path.basename(path))[0]
+    # SGLang keeps the table of an expert's second projection beside that of the first.
+    is_second = stem.endswith(_SECOND_PROJECTION)
+    pairs = _NAME_AND_VALUE.findall(stem.removesuffix(_SECOND_PROJECTION))
+    names = {name: Cell(value, Location(source)).value() for name, value in pairs}
+    if not names.get("device_name") or "M" in names:
+        message = "the file's name must be such as E=8,N=7168,device_name=NVIDIA_H200.json, as vLLM and SGLang give it"
+        raise InputError(Location(source), message)
+    return names | {"down": True} if is_second else names
+
+
+def _json_value(name: nodes.Scalar, value: nodes.Node) -> ParamValue:
+    name.as_identifier("a parameter")
+    scalar = value.as_scalar(f"`{name.text}`")
+    if not scalar.is_plain:
+        return scalar.text
+    number = scalar.as_bool("a value") if scalar.is_bool else parse_number(scalar.text, scalar)
+    if number is None:
+        raise scalar.mismatch(f"`{name.text}`", "a finite number")
+    return number
+
+
+# CSV
+
+
+class Columns(NamedTuple):
+    at: Sequence[str]
+    params: Sequence[str]
+    nearest: Mapping[str, str]
+    renamed: Mapping[str, str]
+    """A column's name in the file, and its name in `at` or `params`, or the field of a row that it fills."""
+
+
+def read_csv_table(path: str, columns: Columns, device: str, diagnostics: Diagnostics) -> Iterator[Measurement]:
+    in_file = {name: name for name in (*columns.at, *columns.params)} | {new: old for old, new in columns.renamed.items()}
+    sheet = read_sheet(path, in_file.values())
+    present = [cell.text for cell in sheet.names]
+    for name in (name for name in in_file.values() if name not in present):
+        hint = suggest(name, present) or f"; there are {', '.join(present)}"
+        raise InputError(sheet.names[0].location, f"there is no column `{name}`{hint}")
+    for row in sheet.rows:
+        with diagnostics:
+            cells = {name: row[present.index(column)] for name, column in in_file.items()}
+            at, config = ({name: cells.pop(name) for name in names} for names in (columns.at, columns.params))
+            for name in columns.nearest:
+                if isinstance(at[name].value(), bool | str):
+                    raise InputError(at[name].location, f"`{name}` must be a number, not `{at[name].text}`")
+            fields = {name: _field(name, cell, device) for name, cell in cells.items() if cell.text}
+            yield Measurement(row[0].location, _values(at), _values(config), fields)
+
+
+def _values(cells: dict[str, Cell]) -> dict[str, ParamValue]:
+    return {name: cell.value() for name, cell in cells.items()}
+
+
+def _field(name: str, cell: Cell, device: str) -> str:
+    cell.value()  # refuses a spreadsheet's error
+    word = nodes.Scalar(cell.location, cell.text, is_plain=False)
+    if name == "dtype":
+        return read_dtype(nodes.Scalar(cell.location, cell.text.removeprefix("torch."), is_plain=False))
+    return read_archs([word], device)[0] if name == "arch" else cell.text
