@@ -192,7 +192,8 @@ struct HostTensor final : TensorImpl {
     // Over-allocating is several times faster than aligned_alloc, which bypasses malloc's thread cache.
     if (bytes > kInlineBytes) {
       heap = std::malloc(bytes + kAlignment);
-      OPMUX_CHECK(heap != nullptr, "out of memory: cannot allocate ", bytes, " bytes on the cpu");
+      if (heap == nullptr)
+        detail::fail<detail::OutOfMemory>("out of memory: cannot allocate ", bytes, " bytes on the cpu");
     }
     auto* start = heap != nullptr ? static_cast<unsigned char*>(heap) : elements;
     return start + (kAlignment - reinterpret_cast<uintptr_t>(start) % kAlignment) % kAlignment;

@@ -73,8 +73,8 @@ Properties ask_driver(int index) {
   cudaDeviceProp device{};
   check(cudaGetDeviceProperties(&device, index), "describe the GPU");
   return {opmux::detail::concat("sm_", attribute(cudaDevAttrComputeCapabilityMajor, index),
-                                attribute(cudaDevAttrComputeCapabilityMinor, index)), device.name,
-          attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrWarpSize, index),
+                                attribute(cudaDevAttrComputeCapabilityMinor, index)),
+          device.name, attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrWarpSize, index),
           attribute(cudaDevAttrMemoryPoolsSupported, index) != 0};
 }
 #else
@@ -392,8 +392,10 @@ void check_launches() { check(OPMUX_GPU_NAME(GetLastError)(), "launch a kernel")
 
 void fail(Status status, const char* action) {
   succeeded(status);
-  opmux::detail::fail("cannot ", action, ": ", OPMUX_GPU_NAME(GetErrorString)(status), " (",
-                      OPMUX_GPU_NAME(GetErrorName)(status), ")");
+  const std::string message = opmux::detail::concat("cannot ", action, ": ", OPMUX_GPU_NAME(GetErrorString)(status),
+                                                    " (", OPMUX_GPU_NAME(GetErrorName)(status), ")");
+  if (status == OPMUX_GPU_NAME(ErrorMemoryAllocation)) throw opmux::detail::OutOfMemory(message);
+  throw Error(message);
 }
 
 Stream stream_for_launch() {

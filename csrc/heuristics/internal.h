@@ -57,7 +57,8 @@ std::vector<RecordPtr> heuristics_of_rows(const Library& library, const Heuristi
 struct TemplateRows;
 
 /// The heuristics that replace some of `registered`, so that the loaded rows come before what their keys have now.
-std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered, const std::string& origin);
+std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered,
+                                            const std::string& origin);
 
 std::vector<Config> configs_of(const KernelInstances& instances);
 

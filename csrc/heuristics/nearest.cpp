@@ -33,9 +33,7 @@ NearestSearch::Rank NearestSearch::rank_of(Span<const double> point) const {
     switch (names_[i].metric) {
       case Metric::Ratio: ratio *= ratio_of(value, target_[i]); break;
       case Metric::Difference: difference += std::abs(value - target_[i]); break;
-      case Metric::Up:
-        rank.push_back(value < target_[i] ? 1 : 0);
-        rank.push_back(value < target_[i] ? -value : value);
+      case Metric::Up: rank.push_back(value < target_[i] ? 1 : 0); rank.push_back(value < target_[i] ? -value : value);
     }
   }
   rank.push_back(ratio == 1 ? difference : difference + std::log(ratio));
@@ -61,7 +59,8 @@ std::string NearestSearch::describe() const {
     const double distance =
         is_ratio ? std::round(ratio_of(value, target_[i]) * kHundredths) / kHundredths : std::abs(value - target_[i]);
     const auto shown = [](double number) {
-      return number == std::trunc(number) && std::abs(number) < 0x1p63 ? concat(static_cast<int64_t>(number)) : concat(number);
+      return number == std::trunc(number) && std::abs(number) < 0x1p63 ? concat(static_cast<int64_t>(number))
+                                                                       : concat(number);
     };
     text += concat(text.empty() ? "" : "; ", names_[i].name, " = ", shown(value), " for ", shown(target_[i]),
                    ", at a distance of ", shown(distance), is_ratio ? "x" : "");

@@ -57,7 +57,8 @@ class HeuristicRegistry {
         const std::vector<RecordPtr> records = heuristics_with_rows(std::move(rows), list(), origin);
         added.insert(added.end(), records.begin(), records.end());
       }
-      for (const RecordPtr& record : added) dropped.push_back(std::exchange(layers_of(record->key).rbegin()->second, record));
+      for (const RecordPtr& record : added)
+        dropped.push_back(std::exchange(layers_of(record->key).rbegin()->second, record));
     });
     return added;
   }

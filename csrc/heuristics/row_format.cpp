@@ -21,12 +21,30 @@ struct RowStorage {
 Expression::Kind node_kind(std::string_view name) {
   using Node = Expression::Kind;
   constexpr std::pair<std::string_view, Node> kKinds[] = {
-      {"Integer", Node::Integer}, {"Boolean", Node::Boolean}, {"Real", Node::Real}, {"Text", Node::Text},
-      {"Name", Node::Name}, {"IsNone", Node::IsNone}, {"Add", Node::Add}, {"Subtract", Node::Subtract},
-      {"Multiply", Node::Multiply}, {"Divide", Node::Divide}, {"FloorDivide", Node::FloorDivide},
-      {"CeilDivide", Node::CeilDivide}, {"Remainder", Node::Remainder}, {"Min", Node::Min}, {"Max", Node::Max},
-      {"Equal", Node::Equal}, {"NotEqual", Node::NotEqual}, {"Less", Node::Less}, {"LessEqual", Node::LessEqual},
-      {"In", Node::In}, {"Not", Node::Not}, {"And", Node::And}, {"Or", Node::Or}, {"If", Node::If},
+      {"Integer", Node::Integer},
+      {"Boolean", Node::Boolean},
+      {"Real", Node::Real},
+      {"Text", Node::Text},
+      {"Name", Node::Name},
+      {"IsNone", Node::IsNone},
+      {"Add", Node::Add},
+      {"Subtract", Node::Subtract},
+      {"Multiply", Node::Multiply},
+      {"Divide", Node::Divide},
+      {"FloorDivide", Node::FloorDivide},
+      {"CeilDivide", Node::CeilDivide},
+      {"Remainder", Node::Remainder},
+      {"Min", Node::Min},
+      {"Max", Node::Max},
+      {"Equal", Node::Equal},
+      {"NotEqual", Node::NotEqual},
+      {"Less", Node::Less},
+      {"LessEqual", Node::LessEqual},
+      {"In", Node::In},
+      {"Not", Node::Not},
+      {"And", Node::And},
+      {"Or", Node::Or},
+      {"If", Node::If},
   };
   for (const auto& [spelling, kind] : kKinds) {
     if (spelling == name) return kind;
@@ -71,7 +89,7 @@ class RowDecoder {
     const auto node = [&] {
       return Expression{node_kind(text()), static_cast<uint32_t>(integer()), integer(), real(), text().data()};
     };
-    return {text(), text(), text(), texts(), texts(), list(dtype), text(), texts(), list(node)};
+    return {integer() != 0, text(), text(), text(), texts(), texts(), list(dtype), text(), texts(), list(node)};
   }
 
   Config config(const std::vector<std::string>& params) {

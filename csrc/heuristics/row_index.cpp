@@ -1,13 +1,14 @@
 // Which rows apply to a call, and why.
 //
-// Rows without `at` are tried one by one. Those with it may be thousands, so they are grouped into series that differ only
-// in the names of `nearest`. A hash of the call's other scalars finds the few series that can match, and within one, a
-// search finds the nearest point.
+// Rows without `at` are tried one by one. Those with it may be thousands, so they are grouped into series that differ
+// only in the names of `nearest`. A hash of the call's other scalars finds the few series that can match, and within
+// one, a search finds the nearest point.
 #include <opmux/detail/architecture.h>
 #include <opmux/detail/float_formats.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "rows.h"
@@ -71,7 +72,8 @@ class WhenScope final : public Scope {
 size_t hash_with(size_t hash, const ExpressionValue& value) {
   constexpr size_t kMultiplier = 0x100000001b3;
   const auto* text = value.get<std::string_view>();
-  return hash * kMultiplier + (text != nullptr ? std::hash<std::string_view>()(*text) : same_bits<size_t>(as_real(value) + 0.0));
+  return hash * kMultiplier +
+         (text != nullptr ? std::hash<std::string_view>()(*text) : same_bits<size_t>(as_real(value) + 0.0));
 }
 
 }  // namespace
@@ -122,7 +124,8 @@ class RowIndex::Call {
   }
 
   bool has_arch(const RowConditions& row) const {
-    return std::any_of(row.archs.begin(), row.archs.end(), [&](auto each) { return architecture_matches(arch(), each); });
+    return std::any_of(row.archs.begin(), row.archs.end(),
+                       [&](auto each) { return architecture_matches(arch(), each); });
   }
   std::string describe_arch(const RowConditions& row, bool is_met) const {
     return concat("arch ", arch().empty() ? "unknown" : arch(), is_met ? " fits " : " does not fit ", row.archs);
@@ -165,7 +168,8 @@ class RowIndex::Call {
 
 RowIndex::RowIndex(std::vector<RowPtr> rows, std::vector<NearestName> nearest, std::string label)
     : rows_(std::move(rows)), nearest_(std::move(nearest)), label_(std::move(label)) {
-  for (uint32_t index = 0; index < rows_.size(); ++index) rows_[index]->at.empty() ? plain_rows_.push_back(index) : add_point(index);
+  for (uint32_t index = 0; index < rows_.size(); ++index)
+    rows_[index]->at.empty() ? plain_rows_.push_back(index) : add_point(index);
   for (Family& family : families_) {
     for (auto& [hash, series] : family.series) sort_points(series);
   }
@@ -191,13 +195,16 @@ void RowIndex::add_point(uint32_t index) {
     names.push_back(name);
     hash = hash_with(hash, value);
   }
-  auto family = std::find_if(families_.begin(), families_.end(), [&](const Family& each) { return each.exact_names == names; });
-  if (family == families_.end()) family = families_.insert(family, {std::move(names), {}});
+  auto family = std::find_if(families_.begin(), families_.end(), [&](const Family& each) {
+    return each.is_tuned == row.conditions->is_tuned && each.exact_names == names;
+  });
+  if (family == families_.end()) family = families_.insert(family, {row.conditions->is_tuned, std::move(names), {}});
 
   const auto is_own = [&](const auto& entry) {
     const Row& other = *rows_[entry.second.rows.front()];
     const auto is_same = [](const Coordinate& a, const Coordinate& b) { return are_equal(a.value, b.value); };
-    return other.conditions == row.conditions && std::equal(exact.begin(), exact.end(), entry.second.exact.begin(), is_same);
+    return other.conditions == row.conditions &&
+           std::equal(exact.begin(), exact.end(), entry.second.exact.begin(), is_same);
   };
   const auto [first, last] = family->series.equal_range(hash);
   const auto found = std::find_if(first, last, is_own);
@@ -234,7 +241,7 @@ bool RowIndex::matches(const Row& row, const Call& call) const try {
   fail(row.place, label_, ": ", error.what());
 }
 
-std::optional<RowIndex::Nearest> RowIndex::find_nearest(const Call& call, bool describes) const {
+std::optional<RowIndex::Nearest> RowIndex::find_nearest(const Call& call, bool is_tuned, bool describes) const {
   SmallVector<double> target(nearest_.size(), 0);
   NearestSearch search(nearest_, target);
   std::optional<uint32_t> best;
@@ -251,7 +258,9 @@ std::optional<RowIndex::Nearest> RowIndex::find_nearest(const Call& call, bool d
     size_t last = series.rows.size();
     if (nearest_.size() == 1) {  // only the points on either side can be the nearest
       const auto below = [&](double limit) {
-        return std::partition_point(series.points.begin(), series.points.end(), [&](double value) { return value < limit; }) - series.points.begin();
+        return std::partition_point(series.points.begin(), series.points.end(),
+                                    [&](double value) { return value < limit; }) -
+               series.points.begin();
       };
       const size_t above = below(target[0]);
       first = above > 0 ? below(series.points[above - 1]) : 0;
@@ -264,12 +273,16 @@ std::optional<RowIndex::Nearest> RowIndex::find_nearest(const Call& call, bool d
   };
 
   for (const Family& family : families_) {
+    if (family.is_tuned != is_tuned) continue;
     SmallVector<ExpressionValue, 8> values;
     for (const std::string_view name : family.exact_names) values.push_back(call.exact_value(name));
-    const auto [first, last] = family.series.equal_range(std::accumulate(values.begin(), values.end(), size_t{0}, hash_with));
+    const auto [first, last] =
+        family.series.equal_range(std::accumulate(values.begin(), values.end(), size_t{0}, hash_with));
     for (auto entry = first; entry != last; ++entry) {
       const Series& series = entry->second;
-      const auto is_same = [](const ExpressionValue& value, const Coordinate& exact) { return are_equal(value, exact.value); };
+      const auto is_same = [](const ExpressionValue& value, const Coordinate& exact) {
+        return are_equal(value, exact.value);
+      };
       const Row& row = *rows_[series.rows.front()];
       if (!std::equal(values.begin(), values.end(), series.exact.begin(), is_same) || !matches(row, call)) continue;
       if (!best) read_target(row);
@@ -282,13 +295,17 @@ std::optional<RowIndex::Nearest> RowIndex::find_nearest(const Call& call, bool d
 
 SmallVector<const Row*> RowIndex::find(const KernelInputs& inputs) const {
   const Call call(inputs);
-  std::optional<Nearest> nearest = families_.empty() ? std::nullopt : find_nearest(call, false);
-  SmallVector<const Row*> found;
+  SmallVector<uint32_t> indices;
   for (const uint32_t index : plain_rows_) {
-    if (nearest && nearest->row < index) found.push_back(rows_[std::exchange(nearest, std::nullopt)->row].get());
-    if (matches(*rows_[index], call)) found.push_back(rows_[index].get());
+    if (matches(*rows_[index], call)) indices.push_back(index);
   }
-  if (nearest) found.push_back(rows_[nearest->row].get());
+  for (const bool is_tuned : {true, false}) {
+    if (const auto nearest = families_.empty() ? std::nullopt : find_nearest(call, is_tuned, false))
+      indices.push_back(nearest->row);
+  }
+  std::sort(indices.begin(), indices.end());
+  SmallVector<const Row*> found;
+  for (const uint32_t index : indices) found.push_back(rows_[index].get());
   return found;
 }
 
@@ -317,44 +334,49 @@ RowVerdict RowIndex::explain_row(const Row& row, const Call& call) const {
   return {label, true, reasons.empty() && row.at.empty() ? "it has no conditions" : reasons};
 }
 
-/// Speaks of the nearest row, or else of the one that has most of the call's values, and gives that row's position.
-RowVerdict RowIndex::explain_points(const Call& call, uint32_t& position) const {
-  const std::string among = concat(rows_.size() - plain_rows_.size(), " with `at`");
-  position = families_.front().series.begin()->second.rows.front();
+/// Speaks of the nearest of `points`, or else of the one that has most of the call's values.
+RowIndex::PlacedVerdict RowIndex::explain_points(const Call& call, Span<const uint32_t> points) const {
+  const bool is_tuned = rows_[points[0]]->conditions->is_tuned;
+  const std::string among = concat(points.size(), is_tuned ? " tuned" : "", " with `at`");
+  uint32_t closest = points[0];
   try {
-    if (const std::optional<Nearest> nearest = find_nearest(call, true)) {
-      RowVerdict verdict = explain_row(*rows_[position = nearest->row], call);
+    if (const std::optional<Nearest> nearest = find_nearest(call, is_tuned, true)) {
+      RowVerdict verdict = explain_row(*rows_[nearest->row], call);
       verdict.reason += concat(verdict.reason.empty() ? "" : "; ", "it is the nearest of the ", among,
-                               nearest->distance.empty() ? "" : ": ", nearest->distance);
-      return verdict;
+                               nearest->distance.empty() ? "" : ": ", nearest->distance,
+                               is_tuned ? "; its config counts if another row proposes it" : "");
+      return {nearest->row, std::move(verdict)};
     }
     std::optional<int64_t> least;
-    for (uint32_t index = 0; index < rows_.size(); ++index) {
+    for (const uint32_t index : points) {
       const std::vector<Coordinate> exact = exact_part(*rows_[index]);
       const int64_t misses = std::count_if(exact.begin(), exact.end(), [&](const Coordinate& each) {
         return !are_equal(call.exact_value(each.name), each.value);
       });
-      if (rows_[index]->at.empty() || (least && misses >= *least)) continue;
+      if (least && misses >= *least) continue;
       least = misses;
-      position = index;
+      closest = index;
     }
   } catch (const Error& error) {
-    return {concat(rows_[position]->place, label_), false, error.what()};
+    return {closest, {concat(rows_[closest]->place, label_), false, error.what()}};
   }
-  RowVerdict verdict = explain_row(*rows_[position], call);
+  RowVerdict verdict = explain_row(*rows_[closest], call);
   verdict.reason += concat("; no other of the ", among, " matches either");
-  return verdict;
+  return {closest, std::move(verdict)};
 }
 
 void RowIndex::explain(const KernelInputs& inputs, std::vector<RowVerdict>& verdicts) const {
   const Call call(inputs);
-  const size_t start = verdicts.size();
-  for (const uint32_t index : plain_rows_) verdicts.push_back(explain_row(*rows_[index], call));
-  if (families_.empty()) return;
-  uint32_t position = 0;
-  RowVerdict verdict = explain_points(call, position);
-  const auto earlier = std::lower_bound(plain_rows_.begin(), plain_rows_.end(), position) - plain_rows_.begin();
-  verdicts.insert(verdicts.begin() + static_cast<ptrdiff_t>(start) + earlier, std::move(verdict));
+  std::map<uint32_t, RowVerdict> in_order;
+  for (const uint32_t index : plain_rows_) in_order.emplace(index, explain_row(*rows_[index], call));
+  for (const bool is_tuned : {true, false}) {
+    std::vector<uint32_t> points;
+    for (uint32_t index = 0; index < rows_.size(); ++index) {
+      if (!rows_[index]->at.empty() && rows_[index]->conditions->is_tuned == is_tuned) points.push_back(index);
+    }
+    if (!points.empty()) in_order.insert(explain_points(call, points));
+  }
+  for (auto& [index, verdict] : in_order) verdicts.push_back(std::move(verdict));
 }
 
 }  // namespace opmux::detail

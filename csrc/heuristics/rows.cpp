@@ -1,8 +1,8 @@
 // Turns the rows of heuristics files into heuristics.
 //
-// A library brings its rows as encoded text, and so does load() (row_format.cpp). The rows of one template make a RowTable,
-// with an index for each distinct key (row_index.cpp), and each key becomes one class. Its instances ask that key's index and
-// then those of the less specific keys, and propose the configs of every row that applies.
+// A library brings its rows as encoded text, and so does load() (row_format.cpp). The rows of one template make a
+// RowTable, with an index for each distinct key (row_index.cpp), and each key becomes one class. Its instances ask that
+// key's index and then those of the less specific keys, and propose the configs of every row that applies.
 #include "rows.h"
 
 #include <opmux/detail/library.h>
@@ -28,7 +28,8 @@ class RowTable {
     for (auto& [key, rows] : by_key) indices.try_emplace(key, std::move(rows), nearest, concat(" ", key));
   }
 
-  /// The index of `key`, and those of the less specific keys. For a key with no device, they are those of `device_type`.
+  /// The index of `key`, and those of the less specific keys. For a key with no device, they are those of
+  /// `device_type`.
   SmallVector<const RowIndex*, 4> chain(KeyView key, std::string_view device_type) const {
     const std::vector<KeyView> keys =
         lookup_order({key.template_name, key.device_type.empty() ? device_type : key.device_type, key.op_name});
@@ -53,18 +54,27 @@ class RowHeuristic final : public TemplateConfigHeuristics {
       : table_(std::move(table)), key_(key), device_type_(device_type), chain_(table_->chain(key, device_type)) {}
 
   std::vector<Config> _get_template_configs_impl(const KernelInputs& inputs, std::string_view op_name) const override {
+    SmallVector<const Row*> rows;
+    for (const RowIndex* index : chain(inputs)) {
+      for (const Row* row : index->find(inputs)) rows.push_back(row);
+    }
+    const auto is_proposed_by_others = [&](const Config& config) {
+      return std::any_of(rows.begin(), rows.end(), [&](const Row* row) {
+        const auto is_it = [&](const Config* other) { return *other == config; };
+        return !row->is_tuned_point() && std::any_of(row->configs.begin(), row->configs.end(), is_it);
+      });
+    };
     std::vector<Config> configs;
     const auto add = [&](const Config& config) {
       if (std::find(configs.begin(), configs.end(), config) == configs.end()) configs.push_back(config);
     };
-    for (const RowIndex* index : chain(inputs)) {
-      for (const Row* row : index->find(inputs)) {
-        if (!row->heuristic_class) {
-          for (const Config* config : row->configs) add(*config);
-          continue;
-        }
-        for (const Config& config : row->heuristic_class->create(device_type_)->get_template_configs(inputs, op_name)) add(config);
+    for (const Row* row : rows) {
+      for (const Config* config : row->configs) {
+        if (!row->is_tuned_point() || is_proposed_by_others(*config)) add(*config);
       }
+      if (!row->heuristic_class) continue;
+      for (const Config& config : row->heuristic_class->create(device_type_)->get_template_configs(inputs, op_name))
+        add(config);
     }
     return configs;
   }
@@ -113,7 +123,8 @@ RecordPtr record_of_rows(const TablePtr& table, const HeuristicKey& key, std::st
 
 /// The rows that a registered heuristic consists of. Any other class counts as one row.
 std::vector<RowPtr> rows_of(const RecordPtr& record) {
-  if (const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get()); rows != nullptr && rows->key == record->key)
+  if (const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get());
+      rows != nullptr && rows->key == record->key)
     return rows->table->indices.find(rows->key)->second.rows();
   struct ClassRow {
     RecordPtr record;
@@ -125,6 +136,15 @@ std::vector<RowPtr> rows_of(const RecordPtr& record) {
   made->conditions.op_name = record->key.op_name;
   made->row = {record->origin, &made->conditions, {}, {}, record->heuristic};
   return {RowPtr(made, &made->row)};
+}
+
+/// The table that a template's registered rows share, or null if it has none.
+TablePtr registered_table(std::string_view name) {
+  for (const RecordPtr& record : registered_heuristics()) {
+    const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get());
+    if (rows != nullptr && rows->key.template_name == name) return rows->table;
+  }
+  return nullptr;
 }
 
 /// What the libraries' templates are, by name. Clearing the registry does not undo what was compiled.
@@ -142,7 +162,8 @@ std::vector<RecordPtr> heuristics_of_rows(const Library& library, const Heuristi
   for (TemplateRows& rows : decode_rows(std::move(encoded), classes)) {
     TemplateFacts facts{rows.params, rows.nearest, table.gpu, {}};
     for (const KernelInstances* kernel : table.kernels) {
-      if (kernel->template_name == rows.name) facts.kernels.push_back({kernel->kernel, kernel->device_type, configs_of(*kernel)});
+      if (kernel->template_name == rows.name)
+        facts.kernels.push_back({kernel->kernel, kernel->device_type, configs_of(*kernel)});
     }
     {
       const StateLock lock;
@@ -155,7 +176,8 @@ std::vector<RecordPtr> heuristics_of_rows(const Library& library, const Heuristi
   return records;
 }
 
-std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered, const std::string& origin) {
+std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered,
+                                            const std::string& origin) {
   std::map<HeuristicKey, std::string, KeyOrder> origins;
   for (const RowPtr& row : loaded.rows)
     origins[KeyView(loaded.name, row->conditions->device_type, row->conditions->op_name).owned()] = origin;
@@ -194,19 +216,26 @@ std::optional<TemplateFacts> describe_template(std::string_view name) {
     const auto& compiled = process_wide<CompiledTemplates>();
     if (const auto found = compiled.find(name); found != compiled.end()) facts = found->second;
   }
-  // A loaded file may have added `nearest`, or the whole template.
-  for (const RecordPtr& record : registered_heuristics()) {
-    const auto* rows = dynamic_cast<const RowClass*>(record->heuristic.get());
-    if (rows == nullptr || rows->key.template_name != name) continue;
-    if (!facts) facts = TemplateFacts{rows->table->params, {}, "", {}};
-    if (facts->nearest.empty()) facts->nearest = rows->table->nearest;
-  }
+  if (const TablePtr table = facts ? nullptr : registered_table(name)) facts = TemplateFacts{table->params, {}, "", {}};
+  if (facts) facts->nearest = nearest_of(name);
   return facts;
+}
+
+std::vector<NearestName> nearest_of(std::string_view template_name) {
+  {
+    const StateLock lock;
+    const auto& compiled = process_wide<CompiledTemplates>();
+    const auto found = compiled.find(template_name);
+    if (found != compiled.end() && !found->second.nearest.empty()) return found->second.nearest;
+  }
+  const TablePtr table = registered_table(template_name);  // a loaded file may have added it
+  return table ? table->nearest : std::vector<NearestName>();
 }
 
 std::vector<std::string> device_type_names() {
   std::vector<std::string> names;
-  for (unsigned type = 0; type < device_type_count(); ++type) names.emplace_back(to_string(static_cast<DeviceType>(type)));
+  for (unsigned type = 0; type < device_type_count(); ++type)
+    names.emplace_back(to_string(static_cast<DeviceType>(type)));
   return names;
 }
 

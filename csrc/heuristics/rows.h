@@ -16,6 +16,7 @@ namespace opmux::detail {
 
 /// The fields of a row other than `at` and its configs, which many rows share. Empty ones match anything.
 struct RowConditions {
+  bool is_tuned = false;
   std::string_view device_type;
   std::string_view op_name;
   /// Set only in a process that has no GPU vendor, and so has kept the rows of both.
@@ -43,6 +44,9 @@ struct Row {
   std::vector<const Config*> configs;
   /// If it is set, this class proposes in the row's stead.
   HeuristicClassPtr heuristic_class;
+
+  /// Such a row was checked at its own point alone. So elsewhere it may only choose among what other rows propose.
+  bool is_tuned_point() const { return conditions->is_tuned && !at.empty(); }
 };
 
 /// Keeps alive all that the row points to.
@@ -69,10 +73,10 @@ class RowIndex {
   RowIndex(std::vector<RowPtr> rows, std::vector<NearestName> nearest, std::string label);
 
   const std::vector<RowPtr>& rows() const { return rows_; }
-  /// In order: the rows without `at` that match, and the nearest of those with it. Throws, naming the row, if the inputs
-  /// lack what it needs.
+  /// In order: the rows without `at` that match, and the nearest of those with it, tuned and not. Throws, naming the
+  /// row, if the inputs lack what it needs.
   SmallVector<const Row*> find(const KernelInputs& inputs) const;
-  /// A verdict for each row without `at`, and one for all those with it.
+  /// A verdict for each row without `at`, and one for each of the two kinds with it.
   void explain(const KernelInputs& inputs, std::vector<RowVerdict>& verdicts) const;
 
  private:
@@ -87,6 +91,7 @@ class RowIndex {
   };
   /// The series whose other names are these, by a hash of their values.
   struct Family {
+    bool is_tuned;
     std::vector<std::string_view> exact_names;
     std::unordered_multimap<size_t, Series> series;
   };
@@ -94,15 +99,16 @@ class RowIndex {
     uint32_t row;
     std::string distance;
   };
+  using PlacedVerdict = std::pair<uint32_t, RowVerdict>;
 
   void add_point(uint32_t index);
   void sort_points(Series& series) const;
   std::vector<Coordinate> exact_part(const Row& row) const;
   bool is_nearest_name(std::string_view name) const;
-  std::optional<Nearest> find_nearest(const Call& call, bool describes) const;
+  std::optional<Nearest> find_nearest(const Call& call, bool is_tuned, bool describes) const;
   bool matches(const Row& row, const Call& call) const;
   RowVerdict explain_row(const Row& row, const Call& call) const;
-  RowVerdict explain_points(const Call& call, uint32_t& position) const;
+  PlacedVerdict explain_points(const Call& call, Span<const uint32_t> points) const;
 
   std::vector<RowPtr> rows_;
   std::vector<NearestName> nearest_;

@@ -21,15 +21,25 @@ constexpr std::chrono::seconds kLockTimeout(30);
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-/// Copies the permissions of `model`, if it exists. It syncs the file, since a power cut after the rename could
-/// otherwise leave it empty.
-bool write_new_file(const std::string& path, std::string_view contents, const std::string& model) {
-  std::FILE* file = std::fopen(path.c_str(), "wbxe");
+/// It syncs the file, since a power cut could otherwise undo a write that a later step relies on.
+bool write_and_close(std::FILE* file, std::string_view contents) {
   if (file == nullptr) return false;
-  if (struct stat status{}; stat(model.c_str(), &status) == 0) fchmod(fileno(file), status.st_mode & ACCESSPERMS);
   const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size() &&
                        std::fflush(file) == 0 && fsync(fileno(file)) == 0;
   return std::fclose(file) == 0 && written;
+}
+
+/// Copies the permissions of `model`, if it exists.
+bool write_new_file(const std::string& path, std::string_view contents, const std::string& model) {
+  std::FILE* file = std::fopen(path.c_str(), "wbxe");
+  if (struct stat status{}; file != nullptr && stat(model.c_str(), &status) == 0)
+    fchmod(fileno(file), status.st_mode & ACCESSPERMS);
+  return write_and_close(file, contents);
+}
+
+bool touch(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+  return descriptor >= 0 && close(descriptor) == 0;
 }
 
 /// Polls with a timeout, so that a stopped process that holds the lock cannot block the others forever.
@@ -44,20 +54,30 @@ bool wait_for_lock(int descriptor) {
 
 }  // namespace
 
-std::optional<std::string> read_file(const std::string& path, size_t max_bytes) {
+std::optional<std::string> read_file(const std::string& path, size_t max_bytes, size_t skipped) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
   OPMUX_CHECK(S_ISREG(status.st_mode), path, " is not a file");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  OPMUX_CHECK(file != nullptr, "cannot read ", path, ": ", last_error());
+  OPMUX_CHECK(file != nullptr && fseeko(file.get(), static_cast<off_t>(skipped), SEEK_SET) == 0, "cannot read ", path,
+              ": ", last_error());
   std::string contents;
   char block[BUFSIZ];
   while (const size_t count = std::fread(block, 1, sizeof(block), file.get())) {
-    OPMUX_CHECK(contents.size() + count <= max_bytes, path, " has more than ", max_bytes, " bytes");
+    OPMUX_CHECK(skipped + contents.size() + count <= max_bytes, path, " has more than ", max_bytes, " bytes");
     contents.append(block, count);
   }
   OPMUX_CHECK(std::ferror(file.get()) == 0, "cannot read ", path, ": ", last_error());
   return contents;
+}
+
+void append_to_file(const std::string& path, std::string_view contents, const std::string& marker) {
+  struct stat before{};
+  OPMUX_CHECK(stat(path.c_str(), &before) == 0 && touch(marker), "cannot write ", path, ": ", last_error());
+  const bool is_written = write_and_close(std::fopen(path.c_str(), "abe"), contents);
+  const std::string cause = last_error();
+  if (is_written || truncate(path.c_str(), before.st_size) == 0) unlink(marker.c_str());
+  OPMUX_CHECK(is_written, "cannot write ", path, ": ", cause);
 }
 
 void replace_file(const std::string& path, std::string_view contents, std::string temporary) {

@@ -54,7 +54,8 @@ Value read_config_value(PyObject* object, std::string_view name, int depth) {
                   "`; it takes 64-bit numbers, str, dtypes, None and lists of them");
 }
 
-KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref& out_dtype, const Ref& arch, const Ref& model) {
+KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref& out_dtype, const Ref& arch,
+                         const Ref& model) {
   constexpr Type kTensors = {Type::Kind::List, 0, &kTensor};
   constexpr Type kString = {Type::Kind::String, 0, nullptr};
   const auto nodes = read_value(tensors.get(), kTensors, "tensors").to<std::vector<Tensor>>();

@@ -1,10 +1,12 @@
-// opmux._core.tuning: the autotuner and its cache, and the random tensors that `opmux tune` calls operators with.
+// opmux._core.tuning: the autotuner and its cache, Python's kernels, and the random tensors of `opmux tune`.
+#include <opmux/detail/tuning_bindings.h>
 #include <opmux/floats.h>
 #include <opmux/tuning.h>
 
 #include <algorithm>
 #include <cstdio>
 
+#include "arrays/gpu.h"
 #include "bindings.h"
 
 namespace opmux::python {
@@ -38,6 +40,41 @@ void warn_from_any_thread(std::string_view text) {
     get_logger("opmux.tuning").attribute("warning")(Ref::steal(PyUnicode_DecodeFSDefault(message.c_str())));
   });
   if (!is_logged) std::fprintf(stderr, "opmux: warning: %s\n", message.c_str());
+}
+
+constexpr Type kTensorList = {Type::Kind::List, 0, &kTensor};
+
+std::vector<Tensor> read_mutated(const Ref& arrays) {
+  auto tensors = read_value(arrays.get(), kTensorList, "mutates").to<std::vector<Tensor>>();
+  for (size_t i = 0; i < tensors.size(); ++i) OPMUX_CHECK(tensors[i].is_writable(), "mutates[", i, "] is read-only");
+  return tensors;
+}
+
+/// The arrays and numbers in a kernel's result. The rest, such as what a Triton launch returns, is not compared.
+Value read_comparable(PyObject* object) {
+  if (const std::optional<Scalar> number = to_number(object)) return *number;
+  ArgumentReader reader;
+  Value borrowed;
+  return reader.read(object, kTensor, false, borrowed) != Fit::None ? Value(std::as_const(borrowed)) : Value();
+}
+
+/// `run` takes a config. `mutated` and `results` take nothing, and give lists.
+void run_template(std::string_view template_name, std::string_view op_name, const KernelInputs& inputs,
+                  std::string_view kernel_name, std::string_view version, const Ref& run, const Ref& mutated,
+                  const Ref& results) {
+  // Copies and timing use the stream of the arrays' library.
+  const std::vector<Value> nodes(inputs.nodes().begin(), inputs.nodes().end());
+  std::optional<GpuCall> gpu_call;
+  if (inputs.device().type == DeviceType::CUDA) gpu_call.emplace(nodes);
+  const auto read_results = [&] {
+    const Items items(results().get());
+    Value list = Value::list_of_size(items.size());
+    for (size_t i = 0; i < items.size(); ++i) list.mutable_list()[i] = read_comparable(items[i]);
+    return list;
+  };
+  detail::run_open_kernel({template_name, op_name, inputs, kernel_name, version,
+                           [&](const Config& config) { run(Ref::borrow(config_to_python(config).ptr())); },
+                           [&] { return read_mutated(mutated()); }, read_results});
 }
 
 /// Floating-point numbers lie in [-1, 1). Integers are 0 or 1, which also serve as indices.
@@ -85,6 +122,9 @@ void bind_tuning(py::module_& core) {
         return merge_tuning_caches(sources, target);
       },
       py::call_guard<GilRelease>());
+  module.def("run_template", run_template);
+  module.def("count_template_calls", detail::count_template_calls);
+  module.def("forget_results", detail::forget_tuning_results);
   module.def("sample", sample);
   // A handler that the program has already installed stays.
   if (TuningWarningHandler own = set_tuning_warning_handler(warn_from_any_thread)) {

@@ -11,6 +11,7 @@
 # The rows for AVX2 and the baseline were measured. The others are reasoned from the sizes of registers and caches.
 - template: stdops::mm
   params: [BM, BN, BK, TM, TN, BITS, DOT]
+  nearest: [M, N, K, A_STEP, B_STEP]
   kernel: {CPU: mm_tile_cpu, CUDA: mm_tile_gpu}
   heuristics:
     # 1. One device, one op. scaled_mm converts its left matrix again for each block across, so its blocks are wide.

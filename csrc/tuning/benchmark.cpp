@@ -95,6 +95,10 @@ SavedArguments::SavedArguments(const Schema& schema, Span<const Value> arguments
   }
 }
 
+SavedArguments::SavedArguments(Span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) saved_.push_back({tensor, tensor.clone(), false});
+}
+
 std::vector<Tensor> SavedArguments::tensors() const {
   std::vector<Tensor> tensors;
   tensors.reserve(saved_.size());
@@ -155,6 +159,12 @@ void TuningScope::end_template() noexcept try {
   failure_ = std::current_exception();
 }
 
+bool TuningScope::may_blame_config(const std::exception& error) const {
+  if (dynamic_cast<const Interruption*>(&error) != nullptr || dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return false;
+  return has_template_thrown_ || dynamic_cast<const Error*>(&error) != nullptr;
+}
+
 std::optional<double> TuningScope::seconds() const {
   if (failure_) std::rethrow_exception(failure_);
   return seconds_;
@@ -184,6 +194,9 @@ struct Measurement {
   double seconds = std::numeric_limits<double>::infinity();
   /// Why the candidate was dropped, or empty.
   std::string problem = {};
+  /// What an earlier result leaves to do.
+  bool needs_check = true;
+  bool needs_timing = true;
 
   bool is_valid() const { return problem.empty(); }
 };
@@ -195,9 +208,25 @@ std::unique_ptr<Stopwatch> stopwatch_for(Device device) {
 
 class Benchmark {
  public:
-  Benchmark(const InterceptedCall& call, const SavedArguments& saved, const Task& task, const TuningOptions& options)
+  Benchmark(const RepeatableCall& call, const SavedArguments& saved, const Task& task, const TuningOptions& options)
       : call_(call), saved_(saved), task_(task), options_(options), stopwatch_(stopwatch_for(task.device)) {
     for (const Candidate& candidate : task.candidates) measurements_.push_back({&candidate});
+  }
+
+  /// If the default worked before, it is the reference again, and the other earlier verdicts hold. If not, only the
+  /// times do.
+  void adopt(Span<const std::optional<CacheRecord::Trial>> earlier) {
+    const bool has_same_reference = earlier[0] && earlier[0]->nanoseconds;
+    for (size_t i = 0; i < earlier.size(); ++i) {
+      const std::optional<CacheRecord::Trial>& trial = earlier[i];
+      if (!trial) continue;
+      Measurement& measurement = measurements_[i];
+      if (trial->nanoseconds) measurement.seconds = static_cast<double>(*trial->nanoseconds) / 1e9;
+      measurement.needs_timing = !trial->nanoseconds;
+      if (!has_same_reference || i == 0) continue;
+      measurement.needs_check = false;
+      if (!trial->nanoseconds) measurement.problem = trial->problem.empty() ? "fails" : unescape(trial->problem);
+    }
   }
 
   std::optional<CacheRecord> run() {
@@ -212,6 +241,8 @@ class Benchmark {
   void check_results() {
     std::optional<RunOutputs> expected;
     for (Measurement& measurement : measurements_) {
+      // Should the reference fail this time, the next candidate that worked takes its place.
+      if (!measurement.is_valid() || (!measurement.needs_check && expected)) continue;
       std::vector<Value> results;
       saved_.poison_outputs();
       if (const PoisoningAllocator allocator; !run_once(measurement, results)) continue;
@@ -228,16 +259,21 @@ class Benchmark {
   /// The candidates take turns, so that a slow spell of the machine affects all of them.
   void measure() {
     const auto start = Clock::now();
-    const Seconds budget(options_.seconds_per_config * static_cast<double>(measurements_.size()));
+    const auto count = std::count_if(measurements_.begin(), measurements_.end(),
+                                     [](const Measurement& each) { return each.needs_timing; });
+    const Seconds budget(options_.seconds_per_config * static_cast<double>(count));
     for (int round = 0; round < kMinRounds || Clock::now() - start < budget; ++round) {
       const double limit = round < kMinRounds ? std::numeric_limits<double>::infinity() : kCutoff * best_seconds();
+      int contenders = 0;
       int turns = 0;
       for (Measurement& measurement : measurements_) {
         if (!measurement.is_valid() || measurement.seconds > limit || has_missed_task_) continue;
+        ++contenders;
+        if (!measurement.needs_timing) continue;
         take_turn(measurement);
         ++turns;
       }
-      if (turns < 2 && round + 1 >= kMinRounds) return;
+      if ((contenders < 2 || turns == 0) && round + 1 >= kMinRounds) return;
     }
   }
 
@@ -254,10 +290,10 @@ class Benchmark {
   /// Returns the time that the template took, or nothing if the run failed or did not reach it.
   std::optional<double> run_once(Measurement& measurement, std::vector<Value>& results) {
     saved_.restore_inputs();
-    results.resize(call_.op.schema().results.size());
+    results.resize(call_.result_count);
     TuningScope scope(task_, measurement.candidate->instance, *stopwatch_);
     try {
-      call_.proceed(results.data());
+      call_.run(results.data());
       has_missed_task_ |= !scope.seconds();
       return scope.seconds();
     } catch (const std::exception& error) {
@@ -279,7 +315,7 @@ class Benchmark {
     CacheRecord record{task_.key, current_time(), {}, 0};
     for (const Measurement& measurement : measurements_) {
       record.trials.push_back(
-          {to_string(measurement.candidate->config), {}, escape(measurement.problem.substr(0, kMaxProblemLength))});
+          {format_config(measurement.candidate->config), {}, escape(measurement.problem.substr(0, kMaxProblemLength))});
       if (measurement.is_valid())
         record.trials.back().nanoseconds = std::max(std::llround(measurement.seconds * 1e9), 1LL);
     }
@@ -288,7 +324,7 @@ class Benchmark {
     return record;
   }
 
-  const InterceptedCall& call_;
+  const RepeatableCall& call_;
   const SavedArguments& saved_;
   const Task& task_;
   const TuningOptions& options_;
@@ -299,9 +335,12 @@ class Benchmark {
 
 }  // namespace
 
-std::optional<CacheRecord> run_benchmark(const InterceptedCall& call, const SavedArguments& saved, const Task& task,
+std::optional<CacheRecord> run_benchmark(const RepeatableCall& call, const SavedArguments& saved, const Task& task,
+                                         Span<const std::optional<CacheRecord::Trial>> earlier,
                                          const TuningOptions& options) {
-  return Benchmark(call, saved, task, options).run();
+  Benchmark benchmark(call, saved, task, options);
+  benchmark.adopt(earlier);
+  return benchmark.run();
 }
 
 }  // namespace opmux::detail

@@ -1,9 +1,10 @@
-// Running an operator call repeatedly, to check and time the candidates of a task. autotuner.cpp has the overview.
+// Running a call repeatedly, to check and time the candidates of a task. autotuner.cpp has the overview.
 #pragma once
 
 #include <opmux/device_interface.h>
 
 #include <exception>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -13,8 +14,11 @@
 
 namespace opmux::detail {
 
-/// The interceptor while a session times. To the caller it looks like a single call with the winning configs.
-void call_and_tune(const InterceptedCall& call, Value* results);
+/// What the tuner repeats: a call of an operator, or of an OpenKernel.
+struct RepeatableCall {
+  std::function<void(Value* results)> run;
+  size_t result_count;
+};
 
 /// Connects one run of an operator with the kernel templates that it calls on the same thread. Scopes nest, and the
 /// innermost one is current.
@@ -40,9 +44,7 @@ class TuningScope {
   // Called after the run.
   std::vector<Task>& untuned() { return untuned_; }
   /// Whether a config may have caused the exception that ended the run. A keyboard interrupt, for one, is no such case.
-  bool may_blame_config(const std::exception& error) const {
-    return has_template_thrown_ || dynamic_cast<const Error*>(&error) != nullptr;
-  }
+  bool may_blame_config(const std::exception& error) const;
   /// The total time of the tried template's calls, or nothing if it was not called. Throws if the device failed.
   std::optional<double> seconds() const;
 
@@ -63,6 +65,8 @@ class TuningScope {
 class SavedArguments {
  public:
   SavedArguments(const Schema& schema, Span<const Value> arguments);
+  /// For tensors that may be read as well as written.
+  explicit SavedArguments(Span<const Tensor> tensors);
 
   /// The caller's tensors, not the copies.
   std::vector<Tensor> tensors() const;
@@ -88,8 +92,10 @@ class SavedArguments {
 };
 
 /// Runs `call` many times to find the fastest correct candidate of `task`, and leaves its mutable arguments in any
-/// state. Returns nothing if no candidate works, or if some run does not reach the task's template.
-std::optional<CacheRecord> run_benchmark(const InterceptedCall& call, const SavedArguments& saved, const Task& task,
+/// state. Returns nothing if no candidate works, or if some run does not reach the task's template. A candidate with
+/// a trial in `earlier` is not timed again.
+std::optional<CacheRecord> run_benchmark(const RepeatableCall& call, const SavedArguments& saved, const Task& task,
+                                         Span<const std::optional<CacheRecord::Trial>> earlier,
                                          const TuningOptions& options);
 
 // compare.cpp

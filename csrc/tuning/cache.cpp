@@ -4,205 +4,17 @@
 #include <opmux/tuning.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
-#include <tuple>
 
 namespace opmux {
 namespace detail {
-
-// The format
-
-namespace {
-
-constexpr std::string_view kHeader = "opmux tuning cache ";
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kTimePattern = "0000-00-00T00:00:00Z";
-
-bool is_printable(char c) { return c >= ' ' && c <= '~'; }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_name(std::string_view word) {
-  return !word.empty() && word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
-}
-bool is_trial(std::string_view name) { return name == "best" || name == "time" || name == "drop"; }
-
-bool is_time(std::string_view text) {
-  return std::equal(text.begin(), text.end(), kTimePattern.begin(), kTimePattern.end(),
-                    [](char given, char wanted) { return wanted == '0' ? is_digit(given) : given == wanted; });
-}
-
-/// Parses a positive number that is followed by exactly `suffix`.
-std::optional<int64_t> parse_count(std::string_view text, std::string_view suffix) {
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || count <= 0 || text.substr(end - text.data()) != suffix) return std::nullopt;
-  return count;
-}
-
-/// A total order: records from the same second are ordered by their trials. It reads no more than the shorter record,
-/// since a file may repeat the key of a huge record many times.
-bool is_older(const CacheRecord& a, const CacheRecord& b) {
-  if (a.tuned_at != b.tuned_at) return a.tuned_at < b.tuned_at;
-  if (a.best != b.best) return a.best < b.best;
-  const auto is_less = [](const CacheRecord::Trial& x, const CacheRecord::Trial& y) {
-    return std::tie(x.config, x.nanoseconds, x.problem) < std::tie(y.config, y.nanoseconds, y.problem);
-  };
-  return std::lexicographical_compare(a.trials.begin(), a.trials.end(), b.trials.begin(), b.trials.end(), is_less);
-}
-
-/// A single pass over the lines, so time and memory are linear in the size of the file.
-class Parser {
- public:
-  Parser(std::string_view text, std::string_view path) : rest_(text), path_(path) {}
-
-  CacheRecords cache() {
-    header();
-    CacheRecords records;
-    while (!rest_.empty()) {
-      next_line();
-      if (!line_.empty()) add_if_newer(records, record());
-    }
-    return records;
-  }
-
- private:
-  void header() {
-    OPMUX_CHECK(rest_.substr(0, kHeader.size()) == kHeader, path_, " is not a tuning cache: it does not start with `",
-                kHeader, kCacheFormat, "`");
-    next_line();
-    const int64_t format = parse_count(line_.substr(kHeader.size()), "").value_or(0);
-    expect(format != 0, "the number of the format");
-    OPMUX_CHECK(format == kCacheFormat, "the tuning cache ", path_, " is from a newer opmux: it has format ", format,
-                ", and this one reads ", kCacheFormat);
-  }
-
-  CacheRecord record() {
-    CacheRecord record;
-    expect(name() == "template", "`template`");
-    do {
-      expect(is_name(name()) && !is_trial(name()) && !value().empty(), "a name and a value, or `tuned`");
-      record.key.append(line_).push_back('\n');
-      next_line();
-      expect(name() != "template", "`tuned`");
-    } while (name() != "tuned");
-    expect(is_time(value()), "a time such as 2026-01-31T08:00:00Z");
-    record.tuned_at = value();
-    int winners = 0;
-    for (next_line(); line_ != "end"; next_line()) {
-      if (name() == "best" && ++winners == 1) record.best = record.trials.size();
-      record.trials.push_back(trial());
-    }
-    expect(winners == 1, "exactly one `best` before `end`");
-    return record;
-  }
-
-  CacheRecord::Trial trial() const {
-    expect(is_trial(name()), "`best`, `time`, `drop` or `end`");
-    const size_t close = value().find("} ");
-    expect(value().substr(0, 1) == "{" && close != std::string_view::npos, "a config in braces, and its outcome");
-    const std::string config(value().substr(0, close + 1));
-    const std::string_view outcome = value().substr(close + 2);
-    if (name() == "drop") return {config, std::nullopt, std::string(outcome)};
-    const std::optional<int64_t> nanoseconds = parse_count(outcome, " ns");
-    expect(nanoseconds.has_value(), "a time such as 1500 ns");
-    return {config, nanoseconds, {}};
-  }
-
-  void next_line() {
-    ++number_;
-    const size_t end = rest_.find('\n');
-    expect(end != std::string_view::npos, "more, but the file ends");
-    line_ = rest_.substr(0, end);
-    rest_.remove_prefix(end + 1);
-    if (!line_.empty() && line_.back() == '\r') line_.remove_suffix(1);
-    expect(std::all_of(line_.begin(), line_.end(), is_printable), "only printable ASCII");
-  }
-  std::string_view name() const { return line_.substr(0, line_.find(' ')); }
-  std::string_view value() const { return line_.substr(std::min(line_.size(), name().size() + 1)); }
-
-  void expect(bool is_met, const char* what) const {
-    OPMUX_CHECK(is_met, "the tuning cache ", path_, " is damaged at line ", number_, ": expected ", what);
-  }
-
-  std::string_view rest_;
-  std::string_view path_;
-  std::string_view line_;
-  size_t number_ = 0;
-};
-
-}  // namespace
-
-std::string CacheRecord::identity() const {
-  std::string text = key;
-  for (const Trial& trial : trials) text += trial.config;
-  return text;
-}
-
-std::string escape(std::string_view text) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    escaped += is_printable(c) && c != '%' ? std::string{c} : std::string{'%', digits[byte / 16], digits[byte % 16]};
-  }
-  return escaped;
-}
-
-std::string unescape(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const char* const start = text.data();
-    unsigned char byte = 0;
-    const bool is_escape =
-        text.size() >= 3 && text[0] == '%' && std::from_chars(start + 1, start + 3, byte, 16).ptr == start + 3;
-    plain += is_escape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(is_escape ? 3 : 1);
-  }
-  return plain;
-}
-
-std::string key_line(std::string_view name, std::string_view value) {
-  return value.empty() ? "" : concat(name, " ", escape(value), "\n");
-}
-
-std::string current_time() {
-  const std::string now = platform::utc_time();
-  return is_time(now) ? now : std::string(kTimePattern);
-}
-
-void add_if_newer(CacheRecords& records, CacheRecord record) {
-  const auto [place, is_first] = records.try_emplace(record.identity());
-  if (is_first || is_older(place->second, record)) place->second = std::move(record);
-}
-
-std::string format_record(const CacheRecord& record) {
-  std::string text = concat("\n", record.key, "tuned ", record.tuned_at, "\n");
-  for (const CacheRecord::Trial& trial : record.trials) {
-    const char* name = &trial == &record.trials[record.best] ? "best " : "time ";
-    text += trial.nanoseconds ? concat(name, trial.config, " ", *trial.nanoseconds, " ns\n")
-                              : concat("drop ", trial.config, " ", trial.problem, "\n");
-  }
-  return text + "end\n";
-}
-
-std::string format_cache(const CacheRecords& records) {
-  std::string text = concat(kHeader, kCacheFormat, "\n");
-  for (const auto& [identity, record] : records) text += format_record(record);
-  return text;
-}
-
-CacheRecords parse_cache(std::string_view text, std::string_view path) {
-  if (text.substr(0, kByteOrderMark.size()) == kByteOrderMark) text.remove_prefix(kByteOrderMark.size());
-  return text.empty() ? CacheRecords() : Parser(text, path).cache();
-}
-
-// The file
-
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;
+constexpr size_t kEndingSize = 256;
+constexpr std::string_view kRecordEnd = "\nend\n";
 
 /// Resolves symbolic links, also dangling ones, so that a link is not replaced and all its users share one lock.
 fs::path follow_links(fs::path path) {
@@ -238,6 +50,48 @@ std::string prepare_to_write(const std::string& path) {
   return file;
 }
 
+/// The marker of an append, and the copy of a rewrite. The lock makes a fixed name safe.
+std::string temporary_of(const std::string& path) { return follow_links(path).string() + ".tmp"; }
+
+bool is_being_written(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(temporary_of(path), ignored);
+}
+
+/// The file from byte `start`, without a last record that a writer has yet to finish or was killed in.
+std::string read_finished(const std::string& path, size_t start) {
+  const auto read = [&] { return platform::read_file(path, kMaxCacheBytes, start).value_or(""); };
+  for (std::string text = read();;) {
+    const size_t last = text.rfind(kRecordEnd);
+    if (last == std::string::npos || last + kRecordEnd.size() == text.size()) return text;
+    if (is_being_written(path)) return text.substr(0, last + kRecordEnd.size());
+    // The writer may have just finished. If not, the parser reports the damage.
+    if (const std::string before = std::exchange(text, read()); before == text) return text;
+  }
+}
+
+bool ends_with_record(std::string_view text) {
+  return text.size() >= kRecordEnd.size() && text.substr(text.size() - kRecordEnd.size()) == kRecordEnd;
+}
+
+CachePosition position_after(std::string_view text, size_t start) {
+  return {start + text.size(), std::string(text.substr(text.size() - std::min(text.size(), kEndingSize)))};
+}
+
+/// Evicts the oldest records until `bytes` more fit. If any must go, an eighth do, so that the next results fit too.
+void make_room(CacheRecords& records, size_t bytes) {
+  size_t size = format_cache(records).size() + bytes;
+  if (size <= kMaxCacheBytes) return;
+  std::vector<CacheRecords::iterator> by_age;
+  for (auto place = records.begin(); place != records.end(); ++place) by_age.push_back(place);
+  std::stable_sort(by_age.begin(), by_age.end(),
+                   [](auto a, auto b) { return a->second.tuned_at < b->second.tuned_at; });
+  for (size_t i = 0; i < by_age.size() && (size > kMaxCacheBytes || i < by_age.size() / 8); ++i) {
+    size -= format_record(by_age[i]->second).size();
+    records.erase(by_age[i]);
+  }
+}
+
 }  // namespace
 
 std::string resolve_cache_path(const std::string& given) {
@@ -247,32 +101,54 @@ std::string resolve_cache_path(const std::string& given) {
   return error || path.empty() ? path : absolute;
 }
 
-CacheRecords read_cache(const std::string& path) {
-  return parse_cache(platform::read_file(path, kMaxCacheBytes).value_or(""), path);
-}
+CacheRecords read_cache(const std::string& path) { return parse_cache(read_finished(path, 0), path); }
 
-CacheUpdate::CacheUpdate(const std::string& path)
-    : path_(prepare_to_write(path)), lock_(path_ + ".lock"), records_(read_cache(path)) {}
-
-void CacheUpdate::make_room(size_t bytes) {
-  size_t size = format_cache(records_).size() + bytes;
-  if (size <= kMaxCacheBytes) return;
-  std::vector<CacheRecords::iterator> by_age;
-  for (auto place = records_.begin(); place != records_.end(); ++place) by_age.push_back(place);
-  std::stable_sort(by_age.begin(), by_age.end(),
-                   [](auto a, auto b) { return a->second.tuned_at < b->second.tuned_at; });
-  for (auto oldest = by_age.begin(); oldest != by_age.end() && size > kMaxCacheBytes; ++oldest) {
-    size -= format_record((*oldest)->second).size();
-    records_.erase(*oldest);
+CacheRecords read_cache(const std::string& path, CachePosition& position) {
+  if (ends_with_record(position.ending)) {
+    const size_t start = position.size - position.ending.size();
+    if (const std::string text = read_finished(path, start); text.rfind(position.ending, 0) == 0) try {
+        CacheRecords added = parse_cache(format_cache({}) + text.substr(position.ending.size()), path);
+        position = position_after(text, start);
+        return added;
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the whole file gives the error its true line
+      }
   }
+  const std::string text = read_finished(path, 0);
+  CacheRecords records = parse_cache(text, path);
+  position = position_after(text, 0);
+  return records;
 }
 
-void CacheUpdate::commit() const {
-  const std::string text = format_cache(records_);
+CacheWriter::CacheWriter(const std::string& path) : path_(prepare_to_write(path)), lock_(path_ + ".lock") {
+  if (!is_being_written(path_)) return;
+  CachePosition finished;
+  read_cache(path_, finished);
+  std::error_code error;
+  if (finished.size != 0) fs::resize_file(path_, finished.size, error);
+  if (!error) fs::remove(temporary_of(path_), error);
+  OPMUX_CHECK(!error, "cannot write the tuning cache ", path, ": ", error.message());
+}
+
+bool CacheWriter::append(const CacheRecord& record, const CachePosition& end) const {
+  const std::string text = format_record(record);
+  if (!ends_with_record(end.ending) || end.size + text.size() > kMaxCacheBytes) return false;
+  platform::append_to_file(path_, text, temporary_of(path_));
+  return true;
+}
+
+void CacheWriter::rewrite_with(const CacheRecord& record) const {
+  CacheRecords records = read_cache(path_);
+  records.erase(record.identity());
+  make_room(records, format_record(record).size());
+  add_if_newer(records, record);
+  replace(records);
+}
+
+void CacheWriter::replace(const CacheRecords& records) const {
+  const std::string text = format_cache(records);
   OPMUX_CHECK(text.size() <= kMaxCacheBytes, "the tuning cache ", path_, " would have ", text.size(),
               " bytes, but may have only ", kMaxCacheBytes);
-  // The lock makes a fixed temporary name safe, and the next write then removes what a killed writer left behind.
-  platform::replace_file(path_, text, path_ + ".tmp");
+  platform::replace_file(path_, text, temporary_of(path_));
 }
 
 }  // namespace detail
@@ -287,14 +163,15 @@ std::string tuning_cache_path() {
 size_t merge_tuning_caches(const std::vector<std::string>& sources, const std::string& target) {
   detail::CacheRecords added;
   for (const std::string& source : sources) {
-    const std::optional<std::string> text = detail::platform::read_file(source, detail::kMaxCacheBytes);
-    OPMUX_CHECK(text.has_value(), "there is no tuning cache ", source);
-    for (auto& [identity, record] : detail::parse_cache(*text, source)) add_if_newer(added, std::move(record));
+    std::error_code unreadable;
+    OPMUX_CHECK(std::filesystem::exists(source, unreadable), "there is no tuning cache ", source);
+    for (auto& [identity, record] : detail::read_cache(source)) add_if_newer(added, std::move(record));
   }
-  detail::CacheUpdate update(target);
-  for (auto& [identity, record] : added) add_if_newer(update.records(), std::move(record));
-  if (!sources.empty()) update.commit();
-  return update.records().size();
+  const detail::CacheWriter writer(target);
+  detail::CacheRecords records = detail::read_cache(target);
+  for (auto& [identity, record] : added) add_if_newer(records, std::move(record));
+  if (!sources.empty()) writer.replace(records);
+  return records.size();
 }
 
 }  // namespace opmux

@@ -1,9 +1,11 @@
 // The tuning cache on disk. docs/tuning.md specifies its format.
 //
-// A writer takes a lock, reads the file, and replaces it atomically with a complete copy. So readers need no lock.
+// A writer takes a lock. It adds a record to the end, or else replaces the file atomically. Readers take no lock: they
+// pass over a last record that is unfinished, if a marker file says that a writer is or was at work.
 #pragma once
 
 #include <opmux/detail/platform.h>
+#include <opmux/heuristic_config.h>
 
 #include <cstdint>
 #include <map>
@@ -46,11 +48,13 @@ std::string escape(std::string_view text);
 std::string unescape(std::string_view text);
 /// One line of a key, or nothing if `value` is empty.
 std::string key_line(std::string_view name, std::string_view value);
+/// A value for a trial's `config`.
+std::string format_config(const Config& config);
 /// A value for `tuned_at`.
 std::string current_time();
 
-/// Replaces only an older record, so that the order of additions does not matter.
-void add_if_newer(CacheRecords& records, CacheRecord record);
+/// Replaces only an older record, so that the order of additions does not matter. Returns the record that stays.
+const CacheRecord& add_if_newer(CacheRecords& records, CacheRecord record);
 
 std::string format_record(const CacheRecord& record);
 std::string format_cache(const CacheRecords& records);
@@ -60,24 +64,33 @@ CacheRecords parse_cache(std::string_view text, std::string_view path);
 /// Returns `given`, or the default path if it is empty. The result is absolute, since the working folder may change.
 std::string resolve_cache_path(const std::string& given);
 
+/// How far a cache has been read.
+struct CachePosition {
+  size_t size = 0;
+  /// The last bytes that were read. They hold measured times, so they tell whether the file has been rewritten.
+  std::string ending;
+};
+
 /// A missing file has no records. Throws if the file is unreadable, damaged or in a newer format.
 CacheRecords read_cache(const std::string& path);
+/// Reads only what was added after `position`, unless the file has been rewritten, and advances it.
+CacheRecords read_cache(const std::string& path, CachePosition& position);
 
-/// One read-modify-write of a cache. It holds the file's lock from construction to destruction.
-class CacheUpdate {
+/// Holds the file's lock from construction to destruction.
+class CacheWriter {
  public:
-  /// Throws as read_cache() does, and also if the file is not writable.
-  explicit CacheUpdate(const std::string& path);
+  /// Removes what a killed writer left unfinished. Throws if the file is not writable.
+  explicit CacheWriter(const std::string& path);
 
-  CacheRecords& records() { return records_; }
-  /// Evicts the oldest records until `bytes` more will fit.
-  void make_room(size_t bytes);
-  void commit() const;
+  /// `end` is where a read under this lock ended. Returns false if the file has to be rewritten to take the record.
+  bool append(const CacheRecord& record, const CachePosition& end) const;
+  /// Adds a record in the place of any with its identity, and evicts the oldest if the file is full.
+  void rewrite_with(const CacheRecord& record) const;
+  void replace(const CacheRecords& records) const;
 
  private:
   std::string path_;
   platform::FileLock lock_;
-  CacheRecords records_;
 };
 
 }  // namespace opmux::detail

@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include <opmux/detail/tuning_bindings.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <limits>
@@ -7,7 +9,7 @@
 
 #include "../core/process_state.h"
 #include "../heuristics/internal.h"
-#include "benchmark.h"
+#include "tuned_call.h"
 
 namespace opmux {
 namespace detail {
@@ -40,18 +42,6 @@ void check_amount(const char* name, double value) {
               ", but must be a finite number, 0 or more");
 }
 
-TuningResult to_result(const Task& task, const CacheRecord& record, bool from_cache) {
-  TuningResult result = task.description;
-  for (size_t i = 0; i < record.trials.size(); ++i) {
-    const auto& [config, nanoseconds, problem] = record.trials[i];
-    result.trials.push_back({task.candidates[i].config, std::nullopt, unescape(problem)});
-    if (nanoseconds) result.trials.back().seconds = static_cast<double>(*nanoseconds) / 1e9;
-  }
-  result.best = record.best;
-  result.from_cache = from_cache;
-  return result;
-}
-
 }  // namespace
 
 TuningSession::TuningSession(TuningOptions options, bool keeps_results)
@@ -61,64 +51,109 @@ TuningSession::TuningSession(TuningOptions options, bool keeps_results)
   options_.cache = resolve_cache_path(options_.cache);
 }
 
-TuningSession::SharedRecords TuningSession::records() {
-  if (const StateLock lock; records_) return records_;
-  auto loaded = std::make_shared<CacheRecords>();
+std::shared_ptr<TuningSession::Stored> TuningSession::stored() {
+  if (const StateLock lock; stored_) return stored_;
+  auto loaded = std::make_shared<Stored>();
   try {
-    *loaded = read_cache(options_.cache);
+    catch_up(*loaded);
   } catch (const Error& error) {
     stop_timing(error);
   }
-  set_records(loaded);
-  return loaded;
-}
-
-void TuningSession::set_records(SharedRecords records) {
   const StateLock lock;
-  records_.swap(records);
+  if (!stored_) stored_ = std::move(loaded);
+  return stored_;
 }
 
-bool TuningSession::has_work() { return options_.mode != TuningMode::Off && (!records()->empty() || is_timing()); }
+CachePosition TuningSession::catch_up(Stored& stored) const {
+  CachePosition position = [&] {
+    const StateLock lock;
+    return stored.position;
+  }();
+  CacheRecords added = read_cache(options_.cache, position);
+  const StateLock lock;
+  for (auto& [identity, record] : added) stored.results.add(std::move(record));
+  return stored.position = position;
+}
+
+void TuningSession::refresh() {
+  const StateLock lock;
+  stored_.reset();
+}
+
+const KnownResults& TuningSession::usable(const Stored& stored) const {
+  return options_.mode == TuningMode::Retune ? retuned_ : stored.results;
+}
+
+bool TuningSession::has_work() {
+  if (options_.mode == TuningMode::Off) return false;
+  const std::shared_ptr<Stored> file = stored();
+  const StateLock lock;
+  return !file->results.empty() || is_timing();
+}
 
 std::optional<size_t> TuningSession::find_winner(const Task& task) {
-  {
-    const StateLock lock;
-    if (const auto known = winners_.find(task.identity); known != winners_.end()) return known->second;
+  const std::optional<TunedPoint> point = TunedPoint::of(task.key);
+  const std::shared_ptr<Stored> file = stored();
+  const StateLock lock;
+  const KnownResults& known = usable(*file);
+  if (const CacheRecord* own = known.find(task)) {
+    report(task, *own, true);
+    return winners_.emplace(task.identity, winner_among(task, *own)).first->second;
   }
-  if (options_.mode == TuningMode::Retune) return std::nullopt;
-  const SharedRecords stored = records();
-  const auto found = stored->find(task.identity);
-  // Only a forged record could have the same identity with its configs cut differently.
-  if (found == stored->end() || found->second.trials.size() != task.candidates.size()) return std::nullopt;
-  return set_winner(task, found->second, true);
+  if (const auto kept = winners_.find(task.identity); kept != winners_.end()) return kept->second;
+  if (!point || (is_timing() && !known.covers(task, *point))) return std::nullopt;
+  const CacheRecord* nearest = known.find_nearest(task, *point);
+  if (nearest == nullptr) return std::nullopt;
+  report(task, *nearest, true);
+  return winner_among(task, *nearest);
 }
 
 bool TuningSession::needs_timing(const Task& task) {
   try {
-    if (is_timing()) set_records(std::make_shared<CacheRecords>(std::move(CacheUpdate(options_.cache).records())));
+    if (is_timing()) {
+      const std::shared_ptr<Stored> file = stored();
+      const CacheWriter writer(options_.cache);
+      catch_up(*file);
+    }
   } catch (const Error& error) {
     stop_timing(error);
+  }
+  if (!task.nearest.empty() && !TunedPoint::of(task.key)) {
+    warn_once("nearest " + task.description.template_name,
+              concat("a call of ", task.description.template_name,
+                     " lacks a number for a name in `nearest`, so its result serves no other call"));
   }
   return is_timing() && !find_winner(task);
 }
 
+std::vector<std::optional<CacheRecord::Trial>> TuningSession::earlier_trials(const Task& task) {
+  const std::shared_ptr<Stored> file = stored();
+  const StateLock lock;
+  return usable(*file).earlier_trials(task);
+}
+
 void TuningSession::store(const Task& task, const CacheRecord& record) try {
-  CacheUpdate update(options_.cache);
-  update.records().erase(task.identity);
-  update.make_room(format_record(record).size());
-  update.records().emplace(task.identity, record);
-  update.commit();
-  set_winner(task, record, false);
-  set_records(std::make_shared<CacheRecords>(std::move(update.records())));
+  const std::shared_ptr<Stored> file = stored();
+  const CacheWriter writer(options_.cache);
+  const CachePosition end = catch_up(*file);
+  // Readers take the newer of two records, so retuning can append too. If another process was quicker, one goes.
+  const bool may_append = [&] {
+    const StateLock lock;
+    const CacheRecord* old = file->results.find(task);
+    return old == nullptr || (options_.mode == TuningMode::Retune && old->tuned_at < record.tuned_at);
+  }();
+  if (!may_append || !writer.append(record, end)) writer.rewrite_with(record);
+  const StateLock lock;
+  (options_.mode == TuningMode::Retune ? retuned_ : file->results).add(record);
+  winners_.emplace(task.identity, record.best);
+  report(task, record, false);
 } catch (const Error& error) {
   stop_timing(error);
 }
 
-size_t TuningSession::set_winner(const Task& task, const CacheRecord& record, bool from_cache) {
-  const StateLock lock;
-  const auto [winner, is_first] = winners_.emplace(task.identity, record.best);
-  if (is_first && keeps_results_) results_.push_back(to_result(task, record, from_cache));
-  return winner->second;
+void TuningSession::report(const Task& task, const CacheRecord& record, bool from_cache) {
+  if (keeps_results_ && reported_.insert(record.identity()).second)
+    results_.push_back(to_result(task, record, from_cache));
 }
 
 void TuningSession::stop_timing(const Error& error) {
@@ -130,6 +165,13 @@ void TuningSession::stop_timing(const Error& error) {
 std::vector<TuningResult> TuningSession::results() const {
   const StateLock lock;
   return results_;
+}
+
+void TuningSession::forget_results() {
+  const StateLock lock;
+  results_.clear();
+  reported_.clear();
+  invalidate_cached_choices();
 }
 
 // The session in force
@@ -206,6 +248,8 @@ bool start_if_timing() noexcept try {
 }  // namespace
 
 SessionPtr current_session() { return Sessions::instance().current(); }
+
+void forget_tuning_results() { current_session()->forget_results(); }
 
 }  // namespace detail
 

@@ -7,9 +7,9 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <set>
 
-#include "cache.h"
-#include "task.h"
+#include "results.h"
 
 namespace opmux::detail {
 
@@ -26,23 +26,33 @@ class TuningSession {
   /// False if no task can have or get a result, in which case building a Task is a waste of time.
   bool has_work();
 
-  /// The index of the winner among the task's candidates, if it is known.
+  /// The index of the winner among the task's candidates, if it is known. It may be that of other inputs nearby.
   std::optional<size_t> find_winner(const Task& task);
   /// Whether the task still lacks a result, and one could be stored. To find out, it locks the cache as a writer would,
   /// creating its folder, and reads it again.
   bool needs_timing(const Task& task);
+  /// For each candidate, a trial that need not be repeated.
+  std::vector<std::optional<CacheRecord::Trial>> earlier_trials(const Task& task);
   void store(const Task& task, const CacheRecord& record);
   /// Makes the session read the file again when it next needs it.
-  void refresh() { set_records(nullptr); }
+  void refresh();
 
   std::vector<TuningResult> results() const;
+  /// From now on, results() is as if the session had just begun.
+  void forget_results();
 
  private:
-  using SharedRecords = std::shared_ptr<const CacheRecords>;
+  /// What has been read of the file.
+  struct Stored {
+    KnownResults results;
+    CachePosition position;
+  };
 
-  SharedRecords records();
-  void set_records(SharedRecords records);
-  size_t set_winner(const Task& task, const CacheRecord& record, bool from_cache);
+  std::shared_ptr<Stored> stored();
+  CachePosition catch_up(Stored& stored) const;
+  /// The caller holds the StateLock, for both.
+  const KnownResults& usable(const Stored& stored) const;
+  void report(const Task& task, const CacheRecord& record, bool from_cache);
   void stop_timing(const Error& error);
 
   TuningOptions options_;
@@ -50,9 +60,13 @@ class TuningSession {
   std::atomic<bool> is_timing_;
 
   // Guarded by the StateLock. No file is touched and no handler is called while it is held.
-  SharedRecords records_;
-  /// By identity. A task keeps its winner for the whole session, whatever other processes write to the cache.
+  std::shared_ptr<Stored> stored_;
+  /// What a session that retunes has measured.
+  KnownResults retuned_;
+  /// By identity. A task keeps its own result for the whole session, whatever other processes write to the cache.
   std::map<std::string, size_t> winners_;
+  /// The identities of `results_`.
+  std::set<std::string> reported_;
   std::vector<TuningResult> results_;
 };
 

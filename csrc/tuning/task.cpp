@@ -30,12 +30,13 @@ std::string describe(const Tensor& tensor) {
 }
 
 std::string machine_lines(Device device) {
+  const std::string model = key_line("model", model_of(device));
   if (device.is_cpu()) {
-    return key_line("model", model_of(device)) + key_line("cores", concat(platform::cpus_of_process())) +
+    return model + key_line("cores", concat(platform::cpus_of_process())) +
            key_line("threads", platform::environment_variable("OMP_NUM_THREADS"));
   }
   const DeviceInterface* devices = find_device_interface(device.type);
-  return devices != nullptr ? key_line("cores", concat(devices->core_count(device.index))) : "";
+  return devices != nullptr ? model + key_line("cores", concat(devices->core_count(device.index))) : "";
 }
 
 std::string input_lines(const TuningResult& description, std::optional<DType> out_dtype) {
@@ -43,6 +44,12 @@ std::string input_lines(const TuningResult& description, std::optional<DType> ou
   for (const std::string& tensor : description.tensors) lines += key_line("tensor", tensor);
   for (const auto& [name, value] : description.scalars) lines += key_line("scalar", concat(name, " ", value));
   return lines + key_line("out_dtype", out_dtype ? to_string(*out_dtype) : "");
+}
+
+std::string nearest_line(Span<const NearestName> names) {
+  std::string words;
+  for (const NearestName& each : names) words += concat(words.empty() ? "" : " ", each.name);
+  return key_line("nearest", words);
 }
 
 }  // namespace
@@ -58,8 +65,11 @@ std::string version_of_binary_at(const void* address) {
 }
 
 Task::Task(const TemplateCall& call, std::vector<Candidate> proposed)
-    : call_key(call.key()), device(device_of(call.instances, call.inputs)), candidates(std::move(proposed)) {
-  const auto& [instances, inputs, op_name] = call;
+    : call_key(call.key()),
+      device(device_of(call.instances, call.inputs)),
+      candidates(std::move(proposed)),
+      nearest(nearest_of(call.instances.template_name)) {
+  const auto& [instances, inputs, op_name, open_kernel] = call;
   description.template_name = instances.template_name;
   description.device_type = instances.device_type;
   description.op_name = op_name;
@@ -68,12 +78,14 @@ Task::Task(const TemplateCall& call, std::vector<Candidate> proposed)
   description.scalars = inputs.scalars().to_vector();
 
   // `instances` is a hidden symbol, and so lies in the same binary as the code of the instances.
+  const std::string version =
+      open_kernel != nullptr ? std::string(open_kernel->version) : version_of_binary_at(&instances);
   key = concat(key_line("template", description.template_name), key_line("op", op_name),
-               key_line("kernel", instances.kernel), key_line("version", version_of_binary_at(&instances)),
+               key_line("kernel", instances.kernel), key_line("version", version),
                key_line("device", description.device_type), key_line("arch", description.arch), machine_lines(device),
-               input_lines(description, inputs.given_out_dtype()));
+               nearest_line(nearest), input_lines(description, inputs.given_out_dtype()));
   identity = key;
-  for (const Candidate& candidate : candidates) identity += to_string(candidate.config);
+  for (const Candidate& candidate : candidates) identity += configs.emplace_back(format_config(candidate.config));
 }
 
 }  // namespace opmux::detail

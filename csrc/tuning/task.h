@@ -3,8 +3,10 @@
 
 #include <opmux/detail/compiled_heuristics.h>
 #include <opmux/detail/float_formats.h>
+#include <opmux/detail/heuristic_rows.h>
 #include <opmux/tuning.h>
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -55,6 +57,32 @@ struct KeyEncoder {
 /// Only the high bits of the result are well mixed.
 inline uint64_t hash_combine(uint64_t hash, uint64_t value) { return (hash + value) * 0x9e3779b97f4a7c15; }
 
+/// A config that the heuristic proposed and that the kernel can run.
+struct Candidate {
+  Config config;
+  /// The config's case in the generated switch, or its number in an OpenKernel.
+  size_t instance;
+};
+
+/// A kernel that takes any config at run time, as one in Python does. It numbers the configs as they are proposed.
+class OpenKernel {
+ public:
+  /// There is one for each such description, and it is never freed.
+  static OpenKernel& of(std::string_view template_name, std::string_view device_type, std::string_view name,
+                        std::string_view version);
+
+  size_t instance_of(const Config& config);
+  const Config& config_of(size_t instance) const;
+
+  /// Has the names, and no configs.
+  KernelInstances instances{};
+  std::string_view version;
+
+ private:
+  /// Guarded by the StateLock.
+  std::deque<Config> configs_;
+};
+
 /// A call of a kernel template. Its cache key has everything that the choice of a config may depend on.
 struct TemplateCall {
   using Key = std::vector<uint64_t>;
@@ -85,14 +113,12 @@ struct TemplateCall {
   const KernelInstances& instances;
   const KernelInputs& inputs;
   std::string_view op_name;
+  /// Null for a kernel that was compiled.
+  OpenKernel* open_kernel = nullptr;
 };
 
-/// A config that the heuristic proposed and that was compiled.
-struct Candidate {
-  Config config;
-  /// The config's case in the generated switch.
-  size_t instance;
-};
+/// The tuned config among those that the heuristic proposes, or else the first. autotuner.cpp has the steps.
+Choice choose(const TemplateCall& call);
 
 /// A tuning task: to find the fastest candidate of one kernel template, for one set of inputs, on one kind of machine.
 struct Task {
@@ -103,6 +129,10 @@ struct Task {
   Device device;
   /// In the heuristic's order, so the first is the default.
   std::vector<Candidate> candidates;
+  /// Their configs, as the cache file spells them.
+  std::vector<std::string> configs;
+  /// The template's `nearest`.
+  std::vector<NearestName> nearest;
   /// The task as users see it, still without trials.
   TuningResult description;
   /// The key lines in the cache file.

@@ -75,7 +75,9 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     add = table.add_argument_group("for CSV files").add_argument
     add("--at", type=_words, default=[], metavar="M,N,...", help="the columns that make a point")
     add("--params", type=_words, default=[], metavar="A,B,...", help="the columns that make a config")
-    add("--nearest", type=_words, default=[], metavar="M[=up],...", help="those of --at in which the nearest row serves")
+    add(
+        "--nearest", type=_words, default=[], metavar="M[=up],...", help="those of --at in which the nearest row serves"
+    )
     add("--column", action="append", default=[], metavar="OLD=NEW", help="rename a column, or make it a row's arch")
     table.set_defaults(run=_import_table)
 

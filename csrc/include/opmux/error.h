@@ -40,6 +40,14 @@ class OPMUX_API NotImplementedError : public Error {
 
 namespace detail {
 
+/// A second base for exceptions that say nothing about the code that they end, such as a keyboard interrupt.
+struct OPMUX_API Interruption {};
+
+class OPMUX_API OutOfMemory : public Error, public Interruption {
+ public:
+  using Error::Error;
+};
+
 /// A tensor does not know which argument it is. So an error about one starts with "a tensor" and stores its address,
 /// and the operator that the error passes through replaces those words with the argument's name.
 struct OPMUX_API ErrorAccess {

@@ -41,8 +41,8 @@ class ExchangeLibrary final : public GpuLibrary {
     const auto note_error = [](void* text, const char* /*kind*/, const char* message) {
       *static_cast<std::string*>(text) = message;
     };
-    OPMUX_CHECK(api_.allocate(&prototype, &managed, &cause, note_error) == 0, "cannot allocate ", size, " bytes on ",
-                gpu, ": ", without_backtrace(cause));
+    if (api_.allocate(&prototype, &managed, &cause, note_error) != 0)
+      detail::fail<detail::OutOfMemory>("cannot allocate ", size, " bytes on ", gpu, ": ", without_backtrace(cause));
     return from_dlpack(managed);
   }
 

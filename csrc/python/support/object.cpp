@@ -35,11 +35,24 @@ std::string describe(PyObject* exception) {
   return description;
 }
 
+class PythonInterruption final : public PythonError, public detail::Interruption {
+ public:
+  using PythonError::PythonError;
+};
+
+/// torch and CuPy each have an OutOfMemoryError.
+bool is_interruption(PyObject* exception) {
+  return PyErr_GivenExceptionMatches(exception, PyExc_Exception) == 0 ||
+         PyErr_GivenExceptionMatches(exception, PyExc_MemoryError) != 0 ||
+         std::string_view(Py_TYPE(exception)->tp_name).find("OutOfMemory") != std::string_view::npos;
+}
+
 }  // namespace
 
 void throw_python_error() {
   Ref exception = fetch_exception();
   const std::string message = describe(exception.get());
+  if (is_interruption(exception.get())) throw PythonInterruption(message, share(std::move(exception)));
   throw PythonError(message, share(std::move(exception)));
 }
 

@@ -27,5 +27,6 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def format_config(config: Mapping[str, object]) -> str:
-    """Spells a config as in a heuristics file. A template's parameters are integers and booleans."""
-    return "{" + ", ".join(f"{name}: {str(value).lower()}" for name, value in config.items()) + "}"
+    """Spells a config as in a heuristics file."""
+    spelt = {name: str(value).lower() if isinstance(value, bool) else value for name, value in config.items()}
+    return "{" + ", ".join(f"{name}: {value}" for name, value in spelt.items()) + "}"

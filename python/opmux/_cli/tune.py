@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import _core, tuning
 from ..tuning._autotuner import Result, Trial
-from . import tune_calls, tune_rows
+from . import tune_calls, tune_plot, tune_rows
 from .common import format_config, format_table, import_library, report_error
 
 _BAR_WIDTH = 24
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tolerance", type=float, metavar="T", help="by how much results may differ; default: by dtype")
     add("--cache", metavar="FILE", help="default: OPMUX_TUNING_CACHE, else a file in the user's cache folder")
     add("--rows", metavar="FILE", help="also write the winners to this heuristics file, for the next build")
+    add("--plot", metavar="FILE", help="also draw each config's time against the size that varies; needs matplotlib")
     add("--json", action="store_true", help="print JSON instead of tables")
     add("--merge", nargs="+", metavar="FILE", help="tune nothing, but add these caches to the cache")
     parser.set_defaults(run=_run)
@@ -52,7 +53,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _merge(options: argparse.Namespace) -> int:
-    if options.module or options.rows or options.shape or options.shapes or options.json:
+    if options.module or options.rows or options.plot or options.shape or options.shapes or options.json:
         raise ValueError("--merge takes only caches, and --cache")
     count = tuning.merge_caches(options.merge, options.cache)
     print(f"{options.cache or tuning.cache_path()} has {count} result{'' if count == 1 else 's'}")
@@ -67,10 +68,13 @@ def _tune(options: argparse.Namespace) -> int:
     calls = tune_calls.expand(import_library(options.module), options.calls, shapes)
     if options.rows:
         tune_rows.read_rows(options.rows)
+    if options.plot:
+        tune_plot.check_can_draw(options.plot)
     tuning.merge_caches([], options.cache)
 
     outcomes, failures = _run_calls(calls, options)
-    results = [result for _, found in outcomes for result in found]
+    # With `nearest`, one result may serve several calls.
+    results = list({_inputs_of(result): result for _, found in outcomes for result in found}.values())
     if options.json:
         print(json.dumps(_to_json(outcomes), indent=2, default=str))
     elif results:
@@ -78,29 +82,39 @@ def _tune(options: argparse.Namespace) -> int:
     if options.rows and results:
         for note in tune_rows.write_rows(options.rows, results):
             print(note, file=sys.stderr)
+    if options.plot and results:
+        tune_plot.draw(options.plot, results)
+        print(f"the times are drawn in {options.plot}", file=sys.stderr)
     return int(failures > 0)
+
+
+def _inputs_of(result: Result) -> str:
+    return repr((result.template_name, result.device_type, result.op_name, result.tensors, result.scalars))
 
 
 def _run_calls(calls: list[tune_calls.Call], options: argparse.Namespace) -> tuple[list[tuple[str, list[Result]]], int]:
     """Returns each call's text and results, and the number of failures. A failure does not stop the other calls."""
     outcomes = []
     warnings = _collect_warnings()
-    for done, call in enumerate(calls):
-        settings = {"cache": options.cache, "seconds_per_config": options.seconds, "tolerance": options.tolerance}
-        with tuning.autotune("retune" if options.retune else "on", **settings) as tuner:
+    settings = {"cache": options.cache, "seconds_per_config": options.seconds, "tolerance": options.tolerance}
+    # One session serves all calls, since each new one would read the whole cache.
+    with tuning.autotune("retune" if options.retune else "on", **settings) as tuner:
+        for done, call in enumerate(calls):
+            _core.tuning.forget_results()
             try:
                 with _progress(done, len(calls), call.text):
                     call.run(options.device)
             except (RuntimeError, TypeError, ValueError, OverflowError, MemoryError) as error:
                 report_error(f"{call.text}: {error}")
                 continue
-        # The tuner warns only once, so an earlier call's warning, such as of a full disk, may explain this call too.
-        if warnings and not tuner.results():
-            report_error(f"{call.text}: nothing was tuned; see the warning above")
-            continue
-        outcomes.append((call.text, tuner.results()))
-        if not options.json:
-            print(_describe(*outcomes[-1]), end="\n\n", flush=True)
+            # The tuner warns only once, so an earlier call's warning, such as of a full disk, may explain this one too.
+            if warnings and not tuner.results():
+                report_error(f"{call.text}: nothing was tuned; see the warning above")
+                continue
+            outcomes.append((call.text, tuner.results()))
+            if not options.json:
+                print(_describe(*outcomes[-1]), end="\n\n", flush=True)
+        logging.getLogger("opmux.tuning").disabled = True  # each call that ran no template has been reported
     return outcomes, len(calls) - len(outcomes)
 
 

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from opmux_gen.emit.heuristics_yaml import spell_mapping
 from opmux_gen.frontend.heuristics.templates import read_one_file
 from opmux_gen.frontend.limits import MAX_YAML_BYTES
 from opmux_gen.frontend.syntax.expression import is_name
 from opmux_gen.frontend.yaml.reader import read_source
 from opmux_gen.model.diagnostics import Diagnostics, InputError
-from opmux_gen.model.heuristics import Row
+from opmux_gen.model.heuristics import METRICS, ParamValue, Row
 from opmux_gen.writer import write_changed
 
-from .. import heuristics
+from .. import _core, heuristics
 from ..tuning._autotuner import Result
 from .common import format_config
 
@@ -34,6 +35,7 @@ class _Conditions(NamedTuple):
     arch: str
     dtype: str
     when: str
+    at: tuple[tuple[str, ParamValue], ...]
 
 
 _Rows = dict[str, dict[_Conditions, dict[str, Any]]]
@@ -66,7 +68,7 @@ def read_rows(path: str) -> _Rows:
 
 def _conditions_in(row: Row) -> _Conditions:
     when = row.when.text if row.when else ""
-    return _Conditions(row.device, row.op, row.gpu, ", ".join(row.archs), ", ".join(row.dtypes), when)
+    return _Conditions(row.device, row.op, row.gpu, ", ".join(row.archs), ", ".join(row.dtypes), when, row.at)
 
 
 def write_rows(path: str, results: Sequence[Result]) -> list[str]:
@@ -77,7 +79,7 @@ def write_rows(path: str, results: Sequence[Result]) -> list[str]:
     rows = read_rows(path)
     notes = []
     for (template, conditions), group in groups.items():
-        place = f"{template}, op {conditions.op}, {conditions.when or 'any shape'}"
+        place = f"{template}, op {conditions.op}, {conditions.when or dict(conditions.at) or 'any shape'}"
         if owner := _deciding_class(group[0]):
             notes.append(f"no row for {place}: the class {owner} chooses its configs")
         elif config := _best_for_all(group):
@@ -92,12 +94,26 @@ def write_rows(path: str, results: Sequence[Result]) -> list[str]:
 def _conditions_of(result: Result) -> _Conditions:
     gpu = "" if result.device_type != "cuda" else "cuda" if result.arch.startswith("sm_") else "rocm"
     dtype = result.tensors[0].partition(" ")[0] if result.tensors else ""
-    terms = [f"{name} == {value!r}" for name, value in result.scalars.items() if _fits_a_condition(name, value)]
-    return _Conditions(result.device_type, result.op_name, gpu, result.arch, dtype, " and ".join(terms))
+    scalars = {name: value for name, value in result.scalars.items() if is_name(name) and _has_a_literal(value)}
+    machine = (result.device_type, result.op_name, gpu, result.arch, dtype)
+    if _is_a_point(scalars, result.template_name):
+        return _Conditions(*machine, "", tuple(scalars.items()))
+    return _Conditions(*machine, " and ".join(f"{name} == {value!r}" for name, value in scalars.items()), ())
 
 
-def _fits_a_condition(name: str, value: object) -> bool:
-    return is_name(name) and isinstance(value, (int, float)) and math.isfinite(value) and value != -(1 << 63)
+def _has_a_literal(value: object) -> bool:
+    if isinstance(value, str):
+        return value.isprintable() and not {"\\", "'"} & set(value)
+    return isinstance(value, (int, float)) and math.isfinite(value) and value != -(1 << 63)
+
+
+def _is_a_point(scalars: dict[str, Any], template: str) -> bool:
+    """Whether the template has `nearest`, and a distance from these scalars can be measured."""
+    _, nearest, _, _ = _core.heuristics.describe_template(template) or ((), (), "", ())
+    return bool(nearest) and all(
+        type(scalars.get(name)) in (int, float) and (scalars[name] > 0 or METRICS[metric] != "ratio")
+        for name, metric in nearest
+    )
 
 
 def _deciding_class(result: Result) -> str:
@@ -136,12 +152,13 @@ def _format_rows(rows: _Rows) -> str:
 def _rank(conditions: _Conditions) -> tuple[object, ...]:
     """A CPU also matches the rows of the lesser levels, so those come later. Numbers sort as numbers."""
     lesser = {"avx2": 1, "baseline": 2}.get(conditions.arch, 0)
-    when = re.sub(r"\d+", lambda digits: digits[0].zfill(20), conditions.when)
-    return conditions.device, conditions.op, lesser, conditions.arch, conditions.dtype, when
+    when = re.sub(r"\d+", lambda digits: digits[0].zfill(20), conditions.when or spell_mapping(conditions.at))
+    return conditions.device, conditions.op, lesser, conditions.arch, conditions.dtype, bool(conditions.at), when
 
 
 def _format_row(conditions: _Conditions, config: dict[str, Any]) -> str:
-    fields = [f"{name}: {_word(value)}" for name, value in conditions._asdict().items() if value]
+    given = {name: value for name, value in conditions._asdict().items() if value}
+    fields = [f"{name}: {spell_mapping(value) if name == 'at' else _word(value)}" for name, value in given.items()]
     return f"{{{', '.join(fields)}, configs: [{format_config(config)}]}}"
 
 

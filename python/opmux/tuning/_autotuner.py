@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -75,10 +77,20 @@ def autotune(
         if not isinstance(amount, (int, float)):
             raise TypeError(f"{name} must be a number, not {type(amount).__name__}")
     running = _core.tuning.start(_MODES.index(mode), _encode(cache or ""), seconds_per_config, tolerance)
+    calls_before = _core.tuning.count_template_calls()
     try:
         yield Autotuner(running)
     finally:
         running.stop()
+    if mode in ("on", "retune") and _core.tuning.count_template_calls() == calls_before:
+        _warn_of_idle_block()
+
+
+@functools.cache  # so it warns once
+def _warn_of_idle_block() -> None:
+    logging.getLogger("opmux.tuning").warning(
+        "nothing was tuned, since no kernel template ran; call a Python kernel through opmux.tuning.run_template"
+    )
 
 
 def cache_path() -> str:

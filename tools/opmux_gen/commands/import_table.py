@@ -61,7 +61,9 @@ def _columns(options: argparse.Namespace) -> Columns:
     nearest = {name: metric or METRICS[0] for name, _, metric in (each.partition("=") for each in options.nearest)}
     for name, metric in nearest.items():
         if name not in options.at or metric not in METRICS:
-            raise InputError(None, f"--nearest takes names in --at, each perhaps with ={', ='.join(METRICS)}; not `{name}`")
+            raise InputError(
+                None, f"--nearest takes names in --at, each perhaps with ={', ='.join(METRICS)}; not `{name}`"
+            )
     renamed = {old: new for old, _, new in (each.rpartition("=") for each in options.column)}
     for old, new in renamed.items():
         if not old or new not in (*named, *ROW_FIELDS):
@@ -83,7 +85,9 @@ def _check_numbers(measurements: list[Measurement], nearest: dict[str, str], dia
         for name, value in values_of(each):
             usual = kinds[name].most_common(1)[0][0]
             if _kind(value) != usual:
-                diagnostics.error(each.location, f"`{name}` must be {usual}, not {f'`{value}`' if value != '' else 'empty'}")
+                diagnostics.error(
+                    each.location, f"`{name}` must be {usual}, not {f'`{value}`' if value != '' else 'empty'}"
+                )
             elif nearest.get(name) == "ratio" and not isinstance(value, str) and value <= 0:
                 diagnostics.error(each.location, f"`{name}` must be more than 0, since its distance is a ratio")
 

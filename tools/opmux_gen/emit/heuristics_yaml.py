@@ -1,4 +1,4 @@
-"""The heuristics files that `opmux import-table` and `opmux tune --rows` write."""
+"""The heuristics files that `opmux import-table` writes."""
 
 from __future__ import annotations
 
@@ -13,21 +13,20 @@ _SPECIAL_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
 
 
 def emit_heuristics_yaml(header: str, templates: Iterable[Template]) -> str:
-    """`header` is a comment. A template's rows are either all tuned, or none."""
+    """`header` is a comment."""
     lines = [f"# {header}"]
     for template in templates:
         lines.append(f"- template: {_scalar(template.name)}")
-        lines += ["  tuned: true"] if any(row.is_tuned for row in template.rows) else []
         lines.append(f"  params: {_list(template.params)}")
         if nearest := template.nearest:
             is_by_ratio = set(nearest.values()) == {METRICS[0]}
-            lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else _mapping(nearest.items())}")
+            lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else spell_mapping(nearest.items())}")
         lines += ["  heuristics:", *(f"    - {_row(row, template.params)}" for row in template.rows)]
     return "\n".join(lines) + "\n"
 
 
 def _row(row: Row, params: Sequence[str]) -> str:
-    configs = (_mapping(zip(params, config, strict=True)) for config in row.configs)
+    configs = (spell_mapping(zip(params, config, strict=True)) for config in row.configs)
     fields = {
         "device": row.device and _scalar(row.device),
         "op": row.op and _scalar(row.op),
@@ -36,13 +35,13 @@ def _row(row: Row, params: Sequence[str]) -> str:
         "model": _one_or_list(row.models),
         "dtype": _one_or_list(row.dtypes),
         "when": row.when and _scalar(row.when.text),
-        "at": row.at and _mapping(row.at),
+        "at": row.at and spell_mapping(row.at),
         "configs": f"[{', '.join(configs)}]",
     }
     return f"{{{', '.join(f'{name}: {text}' for name, text in fields.items() if text)}}}"
 
 
-def _mapping(pairs: Iterable[tuple[str, ParamValue | None]]) -> str:
+def spell_mapping(pairs: Iterable[tuple[str, ParamValue | None]]) -> str:
     return f"{{{', '.join(f'{_scalar(name)}: {_scalar(value)}' for name, value in pairs if value is not None)}}}"
 
 

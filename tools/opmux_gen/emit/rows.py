@@ -1,12 +1,13 @@
 """Encodes the rows of heuristics files as text, which a library embeds and `opmux.heuristics.load` passes on.
 
-As C++ initialisers, thousands of rows would take minutes to compile. csrc/heuristics/row_format.cpp decodes the text, and
-the format is private to the two. Each token ends with a space or a line feed. A text is its length in bytes, `:` and the
-bytes. A list, written [item] here, is a count and the items. A real number is the integer with its bits. A value is `i`,
-`b`, `r` or `t`, and then an integer, a boolean, a real number or a text. Rows refer to what they share by its index.
+As C++ initialisers, thousands of rows would take minutes to compile. csrc/heuristics/row_format.cpp decodes the text,
+and the format is private to the two. Each token ends with a space or a line feed. A text is its length in bytes, `:`
+and the bytes. A list, written [item] here, is a count and the items. A real number is the integer with its bits. A
+value is `i`, `b`, `r` or `t`, and then an integer, a boolean, a real number or a text. Rows refer to what they share by
+its index.
 
     all        = [name [param] [name metric] [conditions] [config] [name in `at`] [row]]
-    conditions = device op gpu [arch] [model] [dtype] when [scalar] [kind length integer real text]
+    conditions = is_tuned device op gpu [arch] [model] [dtype] when [scalar] [kind length integer real text]
     config     = [param value]
     row        = place conditions [name value] [config] class
 """
@@ -55,7 +56,8 @@ def _conditions(row: Row) -> str:
     ]
     lists = map(_texts, (row.archs, row.models, row.dtypes))
     when = _text(row.when.text if row.when else "")
-    return " ".join([*map(_text, (row.device, row.op, row.gpu)), *lists, when, _texts(names), _list(nodes)])
+    key = map(_text, (row.device, row.op, row.gpu))
+    return " ".join([f"{row.is_tuned:d}", *key, *lists, when, _texts(names), _list(nodes)])
 
 
 def _config(config: Config) -> str:

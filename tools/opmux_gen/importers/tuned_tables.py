@@ -104,7 +104,9 @@ class Columns(NamedTuple):
 
 
 def read_csv_table(path: str, columns: Columns, device: str, diagnostics: Diagnostics) -> Iterator[Measurement]:
-    in_file = {name: name for name in (*columns.at, *columns.params)} | {new: old for old, new in columns.renamed.items()}
+    in_file = {name: name for name in (*columns.at, *columns.params)} | {
+        new: old for old, new in columns.renamed.items()
+    }
     sheet = read_sheet(path, in_file.values())
     present = [cell.text for cell in sheet.names]
     for name in (name for name in in_file.values() if name not in present):

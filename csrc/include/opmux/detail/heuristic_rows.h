@@ -38,7 +38,11 @@ struct TemplateFacts {
 /// Empty if no library has the template, and no rows are registered for it.
 OPMUX_API std::optional<TemplateFacts> describe_template(std::string_view name);
 
-/// Puts rows before those that are registered for their keys. `encoded` is in the format of the generator's emit/rows.py.
+/// Empty for a template without `nearest`.
+std::vector<NearestName> nearest_of(std::string_view template_name);
+
+/// Puts rows before those that are registered for their keys. `encoded` is in the format of the generator's
+/// emit/rows.py.
 OPMUX_API void load_rows(std::string encoded, const std::string& origin);
 
 /// The names of the device types that the process has, for checking a file's rows.

@@ -20,7 +20,12 @@ namespace opmux::detail::platform {
 // Files
 
 /// Returns nothing if the file does not exist. Throws if it is unreadable, not a regular file, or over `max_bytes`.
-std::optional<std::string> read_file(const std::string& path, size_t max_bytes);
+/// The first `skipped` bytes are left out.
+std::optional<std::string> read_file(const std::string& path, size_t max_bytes, size_t skipped = 0);
+
+/// Adds to an existing file, which a reader may then see in part. The empty file `marker` exists for as long as that
+/// can be so, also if the process is killed. On failure it throws, and leaves the file unchanged.
+void append_to_file(const std::string& path, std::string_view contents, const std::string& marker);
 
 /// Replaces the file atomically, by writing `temporary` (by default a unique name beside `path`) and renaming it. The
 /// file keeps its permissions. On failure it throws, and leaves the old file unchanged.

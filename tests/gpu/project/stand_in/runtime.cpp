@@ -46,6 +46,12 @@ void erase_last_error() {
 #endif
 }
 
+template <class Properties>
+Status name_device(Properties& device, int index) {
+  std::snprintf(device.name, sizeof(device.name), "Stand-in %d", index);
+  return kSuccess;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the vendors name them differently
@@ -80,6 +86,8 @@ Status cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int index) {
   }
 }
 
+Status cudaGetDeviceProperties(cudaDeviceProp* device, int index) { return name_device(*device, index); }
+
 Status cudaStreamGetCaptureInfo(Stream stream, cudaStreamCaptureStatus* status, unsigned long long* id,
                                 cudaGraph_t* /*graph*/, const cudaGraphNode_t** /*dependencies*/,
                                 const cudaGraphEdgeData** /*edges*/, size_t* /*count*/) {
@@ -96,7 +104,7 @@ Status hipGetDeviceProperties(hipDeviceProp_t* device, int index) {
                 index == 0 ? "gfx908" : "gfx90a");
   device->multiProcessorCount = core_count(index);
   device->warpSize = 64;
-  return kSuccess;
+  return name_device(*device, index);
 }
 
 Status hipStreamGetCaptureInfo(Stream stream, hipStreamCaptureStatus* status, unsigned long long* id) {

@@ -30,7 +30,9 @@ def emit_heuristics_source(library: str, gpu: str, heuristics: Heuristics) -> st
         f'"{gpu}"',
         constants.array("std::string_view", "kRows", _pieces(encode_rows(templates, [each.name for each in classes]))),
         constants.array(
-            f"std::add_pointer_t<{_CLASS_HANDLE}()>", "kClasses", [f"{library}::kernels::{_class_function(c)}" for c in classes]
+            f"std::add_pointer_t<{_CLASS_HANDLE}()>",
+            "kClasses",
+            [f"{library}::kernels::{_class_function(c)}" for c in classes],
         ),
         constants.array(
             "const opmux::detail::KernelInstances*",

@@ -28,7 +28,11 @@ _UNKNOWN = KnownTemplate((), {}, "", [])
 
 
 def read_for_loading(
-    path: str, find_known: Callable[[str], KnownTemplate | None], gpu: str, keys: Sequence[str], diagnostics: Diagnostics
+    path: str,
+    find_known: Callable[[str], KnownTemplate | None],
+    gpu: str,
+    keys: Sequence[str],
+    diagnostics: Diagnostics,
 ) -> list[Template]:
     """`gpu` is opmux's own vendor, and `keys` are the backends that the process has."""
     templates = []
@@ -38,7 +42,7 @@ def read_for_loading(
             vendor = known.gpu if known.kernels or known.gpu not in ("", "none") else gpu
             _check_kernels(entries, known, vendor, keys, diagnostics)
             template, _ = read_rows(_header(name, entries, known), entries, bool(known.kernels), keys, diagnostics)
-            # With no vendor and no kernel, the rows may be for Python kernels on either. Each call's device then decides.
+            # With no vendor and no kernel, the rows may be for Python kernels on either. Each call's device decides.
             keeps_both = vendor == "none" and not known.kernels
             rows = template.rows if keeps_both else [r._replace(gpu="") for r in template.rows if r.gpu in ("", vendor)]
             for row in rows:
@@ -79,5 +83,7 @@ def _check_row(row: Row, template: Template, known: KnownTemplate) -> None:
         raise InputError(row.cpp_class.location, "only a file that is compiled into a library can name a C++ class")
     for kernel in (kernel for kernel in known.kernels if kernel.configs and row.device in ("", kernel.device)):
         if config := next((config for config in row.configs if config not in kernel.configs), None):
-            values = ", ".join(f"{name}: {str(value).lower()}" for name, value in zip(template.params, config, strict=True))
+            values = ", ".join(
+                f"{name}: {str(value).lower()}" for name, value in zip(template.params, config, strict=True)
+            )
             raise InputError(row.location, f"`{kernel.name}` was not compiled for the config {{{values}}}")

@@ -58,7 +58,9 @@ class RowReader:
     def _point(self, point: Mapping) -> tuple[tuple[str, ParamValue], ...]:
         if not point.keys:
             raise InputError(point.location, "`at` is empty; leave it out to mean any")
-        return tuple((key.as_identifier("a name in `at`"), self._coordinate(key.text, node)) for key, node in point.pairs())
+        return tuple(
+            (key.as_identifier("a name in `at`"), self._coordinate(key.text, node)) for key, node in point.pairs()
+        )
 
     def _coordinate(self, name: str, node: Node) -> ParamValue:
         value = _read_value(name, node)

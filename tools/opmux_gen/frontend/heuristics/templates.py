@@ -153,7 +153,9 @@ def _check_repeats(rows: list[Row], diagnostics: Diagnostics) -> None:
             twin = by_content.setdefault(_content(row), row)
             first = by_key.setdefault((row.device, row.op), row)
             if twin is not row:
-                problem = "another row has this point, and only one could be chosen" if row.at else "the row is repeated"
+                problem = (
+                    "another row has this point, and only one could be chosen" if row.at else "the row is repeated"
+                )
                 diagnostics.error(row.location, f"{problem}; it first stands at {twin.location}")
             elif first is not row and (row.cpp_class or first.cpp_class):
                 message = f"a row with `class` must be the only one for its device and op; see {first.location}"

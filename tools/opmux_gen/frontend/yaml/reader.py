@@ -74,10 +74,13 @@ def _with_newlines(text: str) -> str:
 
 def read_yaml(path: str, diagnostics: Diagnostics) -> Node:
     """An empty file gives a null scalar. Raises InputError if the file is not YAML."""
-    source = read_source(path, MAX_YAML_BYTES)
+    return parse_yaml(read_source(path, MAX_YAML_BYTES), diagnostics)
+
+
+def parse_yaml(source: Source, diagnostics: Diagnostics) -> Node:
     if sum(map(source.text.count, "\n,:")) > MAX_SEPARATORS:
         message = f"the file has more lines, commas and colons than the limit of {MAX_SEPARATORS:,}"
-        raise InputError(Location(Source(path, "")), message)
+        raise InputError(Location(Source(source.path, "")), message)
     if found := _UNPRINTABLE.search(source.text):  # the parser would refuse it too, but without a line
         message = f"the control character U+{ord(found[0]):04X} is not allowed in YAML"
         raise InputError(source.locate(found.start()), message)
