@@ -49,6 +49,8 @@ SUITES = {
     "matrices": Suite("matrices:measure_products"),
     "parallel_matrices": Suite("matrices:measure_products", kernel_threads=CORES),
     "tuning": Suite("matrices:measure_tuning"),
+    "unseen_shapes": Suite("matrices:measure_unseen_shapes"),
+    "tables": Suite("tables:measure", ("time_rows",)),
 }
 
 

@@ -15,3 +15,6 @@ target_link_libraries(many_operators PRIVATE bench PUBLIC opmux::opmux)
 
 add_executable(time_many_operators time_many_operators.cpp)
 target_link_libraries(time_many_operators PRIVATE many_operators)
+
+add_executable(time_rows time_rows.cpp)
+target_link_libraries(time_rows PRIVATE opmux::opmux)

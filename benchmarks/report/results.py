@@ -115,4 +115,10 @@ GOALS: dict[str, dict[str, dict[str, Goal]]] = {
     "matrices": {f"{size} x {size} x {size}": _OPENBLAS for size in (256, 512, 1024)},
     "parallel_matrices": {f"{size} x {size} x {size}": _OPENBLAS for size in (512, 1024)},
     "tuning": {},
+    "unseen_shapes": {"`stdops.mm` on shapes that were not tuned": {"the best config": at_most(1.05, 1.02)}},
+    "tables": {
+        "Generate and compile 6,630 rows": {"one row": at_most(3, 1.5)},
+        "Find a new shape among 6,630 rows, from C++": {"a dict and `min`": at_least(2, 5)},
+        "Tune 1,600 shapes": {"160 shapes": at_most(12, 10)},
+    },
 }

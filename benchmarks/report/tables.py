@@ -142,7 +142,9 @@ def _tuning(figures: Figures, _: Judge) -> str:
 
 
 LAYOUTS: dict[str, Callable[[Figures, Judge], str]] = {
-    **dict.fromkeys(("calls", "torch", "generation", "compilation", "imports"), _beside_peers),
+    **dict.fromkeys(
+        ("calls", "torch", "generation", "compilation", "imports", "unseen_shapes", "tables"), _beside_peers
+    ),
     "scaling": _scaling,
     "threads": _threads,
     "matrices": _matrices,

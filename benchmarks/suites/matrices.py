@@ -150,3 +150,54 @@ def measure_tuning(settings: Settings) -> Result:
         figures[str(product)] = {"best": min(times.values()), **{role: times[config] for role, config in roles.items()}}
     spelt = ", ".join(f"{name} {value}" for name, value in fixed)
     return Result(figures, f"Of {len(configs)} configs, the fixed one is {spelt}.")
+
+
+# Shapes that were never tuned: a server's batch sizes, times the weights of a linear layer or of a plain product.
+
+TUNED_BATCHES = [Product(2**power, 1024, 1024, transposed) for transposed in (False, True) for power in range(8)]
+UNSEEN_BATCHES = [
+    Product(rows, columns, terms, transposed)
+    for transposed in (False, True)
+    for columns, terms in ((1024, 1024), (1280, 768))
+    for rows in (3, 5, 7, 12, 20, 27, 48, 100)
+]
+
+
+def chosen_configs(call: Callable[[], object], cache: Path) -> tuple[list[Config], int]:
+    with tuning.autotune("cached", cache=cache) as tuner:
+        call()
+    if not tuner.results():
+        raise SystemExit("no tuned result serves this shape")
+    (result,) = tuner.results()
+    return [tuple(trial.config.items()) for trial in result.trials], result.best
+
+
+def measure_unseen_shapes(settings: Settings) -> Result:
+    """Each shape's best is the fastest of the configs that its heuristic proposes."""
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Path(folder, "cache")
+        with tuning.autotune(cache=cache, seconds_per_config=SECONDS_PER_CONFIG):
+            for product in TUNED_BATCHES:
+                product.new_call()()
+        for product in UNSEEN_BATCHES:
+            call = product.new_call()
+            proposed, chosen = chosen_configs(call, cache)
+            times = time_configs(proposed, call, product.calls_per_round, max(1, settings.rounds // 5))
+            figures[str(product)] = {
+                "best": min(times.values()),
+                "default": times[proposed[0]],
+                "tuned": times[proposed[chosen]],
+            }
+    means = {
+        role: statistics.geometric_mean(each[role] for each in figures.values())
+        for role in ("tuned", "default", "best")
+    }
+    worst = max(figures, key=lambda shape: figures[shape]["tuned"] / figures[shape]["best"])
+    ratio = figures[worst]["tuned"] / figures[worst]["best"]
+    note = (
+        f"Geometric means over {len(figures)} shapes. The worst is {worst}, at {ratio:.2f} times its best. "
+        f"Before any tuning, the mean is {means['default'] / means['best']:.2f} times the best."
+    )
+    row = {"opmux": means["tuned"], "the best config": means["best"]}
+    return Result({"`stdops.mm` on shapes that were not tuned": row}, note)

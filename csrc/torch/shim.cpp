@@ -75,7 +75,10 @@ int32_t Shim::constant(std::string_view family, std::string_view name) const {
 }
 
 void Shim::fail(std::string_view action) const {
-  detail::fail("torch could not ", action, ": ", last_error != nullptr ? last_error() : "it has logged the reason");
+  const std::string message = detail::concat("torch could not ", action, ": ",
+                                             last_error != nullptr ? last_error() : "it has logged the reason");
+  if (action.rfind("allocate ", 0) == 0) throw detail::OutOfMemory(message);
+  throw Error(message);
 }
 
 }  // namespace opmux::torch

@@ -20,7 +20,6 @@ def test_the_page_and_the_readme_are_rendered_from_the_saved_figures():
 
 
 def test_the_chart_shows_the_saved_figures():
-    """Drawing it needs matplotlib, which only the benchmarks install."""
     chart = page.CHART.read_text(encoding="utf-8")
     assert page.charted(SAVED)
     for work, peer, ratio, _ in page.charted(SAVED):

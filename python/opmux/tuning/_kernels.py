@@ -86,7 +86,8 @@ def _callees(function: FunctionType) -> Iterator[FunctionType]:
             yield from filter(None, [_function_in(cell.cell_contents)])
     for name in _global_names(function.__code__):
         value = function.__globals__.get(name)
-        if (callee := _function_in(value)) and (callee is not value or callee.__globals__ is function.__globals__):
+        is_foreign = isinstance(value, FunctionType) and value.__globals__ is not function.__globals__
+        if not is_foreign and (callee := _function_in(value)):
             yield callee
 
 

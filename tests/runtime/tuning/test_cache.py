@@ -233,6 +233,36 @@ def test_a_link_and_the_permissions_stay(tunable, autotune, cache, tmp_path):
     assert (cache.is_symlink(), real.stat().st_mode & 0o777, tuning.merge_caches([])) == (True, 0o600, 1)
 
 
+def test_a_result_is_added_without_rewriting_the_file(tuned, tunable, autotune, cache):
+    before = cache.stat().st_ino
+    with autotune(), cache.open() as reader:
+        tunable.twice(X[:1])
+        assert reader.read().removeprefix(tuned).count("\nend\n") == 1
+    assert cache.stat().st_ino == before
+
+
+def test_what_a_killed_writer_left_is_passed_over_and_then_removed(tuned, chosen, tunable, autotune, cache, caplog):
+    unfinished = record("lost")
+    for length in range(len(unfinished)):
+        cache.write_text(tuned + unfinished[:length])
+        cache.with_name("cache.txt.tmp").touch()
+        assert chosen() == 2
+    with autotune():
+        tunable.twice(X[:1])
+    assert ("lost" in cache.read_text(), tuning.merge_caches([]), caplog.records) == (False, 2, [])
+    assert not cache.with_name("cache.txt.tmp").exists()
+
+
+def test_a_session_notices_that_the_file_was_rewritten(tuned, tunable, autotune, runs_of, cache):
+    cache.write_text(HEADER + record("a"))
+    with autotune():
+        tunable.twice(X[:1])
+        cache.write_text(tuned + record("b" * 5000))
+        assert len(runs_of(tunable.twice, X)) <= 2
+        tunable.twice(X[:, :1])
+    assert tuning.merge_caches([]) == 3
+
+
 def test_a_full_cache_forgets_its_oldest_results_but_a_merge_loses_none(tunable, autotune, cache, tmp_path):
     old, new = record("x" * 1000, "2020-01-01T00:00:00Z"), record("y", "2021-01-01T00:00:00Z")
     full = HEADER + old + new + record("z" * ((16 << 20) - 1400))
@@ -266,7 +296,7 @@ def test_a_merge_with_one_bad_source_changes_nothing(tuned, cache, tmp_path, tex
 
 
 WORKER = """
-    import resource, signal, sys, opmux, tunable
+    import os, resource, signal, sys, opmux, tunable
     number = int(sys.argv[1])
     tunable.behave(["fast"] * 4)
     print(flush=True)
@@ -274,10 +304,10 @@ WORKER = """
     with opmux.tuning.autotune(seconds_per_config=0):
         for step in range(40):
             if number < 3 and step == 10 * (number + 1):
-                # The system kills it once it has written half of the next file, with the lock held.
+                # The system kills it within a record, unless the file has grown meanwhile, and with the lock held.
                 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+                resource.setrlimit(resource.RLIMIT_FSIZE, [os.path.getsize(opmux.tuning.cache_path()) + 99] * 2)
             for count in (1000 * (number + 1) + step, step + 1):
                 tunable.twice(opmux.empty(count, "int8"))
                 print(count, flush=True)
@@ -300,6 +330,7 @@ def test_eight_processes_tune_at_once_and_some_are_killed_mid_write(built, cache
             finished |= set(worker.stdout.read().split())
             assert worker.stderr.read() == ""
     assert [worker.returncode for worker in workers] == [-signal.SIGXFSZ] * 3 + [-signal.SIGALRM] + [0] * 4
+    tuning.merge_caches([])  # in case a killed worker was the last
     stored = re.findall(r"^scalar N (\d+)$", cache.read_text(), re.MULTILINE)
     assert tuning.merge_caches([cache]) == len(stored) == len(set(stored))
     assert len(finished) >= 40 + 4 * 40 + 10 + 20 + 30 + 21

@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from opmux._cli import tune_rows
+from opmux._cli.common import format_config
 from opmux.tuning import _autotuner
 from support.building import ROOT, run
 from support.generator import generator
@@ -219,3 +220,40 @@ def test_the_bundled_library_is_tuned_and_takes_its_rows(tune, tmp_path):
     library = ROOT / "csrc" / "stdops"
     files = ("--heuristics", library / "heuristics.yaml", "--heuristics", tmp_path / "tuned.yaml")
     assert generator("check", library / "ops.yaml", *files) == (0, "", "")
+
+
+def test_a_template_with_nearest_gets_a_row_with_at_for_each_power_of_two(tune, tmp_path):
+    shapes = [f"--shape=M={m}" for m in (40, 50, 100)]
+    for _ in range(2):
+        done = tune("opmux.stdops", "mm(float32[M,30], float32[30,50])", *shapes, "--rows", "tuned.yaml")
+        assert "2 results are in" in done.stdout
+    (entry,) = yaml.safe_load((tmp_path / "tuned.yaml").read_text())
+    assert [(row["at"]["M"], row["at"]["N"], "when" in row) for row in entry["heuristics"]] == [
+        (40, 50, False),
+        (100, 50, False),
+    ]
+
+
+@pytest.mark.parametrize("text", ["T;N;\n\nfloat32;4.0;\n;;\n", "My shapes\nT\tN\nfloat32\t4\n"])
+def test_shapes_as_a_spreadsheet_saves_them(tune, tmp_path, text):
+    (tmp_path / "shapes.csv").write_text(text)
+    calls = json.loads(tune("tunable", "twice(T[N])", "--shapes", "shapes.csv", "--json").stdout)
+    assert [call["call"] for call in calls] == ["twice(float32[4])"]
+
+
+def test_the_plot_has_a_panel_for_each_other_size_and_a_line_for_each_config(tune, tmp_path):
+    (tmp_path / "matplotlibrc").write_text("svg.fonttype: none")
+    shapes = [f"--shape=M={m},N={n}" for m in (40, 100, 200) for n in (40, 100)]
+    done = tune("opmux.stdops", "mm(float32[M,8], float32[8,N])", *shapes, "--plot", "times.svg", "--json")
+    texts = re.findall(r">([^<>]+)</text>", (tmp_path / "times.svg").read_text())
+    assert [text.split(",")[0] for text in texts if text.startswith("N=")] == ["N=40", "N=100"]
+    assert texts.count("M") == 2
+    trials = [trial for call in json.loads(done.stdout) for trial in call["results"][0]["trials"]]
+    assert {format_config(trial["config"]) for trial in trials} <= set(texts)
+
+
+def test_the_plot_says_what_it_needs_before_anything_is_tuned(tune, tmp_path, cache):
+    assert "must end in a format" in tune("tunable", "twice(float32[4])", "--plot", "times", status=1).stderr
+    (tmp_path / "matplotlib.py").write_text("raise ImportError")
+    assert "opmux[plot]" in tune("tunable", "twice(float32[4])", "--plot", "times.png", status=1).stderr
+    assert not cache.exists()

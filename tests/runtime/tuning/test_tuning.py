@@ -321,6 +321,27 @@ def test_an_interrupt_is_not_a_failed_config_and_leaves_the_arguments_as_they_we
     assert not cache.exists()
 
 
+@pytest.mark.parametrize(("failure", "message"), [("starves", "out of memory"), ("escapes", "of unknown type")])
+@pytest.mark.parametrize("variant", [0, 2])
+def test_nor_is_a_lack_of_memory_or_an_unknown_exception(tunable, autotune, cache, failure, message, variant):
+    tunable.behave([failure if each == variant else "fast" for each in range(4)])
+    x = floats(2)
+    with autotune(), pytest.raises(opmux.Error, match=message):
+        tunable.accumulate_(x, floats(2))
+    assert (x.tolist(), cache.exists()) == ([1, 2], False)
+
+
+def test_an_argument_that_there_is_no_memory_to_copy_warns_once(in_new_process):
+    setup = (
+        "import resource; x = opmux.empty(1 << 28, 'int8'); "
+        "size = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize() + (1 << 27); "
+        "resource.setrlimit(resource.RLIMIT_AS, (size, size)); tunable.behave(['idle'] * 4); "
+        "[tunable.accumulate_(x, x) for _ in 'ab']"
+    )
+    done = in_new_process(setup, OPMUX_TUNING="on")
+    assert done.stderr.count("\n") == done.stderr.count("accumulate_ is not tuned, since the arguments") == 1
+
+
 def test_a_refused_call_keeps_its_error(tunable, autotune):
     with autotune(), pytest.raises(opmux.Error, match="self overlaps itself"):
         tunable.accumulate_(np.lib.stride_tricks.as_strided(floats(1), (3,), (0,)), floats(3))
