@@ -48,7 +48,8 @@ def add_one(x, how):
 def call(x, **scalars):
     """Returns the config that served, and all that ran."""
     RUNS.clear()
-    return tuning.run_template("py", "op", KernelInputs([x], {"M": len(x), **scalars}), add_one, x, mutates=[x]), RUNS
+    inputs = KernelInputs([x], {"M": len(x), **scalars})
+    return tuning.run_template("py", "op", inputs, add_one, x, mutates=[x]), RUNS.copy()
 
 
 def zeros(rows, columns=3):

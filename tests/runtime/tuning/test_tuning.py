@@ -333,10 +333,10 @@ def test_nor_is_a_lack_of_memory_or_an_unknown_exception(tunable, autotune, cach
 
 def test_an_argument_that_there_is_no_memory_to_copy_warns_once(in_new_process):
     setup = (
-        "import resource; x = opmux.empty(1 << 28, 'int8'); "
+        "import resource; x, y = (opmux.empty(1 << 28, 'int8') for _ in 'xy'); "
         "size = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize() + (1 << 27); "
         "resource.setrlimit(resource.RLIMIT_AS, (size, size)); tunable.behave(['idle'] * 4); "
-        "[tunable.accumulate_(x, x) for _ in 'ab']"
+        "[tunable.accumulate_(x, y) for _ in 'ab']"
     )
     done = in_new_process(setup, OPMUX_TUNING="on")
     assert done.stderr.count("\n") == done.stderr.count("accumulate_ is not tuned, since the arguments") == 1
