@@ -1,4 +1,4 @@
-# Three kernels of a language model. ops.yaml declares their tensors, so the C++ is arithmetic alone.
+# Kernels of a language model. ops.yaml declares their tensors, so the C++ is arithmetic alone.
 cmake_minimum_required(VERSION 3.21)
 project(llm_kernels LANGUAGES CXX)
 

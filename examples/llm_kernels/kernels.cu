@@ -1,48 +1,72 @@
-// For CUDA and ROCm. A block takes one row or token at a time.
+// The kernels for CUDA and ROCm. Each `__global__` function is followed by the host function that ops.yaml names,
+// which launches it. A block takes one row, token or head at a time.
 #include <llm/kernels.h>
 #include <opmux/gpu/runtime.h>
 
 #include <algorithm>
 
 #include "arithmetic.h"
+#include "attention.h"
 
 namespace llm::kernels {
-namespace {
 
-constexpr unsigned kThreads = 256;
+using opmux::gpu::stream;
 
-unsigned blocks_for(int64_t rows) { return static_cast<unsigned>(std::clamp<int64_t>(rows, 1, 1 << 20)); }
+constexpr int kThreads = kMaxHeadSize;  // Attention gives each element of a head its own thread.
 
-/// All threads of the block must call it, and each gets the sum.
-__device__ float block_sum(float value) {
-  __shared__ float sums[kThreads];
-  sums[threadIdx.x] = value;
+static unsigned blocks_for(int64_t items) { return static_cast<unsigned>(std::clamp<int64_t>(items, 1, 1 << 20)); }
+
+/// Combines one value of each thread. All threads of the block must call it, and each gets the result.
+template <class Value, class Combine>
+__device__ Value block_reduce(Value value, Combine combine) {
+  __shared__ Value values[kThreads];
+  values[threadIdx.x] = value;
   __syncthreads();
   for (unsigned half = kThreads / 2; half > 0; half /= 2) {
-    if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
+    if (threadIdx.x < half) values[threadIdx.x] = combine(values[threadIdx.x], values[threadIdx.x + half]);
     __syncthreads();
   }
-  const float total = sums[0];
+  const Value result = values[0];
   __syncthreads();  // before the next call overwrites it
-  return total;
+  return result;
+}
+
+static __device__ float block_sum(float value) {
+  return block_reduce(value, [](float a, float b) { return a + b; });
+}
+
+static __device__ float block_max(float value) {
+  return block_reduce(value, [](float a, float b) { return fmaxf(a, b); });
 }
 
 template <class T>
-__global__ void gate_rows(T* out, const T* x, int64_t rows, int64_t width) {
-  for (int64_t row = blockIdx.x; row < rows; row += gridDim.x) {
-    const T* gate = x + row * 2 * width;
-    for (int64_t i = threadIdx.x; i < width; i += kThreads) out[row * width + i] = silu(gate[i]) * gate[width + i];
+__global__ void gate_rows(Accessor<T, 2> out, Accessor<const T, 2> x) {
+  const int64_t width = out.size(1);
+  for (int64_t row = blockIdx.x; row < x.size(0); row += gridDim.x) {
+    const T* gate = x[row].data();
+    T* result = out[row].data();
+    for (int64_t i = threadIdx.x; i < width; i += kThreads) result[i] = silu(gate[i]) * gate[width + i];
   }
 }
 
 template <class T>
-__global__ void normalise_rows(T* x, T* residual, const T* weights, int64_t rows, int64_t width, float epsilon) {
-  for (int64_t row = blockIdx.x; row < rows; row += gridDim.x) {
-    T* values = x + row * width;
-    T* sums = residual + row * width;
+void silu_and_mul_gpu(const Tensor& out, const Tensor& x) {
+  for_each_matrix(out, x, [](const Tensor& out_matrix, const Tensor& x_matrix) {
+    gate_rows<T><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(out_matrix.mutable_accessor<T, 2>(),
+                                                                          x_matrix.accessor<T, 2>());
+  });
+}
+OPMUX_INSTANTIATE(silu_and_mul_gpu);
+
+template <class T>
+__global__ void normalise_rows(Accessor<T, 2> x, Accessor<T, 2> residual, const T* weights, float epsilon) {
+  const int64_t width = x.size(1);
+  for (int64_t row = blockIdx.x; row < x.size(0); row += gridDim.x) {
+    T* values = x[row].data();
+    T* sums = residual[row].data();
     float squares = 0;
     for (int64_t i = threadIdx.x; i < width; i += kThreads) {
-      sums[i] = sums[i] + values[i];
+      sums[i] += values[i];
       squares += sums[i] * sums[i];
     }
     const float scale = inverse_rms(block_sum(squares), width, epsilon);
@@ -51,45 +75,102 @@ __global__ void normalise_rows(T* x, T* residual, const T* weights, int64_t rows
 }
 
 template <class T>
-__global__ void rotate_tokens(const int64_t* positions, Heads<T> queries, Heads<T> keys, int64_t tokens, int64_t pairs,
-                              Frequencies rates) {
-  for (int64_t token = blockIdx.x; token < tokens; token += gridDim.x) {
-    for (int64_t pair = threadIdx.x; pair < pairs; pair += kThreads) {
-      const Rotation rotation(positions[token], rates.at(pair, pairs));
-      queries.rotate(token, pair, pairs, rotation);
-      keys.rotate(token, pair, pairs, rotation);
-    }
-  }
-}
-
-}  // namespace
-
-using opmux::Tensor;
-
-template <class T>
-void silu_and_mul_gpu(const Tensor& out, const Tensor& x) {
-  const int64_t rows = count_rows(out);
-  gate_rows<T>
-      <<<blocks_for(rows), kThreads, 0, opmux::gpu::stream()>>>(out.mutable_data<T>(), x.data<T>(), rows, out.size(-1));
-}
-OPMUX_INSTANTIATE(silu_and_mul_gpu);
-
-template <class T>
 void fused_add_rms_norm_gpu(const Tensor& x, const Tensor& residual, const Tensor& weight, double epsilon) {
-  const int64_t rows = count_rows(x);
-  normalise_rows<T><<<blocks_for(rows), kThreads, 0, opmux::gpu::stream()>>>(
-      x.mutable_data<T>(), residual.mutable_data<T>(), weight.data<T>(), rows, x.size(-1), static_cast<float>(epsilon));
+  for_each_matrix(x, residual, [&](const Tensor& x_matrix, const Tensor& residual_matrix) {
+    normalise_rows<T><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(
+        x_matrix.mutable_accessor<T, 2>(), residual_matrix.mutable_accessor<T, 2>(), weight.data<T>(),
+        static_cast<float>(epsilon));
+  });
 }
 OPMUX_INSTANTIATE(fused_add_rms_norm_gpu);
 
 template <class T>
+__global__ void rotate_tokens(Rotary<T> rotary) {
+  for (int64_t token = blockIdx.x; token < rotary.tokens(); token += gridDim.x) {
+    for (int64_t pair = threadIdx.x; pair < rotary.pairs(); pair += kThreads) rotary.rotate(token, pair);
+  }
+}
+
+template <class T>
 void rotary_embedding_gpu(const Tensor& positions, const Tensor& query, const std::optional<Tensor>& key, double base,
                           const std::optional<Tensor>& frequencies) {
-  const int64_t tokens = query.size(0);
-  rotate_tokens<T><<<blocks_for(tokens), kThreads, 0, opmux::gpu::stream()>>>(
-      positions.data<int64_t>(), Heads<T>::of(query), Heads<T>::of(key), tokens, query.size(2) / 2,
-      Frequencies::of(frequencies, base));
+  const Rotary<T> rotary(positions, query, key, base, frequencies);
+  rotate_tokens<T><<<blocks_for(rotary.tokens()), kThreads, 0, stream()>>>(rotary);
 }
 OPMUX_INSTANTIATE(rotary_embedding_gpu);
+
+/// Takes a sequence in tiles of kThreads tokens. First each thread scores one token of the tile, and then each sums one
+/// element of the head over the whole tile.
+template <class Attention>
+__global__ void attend(Attention attention) {
+  __shared__ float weights[kThreads];
+  const int thread = static_cast<int>(threadIdx.x);
+  const bool has_element = thread < attention.head_size();
+  for (int64_t index = blockIdx.x; index < attention.task_count(); index += gridDim.x) {
+    const auto task = attention.task(index);
+    OnlineSoftmax softmax;
+    float total_weight = 0;
+    float sum = 0;
+    for (int64_t first = 0; first < task.length; first += kThreads) {
+      const int64_t count = task.length - first < kThreads ? task.length - first : kThreads;
+      const float score = thread < count ? attention.score(task, first + thread) : -INFINITY;
+      // Each reduction is also a barrier, so no thread writes the weights while another reads them.
+      const float decay = softmax.admit(block_max(score));
+      weights[thread] = softmax.weight(score);
+      total_weight = total_weight * decay + block_sum(weights[thread]);
+      sum *= decay;
+      for (int i = 0; has_element && i < count; ++i) sum += weights[i] * attention.value(task, first + i)[thread];
+    }
+    if (has_element) attention.finish(task, thread, sum, total_weight);
+  }
+}
+
+template <class T, int kHeadSize, int kBlockSize, CacheDtype kCacheDtype>
+void paged_attention_gpu(const Tensor& query, const Tensor& key_cache, const Tensor& value_cache,
+                         const Tensor& block_tables, const Tensor& lengths, double scale,
+                         std::string_view /*cache_dtype*/, double key_scale, double value_scale, const Tensor& out) {
+  using Attention = PagedAttention<T, kHeadSize, kBlockSize, kCacheDtype>;
+  const Attention attention(query, key_cache, value_cache, block_tables, lengths, scale * key_scale, value_scale, out);
+  attend<Attention><<<blocks_for(attention.task_count()), kThreads, 0, stream()>>>(attention);
+}
+OPMUX_INSTANTIATE(paged_attention_gpu);
+
+/// The best candidate that follows `previous`. Its token is -1 if there is none.
+template <class T>
+__device__ Candidate next_candidate(Accessor<const T, 1> logits, Candidate previous) {
+  Candidate next = {-INFINITY, -1};
+  for (int64_t token = threadIdx.x; token < logits.size(0); token += kThreads) {
+    const Candidate candidate = {logits[token], token};
+    if (previous.precedes(candidate) && candidate.precedes(next)) next = candidate;
+  }
+  return block_reduce(next, [](Candidate a, Candidate b) { return a.precedes(b) ? a : b; });
+}
+
+/// One block reads the logits once for each token that it keeps, which suits the small k of sampling.
+template <class T>
+__global__ void select_tokens(Accessor<const T, 1> logits, int64_t k, float min_p, T* values, int64_t* tokens,
+                              int64_t* count) {
+  const Candidate best = next_candidate(logits, {INFINITY, -1});
+  Candidate next = best;
+  int64_t kept = 0;
+  for (; kept < k && next.token >= 0 && next.is_likely_beside(best, min_p); ++kept) {
+    if (threadIdx.x == 0) {
+      values[kept] = next.logit;
+      tokens[kept] = next.token;
+    }
+    next = next_candidate(logits, next);
+  }
+  if (threadIdx.x == 0) *count = kept;
+}
+
+template <class T>
+int64_t top_k_gpu(const Tensor& logits, int64_t k, double min_p, const Tensor& values, const Tensor& tokens) {
+  const Tensor count = opmux::empty({}, opmux::DType::Int64, logits.device());
+  select_tokens<T><<<1, kThreads, 0, stream()>>>(logits.accessor<T, 1>(), k, static_cast<float>(min_p),
+                                                 values.mutable_data<T>(), tokens.mutable_data<int64_t>(),
+                                                 count.mutable_data<int64_t>());
+  return *count.to(opmux::Device()).data<int64_t>();  // The copy to the CPU waits for the stream.
+}
+OPMUX_INSTANTIATE(top_k_gpu);
 
 }  // namespace llm::kernels

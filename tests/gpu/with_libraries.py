@@ -18,7 +18,18 @@ def compute(x):
     return stdops.mm(stdops.add(x, x, alpha=2), x)
 
 
+def check_llm_kernels():
+    import llm
+
+    from support.llm import CHECKS, DTYPES
+
+    for check in CHECKS:
+        for dtype in DTYPES:
+            check(llm, dtype, "cuda")
+
+
 def check_torch(torch):
+    check_llm_kernels()
     x = matrix()
     with torch.cuda.stream(torch.cuda.Stream()):
         there = torch.zeros(80, 80, device="cuda")

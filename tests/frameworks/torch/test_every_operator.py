@@ -52,12 +52,21 @@ def query_and_key(n):
     return buffer[:, :4], buffer[:, 4:5]
 
 
+def paged(n):
+    """Two sequences with grouped heads, whose size is n."""
+    block_tables, lengths = torch.tensor([[2, 0], [1, 1]], dtype=torch.int32), torch.tensor([6, 3], dtype=torch.int32)
+    return rand(2, 6, n)[:, :4], rand(3, 4, 2, n), rand(3, 4, 2, n), block_tables, lengths, 0.1
+
+
 SAMPLES = {
     "demo::scale": positional(lambda n: (rand(n, 3), 1.5)),
     **forms("demo", "add", lambda n: (rand(n), rand(n)), lambda n: [n]),
     "llm::silu_and_mul": positional(lambda n: (rand(n, 3), rand(n, 6))),
     "llm::fused_add_rms_norm": positional(lambda n: (rand(2, n), rand(2, n), rand(n))),
     "llm::rotary_embedding": positional(lambda n: (torch.arange(n), *query_and_key(n), 500.0, rand(2))),
+    **forms("llm", "paged_attention", paged, lambda n: [2, 4, n], in_place=False),
+    "llm::top_k": positional(lambda n: (rand(n), 5, 0.01)),
+    "llm::top_k.out": lambda n: ((rand(n), 3), {"values": rand(3), "tokens": rand(3, dtype=torch.int64)}),
     **forms("aten_subset", "add", lambda n: (rand(n, 3), rand(3)), lambda n: [n, 3], "Tensor", alpha=2),
     **forms("aten_subset", "add", lambda n: (rand(n), 0.5), lambda n: [n], "Scalar", "Scalar_out"),
     **forms("aten_subset", "mm", lambda n: (rand(n, 3), rand(3, 4)), lambda n: [n, 4], in_place=False),

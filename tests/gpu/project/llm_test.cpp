@@ -2,8 +2,11 @@
 #include <llm/ops.h>
 #include <opmux/floats.h>
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
+#include <vector>
 
 #include "harness.h"
 
@@ -25,7 +28,7 @@ Tensor random(opmux::Span<const int64_t> shape) {
 /// To within a rounding of the storage type.
 template <class T>
 bool close(const Tensor& on_gpu, const Tensor& expected) {
-  const float tolerance = std::is_same_v<T, float> ? 1e-4F : 1e-2F;
+  const float tolerance = sizeof(T) > 2 ? 1e-4F : 1e-2F;
   const Tensor actual = on_gpu.clone(opmux::Device());
   for (int64_t i = 0; i < expected.numel(); ++i) {
     const float wanted = expected.data<T>()[i];
@@ -39,6 +42,26 @@ void for_each_type(Check check) {
   check(float{});
   check(opmux::Float16{});
   check(opmux::BFloat16{});
+}
+
+/// Ragged sequences with grouped heads, the longest of more than one tile. All tensors of floats are slices.
+template <class T, class Cached>
+void compare_attention(int64_t head_size, int64_t block_size, const char* cache_dtype) {
+  const int32_t numbers[] = {17, 0, 300, 1};
+  const Tensor lengths = opmux::from_blob(numbers, {4}, {}, opmux::DType::Int32);
+  const int64_t table_size = 300 / block_size + 1;
+  std::vector<int32_t> blocks(4 * table_size);
+  std::iota(blocks.begin(), blocks.end(), 0);
+  std::shuffle(blocks.begin(), blocks.end(), std::minstd_rand());
+  const Tensor block_tables = opmux::from_blob(blocks.data(), {4, table_size}, {}, opmux::DType::Int32);
+  const Tensor fused = random<T>({4, 8, head_size});
+  const Tensor cache = random<Cached>({4 * table_size, 2, 2, block_size, head_size});
+  const auto attend = [&](opmux::Device device) {
+    const Tensor both = cache.to(device).transpose(2, 3);
+    return llm::paged_attention(fused.to(device).narrow(1, 0, 4), both.select(1, 0), both.select(1, 1),
+                                block_tables.to(device), lengths.to(device), 0.25, cache_dtype, 0.5, 3);
+  };
+  CHECK(close<T>(attend(kGpu), attend(opmux::Device())));
 }
 
 }  // namespace
@@ -69,6 +92,20 @@ TEST(fused_add_rms_norm) {
     llm::fused_add_rms_norm(gpu_x, gpu_residual, weight.to(kGpu));
     CHECK(close<T>(gpu_x, x) && close<T>(gpu_residual, residual));
   });
+}
+
+TEST(activation_and_norm_on_slices) {
+  const auto run = [](const Tensor& fused, const Tensor& weight) {
+    const Tensor rows = fused.transpose(0, 1);
+    llm::silu_and_mul(rows.narrow(2, 0, 10), rows.narrow(2, 11, 20));
+    llm::fused_add_rms_norm(rows.narrow(2, 31, 10), rows.narrow(2, 42, 10), weight.to(fused.device()));
+  };
+  const Tensor fused = random<float>({3, 2, 53});
+  const Tensor weight = random<float>({10});
+  const Tensor gpu_fused = fused.to(kGpu);
+  run(fused, weight);
+  run(gpu_fused, weight);
+  CHECK(close<float>(gpu_fused, fused));
 }
 
 TEST(rotary_embedding) {
@@ -102,5 +139,34 @@ TEST(rotary_embedding_with_frequencies) {
     llm::rotary_embedding(positions, query, std::nullopt, 0, frequencies);
     llm::rotary_embedding(positions.to(kGpu), gpu_query, std::nullopt, 0, frequencies.to(kGpu));
     CHECK(close<T>(gpu_query, query));
+  });
+}
+
+TEST(paged_attention) {
+  for (const int64_t head_size : {64, 128, 5, 256}) {
+    for (const int64_t block_size : {16, 7}) {
+      for_each_type(
+          [&](auto zero) { compare_attention<decltype(zero), decltype(zero)>(head_size, block_size, "auto"); });
+      compare_attention<opmux::Float16, opmux::Float8E4M3FN>(head_size, block_size, "fp8");
+      compare_attention<opmux::BFloat16, opmux::Float8E4M3FN>(head_size, block_size, "fp8");
+    }
+  }
+}
+
+TEST(top_k) {
+  for_each_type([](auto zero) {
+    using T = decltype(zero);
+    for (const int64_t size : {0, 4, 700}) {
+      const Tensor buffer = random<T>({size, 2});
+      const auto logits = buffer.mutable_accessor<T, 2>();
+      for (int64_t i = 0; i < size; ++i) logits[i][0] = std::round(logits[i][0] * 16) / 2;  // Many are equal.
+      for (int64_t i = 1; i < size; i += 2) logits[i][0] = i % 4 == 1 ? -INFINITY : NAN;
+      for (const auto& [k, min_p] : {std::pair(0, 0.0), std::pair(20, 0.0), std::pair(900, 0.3)}) {
+        const auto [values, tokens] = llm::top_k(buffer.select(1, 0), k, min_p);
+        const auto [gpu_values, gpu_tokens] = llm::top_k(buffer.to(kGpu).select(1, 0), k, min_p);
+        CHECK(gpu_tokens.sizes() == tokens.sizes());
+        CHECK(close<T>(gpu_values, values) && close<int64_t>(gpu_tokens, tokens));
+      }
+    }
   });
 }

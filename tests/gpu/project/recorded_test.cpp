@@ -60,6 +60,13 @@ TEST(a_kernel_runs_on_the_tensors_device_which_is_then_left) {
   CHECK(recorded("launch 1 0 2x256") && current_device() == 0);
 }
 
+TEST(dispatch_by_architecture_follows_the_calls_device) {
+  for (int round = 0; round < 2; ++round) {  // The second round takes the remembered choices.
+    CHECK(probe::generation(vector_on(kSecond)) == "new");
+    CHECK(probe::generation(vector_on(kFirst)) == "old");
+  }
+}
+
 TEST(the_device_is_restored_after_a_throw) {
   CHECK_THROWS(opmux::Error, "probe::refuse: refused on device 1", probe::refuse(vector_on(kSecond)));
   CHECK(current_device() == 0);

@@ -16,6 +16,9 @@ Tensor nvidia_only_gpu(const Tensor& x) { return x.clone(); }
 std::string flavour_rocm(const Tensor& /*x*/) { return "the kernel for rocm"; }
 #endif
 
+std::string generation_new(const Tensor& /*x*/) { return "new"; }
+std::string generation_old(const Tensor& /*x*/) { return "old"; }
+
 std::tuple<std::string, int64_t, int64_t> describe_gpu(const Tensor& x) {
   const opmux::DeviceInterface& gpus = opmux::gpu::devices();
   return {gpus.architecture(x.device().index), gpus.core_count(x.device().index), opmux::gpu::warp_size()};

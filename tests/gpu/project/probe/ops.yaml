@@ -5,6 +5,10 @@
 - func: nvidia_only(Tensor x) -> Tensor
   dispatch: {CPU: nvidia_only_cpu, CUDA: nvidia_only_gpu, ROCM: null}
 
+- func: generation(Tensor x) -> str
+  doc: On the stand-in, the first GPU is sm_80 or gfx908, and the second is sm_90 or gfx90a.
+  dispatch: {CUDA: {">=sm_90, gfx90a": generation_new, default: generation_old}}
+
 - func: describe(Tensor x) -> (str architecture, int cores, int warp_size)
   dispatch: {CUDA: describe_gpu}
 
