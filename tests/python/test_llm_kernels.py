@@ -39,9 +39,9 @@ def test_rows_may_run_backwards_or_repeat(llm):
 
 
 def test_a_row_must_be_contiguous(llm):
-    with pytest.raises(opmux.Error, match="x has .*strides"):
+    with pytest.raises(opmux.Error, match=re.escape("strides [1, 3], expected the strides [..., 1]")):
         llm.silu_and_mul(torch.zeros(3, 2), torch.zeros(4, 3).T)
-    with pytest.raises(opmux.Error, match="residual has .*strides"):
+    with pytest.raises(opmux.Error, match=re.escape("residual has shape [3, 2] and strides [4, 2]")):
         llm.fused_add_rms_norm(torch.zeros(3, 2), torch.zeros(3, 4)[:, ::2], torch.ones(2))
 
 
@@ -90,8 +90,8 @@ FP8 = caches(3, 16, 2, 8, dtype=torch.float8_e4m3fn)
         (caches(3, 16, 2, 4), "HeadSize = 8 (from query)"),
         (caches(3, 16, 2, 257) | {"query": torch.ones(2, 4, 257).half()}, "`HeadSize <= 256` is false"),
         ({"value_cache": torch.zeros(3, 8, 2, 8).half()}, "BlockSize = 16 (from key_cache)"),
-        ({"key_cache": torch.zeros(3, 16, 8, 2).half().mT}, "key_cache has strides"),
-        ({"query": torch.ones(2, 4, 16).half()[..., ::2]}, "query has strides"),
+        ({"key_cache": torch.zeros(3, 16, 8, 2).half().mT}, "strides [256, 16, 1, 2], expected"),
+        ({"query": torch.ones(2, 4, 16).half()[..., ::2]}, "strides [64, 16, 2], expected"),
         ({"value_cache": FP8["value_cache"]}, "`value_cache.dtype == key_cache.dtype` is false"),
         (FP8, "key_cache.dtype = float8_e4m3fn"),
         ({"cache_dtype": "fp8"}, "key_cache.dtype = float16"),

@@ -77,7 +77,7 @@ def check_rotary_embedding(llm, dtype, device):
 
 
 def attention_arguments(seed, dtype, head_size, block_size, cache_dtype="auto", device="cpu"):
-    """A random call of paged_attention. Each slot that it must not read holds a NaN, and each such block number -2**31."""
+    """A random call of paged_attention. What it must not read is a NaN, or a block number far out of range."""
     draw, generator = random.Random(seed), torch.Generator().manual_seed(seed)
     key_heads = draw.choice([1, 2, 3])
     query_heads = key_heads * draw.choice([1, 2, 4])
