@@ -5,6 +5,7 @@
 // the host or a DeviceInterface (here), through DLPack (dlpack.cpp), or with a user's deleter (from_blob). A view, or
 // a tensor in a framework's memory, instead holds a reference to its `base`, the TensorImpl that owns the memory.
 #include <opmux/detail/overlap.h>
+#include <opmux/detail/platform.h>
 #include <opmux/device_interface.h>
 #include <opmux/strided.h>
 #include <opmux/tensor.h>
@@ -180,12 +181,43 @@ OPMUX_DETAIL_INLINE void* allocate_from_caller(TensorImpl& impl, Device device) 
   return impl.base->data;
 }
 
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define OPMUX_DETAIL_CLANG_ASAN
+#endif
+#endif
+
+/// The block of the HostTensor that this thread freed last. Reusing it makes a small call a tenth faster.
+struct SpareBlock {
+  void* block;
+  /// Whether the thread's end will free it.
+  bool is_watched;
+};
+[[maybe_unused]] thread_local SpareBlock spare{};
+
 /// A small tensor keeps its elements inline, so that it costs one allocation.
 struct HostTensor final : TensorImpl {
   static constexpr size_t kInlineBytes = 128;
 
   HostTensor() {}  // NOLINT(modernize-use-equals-default): leaves the elements uninitialised
-  ~HostTensor() override { std::free(heap); }
+  ~HostTensor() override {
+    if (heap != nullptr) std::free(heap);
+  }
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(OPMUX_DETAIL_CLANG_ASAN)  // AddressSanitizer must see each free
+  static void* operator new(size_t size) {
+    SpareBlock& own = spare;
+    if (own.block != nullptr) return std::exchange(own.block, nullptr);
+    if (!std::exchange(own.is_watched, true))
+      detail::platform::at_thread_exit([] { ::operator delete(std::exchange(spare, {}).block); });
+    return ::operator new(size);
+  }
+  static void operator delete(void* block) noexcept {
+    SpareBlock& own = spare;
+    if (!own.is_watched || own.block != nullptr) return ::operator delete(block);
+    own.block = block;
+  }
+#endif
 
   void* allocate(size_t bytes) {
     if (void* lent = bytes != 0 ? allocate_from_caller(*this, Device()) : nullptr) return lent;

@@ -209,8 +209,13 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Frame& frame, std::string* why) const {
 
 OPMUX_DETAIL_INLINE void Overload::dispatch(const Frame& frame, Value* results) const {
   frame.reader.note_writes();  // before the call, since a kernel may write and then throw
-  if (!gil_policy_.releases(frame.reader.element_count())) return detail::dispatch(*op_, frame.values, results);
-  const GilRelease unlocked;
+  if (gil_policy_.releases(frame.reader.element_count())) {
+    const GilRelease unlocked;
+    return detail::dispatch(*op_, frame.values, results);
+  }
+  // Such a call is short, so it pays not to look for its device again.
+  if (frame.reader.has_tensor() && !frame.reader.has_device_tensor())
+    return detail::OperatorAccess::dispatch(*op_, static_cast<unsigned>(DeviceType::CPU), frame.values, results);
   detail::dispatch(*op_, frame.values, results);
 }
 
