@@ -15,13 +15,18 @@ DimVector strides_in(const TensorMeta& tensor) {
 
 Dim magnitude(Dim stride) { return is_known_true(stride < 0) ? -stride : stride; }
 
+/// An expanded dimension has no place in memory either.
+bool has_place(const TensorMeta& tensor, int64_t dim) {
+  return has_meaningful_stride(tensor, dim) && !is_known_true(tensor.stride(dim) == 0);
+}
+
 /// The dimensions from the greatest stride to the least. One whose stride tells nothing keeps its place.
 SmallVector<int64_t> stride_order(const TensorMeta& tensor) {
   SmallVector<int64_t> order(tensor.ndim(), 0);
   std::iota(order.begin(), order.end(), 0);
   SmallVector<int64_t> places;
   for (const int64_t dim : order) {
-    if (has_meaningful_stride(tensor, dim) && !is_known_true(tensor.stride(dim) == 0)) places.push_back(dim);
+    if (has_place(tensor, dim)) places.push_back(dim);
   }
   // A tracer can tell that 1 <= max(1, size) for a data-dependent size, but not which of < and == holds.
   const auto is_inside = [&](int64_t a, int64_t b) {
@@ -37,13 +42,16 @@ SmallVector<int64_t> stride_order(const TensorMeta& tensor) {
   return order;
 }
 
+/// Whether no two dimensions lie one way round in `tensor`, and the other way in `model`.
 bool has_order_of(const TensorMeta& tensor, const TensorMeta& model) {
   if (tensor.ndim() != model.ndim()) return true;
-  std::optional<Dim> outer;
-  for (const int64_t dim : stride_order(model)) {
-    if (!has_meaningful_stride(tensor, dim) || tensor.stride(dim) == 0) continue;
-    if (outer && magnitude(tensor.stride(dim)) > *outer) return false;
-    outer = magnitude(tensor.stride(dim));
+  const auto is_inside = [](const TensorMeta& in, int64_t a, int64_t b) {
+    return magnitude(in.stride(a)) < magnitude(in.stride(b)) && has_place(in, a) && has_place(in, b);
+  };
+  for (int64_t a = 0; a < tensor.ndim(); ++a) {
+    for (int64_t b = 0; b < tensor.ndim(); ++b) {
+      if (is_inside(tensor, a, b) && is_inside(model, b, a)) return false;
+    }
   }
   return true;
 }
