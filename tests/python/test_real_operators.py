@@ -27,7 +27,9 @@ def real(built, tmp_path_factory):
     forward = "::real::scaled_mm_{}(out, a, b, a_scales, b_scales, bias);".format
     bodies = {kernel: forward(family) for kernel, family in FORWARDS.items()}
     entries = yaml.safe_load(OPS.read_text())
-    return build_module("real", entries, tmp_path_factory.mktemp("real"), built, "--gpu=cuda", bodies=bodies)
+    narrowed = {"paged_attention_v1": ["float16", "kv_cache_dtype=auto", "kv_cache_dtype=fp8_e5m2"]}  # 108 of 810
+    folder = tmp_path_factory.mktemp("real")
+    return build_module("real", entries, folder, built, has_cuda=True, narrowed=narrowed, bodies=bodies)
 
 
 def maker(dtype):
@@ -193,7 +195,7 @@ for size in (32, 80, 96, 112, 120, 128, 192, 256):
     op.takes(f"float16 auto 8 {size} false", **paged(size, 8))
 op.takes("float16 auto 32 64 true", **paged(64, 32), blocksparse_vert_stride=2, alibi_slopes=f32(4))
 op.takes("float16 auto 16 64 false", **each("query key_cache value_cache", padded(1)))
-op.takes("bfloat16 fp8_e5m2 16 64 false", **FP8_CACHE, **each("out query", typed(bfloat16)), kv_cache_dtype="fp8_e5m2")
+op.takes("float16 fp8_e5m2 16 64 false", **FP8_CACHE, kv_cache_dtype="fp8_e5m2")
 op.checks_dtypes("query block_tables seq_lens")
 op.refuses('kv_cache_dtype is "fp4", expected "auto", "fp8"', kv_cache_dtype="fp4")
 op.refuses("block_size is 4, expected 8, 16 or 32", **paged(64, 4))

@@ -136,7 +136,7 @@ class _Expressions:
         if "mode" in self.types:
             options.append(draw.pick(f'mode != "{draw.choice(MODES)}"', f"mode {within} ('auto', 'unheard')"))
         if "p" in self.types and not is_size:
-            options.append(draw.pick(f"0 <= p < {a}", f"p * {a} {sign} 1.5", f"{a} - p {sign} {b}"))
+            options.append(draw.pick(f"0 <= p < {a}", f"p * ({a}) {sign} 1.5", f"{a} - p {sign} {b}"))
             options.append(draw.pick(f"min(p, {a}) {sign} {b}", f"(p if {a} > 1 else {b}) {sign} {c}"))
         if dtypes := self.dtypes + [f"{name}.dtype" for name in self.tensors[-1:]]:
             one, other = draw.choice(dtypes), draw.choice([*dtypes, *DTYPES])

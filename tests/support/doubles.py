@@ -58,8 +58,12 @@ def _body(kernel, entry, parameters):
     return "\n  ".join(lines)
 
 
+def _name_of(entry):
+    return entry["func"].partition("(")[0]
+
+
 def _kernels(skeleton, entries, bodies):
-    by_name = {entry["func"].partition("(")[0]: entry for entry in entries}
+    by_name = {_name_of(entry): entry for entry in entries}
 
     def filled(stub):
         parameters = stub["parameters"].split(",") if stub["parameters"] else []
@@ -69,13 +73,27 @@ def _kernels(skeleton, entries, bodies):
     return _STUB.sub(filled, re.sub(r"#include <opmux/gpu/.*", "", skeleton))
 
 
-def build_module(name, entries, folder, built, *options, bodies=None):
-    """`built` is the shared build, whose runtime the module uses. `bodies` replaces those of some kernels."""
-    (folder / "ops.yaml").write_text(yaml.safe_dump(entries + _CONTROLS, sort_keys=False))
-    inputs = folder / "ops.yaml", f"--namespace={name}", *options
-    generated, skeleton = generator("gen", *inputs, "--out", folder / "generated"), generator("skeleton", *inputs)
-    assert generated.status == skeleton.status == 0, generated.err + skeleton.err
-    kernels = _kernels(skeleton.out, entries, _CONTROL_BODIES | (bodies or {}))
+def _generate(*arguments):
+    outcome = generator(*arguments)
+    assert outcome.status == 0, outcome.err
+    return outcome.out
+
+
+def build_module(name, entries, folder, built, *, has_cuda=False, narrowed=None, bodies=None):
+    """`built` is the shared build, whose runtime the module uses.
+
+    Kernels for CUDA run on the host, on `pretend_gpus()`. `narrowed` is a selection's `kernel_metadata`, and `bodies`
+    replaces those of some kernels.
+    """
+    every = entries + _CONTROLS
+    selection = {"operators": dict.fromkeys(map(_name_of, every)), "kernel_metadata": narrowed or {}}
+    (folder / "ops.yaml").write_text(yaml.safe_dump(every, sort_keys=False))
+    (folder / "select.yaml").write_text(yaml.safe_dump(selection))
+    inputs = [folder / "ops.yaml", f"--namespace={name}", *[f"--select={folder}/select.yaml"] * bool(narrowed)]
+    gpu = ["--gpu=cuda"] * has_cuda
+    _generate("gen", *inputs, *gpu, "--out", folder / "generated")
+    skeleton = _generate("skeleton", *inputs) + (_generate("skeleton", *inputs, *gpu) if gpu else "")
+    kernels = _kernels(skeleton, entries, _CONTROL_BODIES | (bodies or {}))
     (folder / "kernels.cpp").write_text(f'#include <{name}/ops.h>\n#include "doubles.h"\n{kernels}')
     sources = [*sorted(folder.glob("generated/Register*.cpp")), ROOT / "csrc/python/entry/module_entry.cpp"]
     (folder / "rest.cpp").write_text("".join(f'#include "{source}"\n' for source in reversed(sources)))
