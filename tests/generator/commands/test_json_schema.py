@@ -26,6 +26,7 @@ OPERATORS = [{"func": OUT_FORM, "structured": True}, {"func": "f(Tensor x, int d
 DECLARED = [
     {"func": "g(Tensor x, Tensor y) -> int", "dtypes": {"T": ["int8"]}, "tensors": {"x": {"dtype": "T"}, "y": {}}}
 ]
+REQUIRED = [{"func": "h(int M) -> int", "require": [{"that": "M > 0"}]}]
 HEURISTICS = [{"template": "t", "params": ["B"], "heuristics": [{"configs": [{"B": 1}]}]}]
 SELECTION = {"operators": {"f": {}}}
 
@@ -33,6 +34,7 @@ SELECTION = {"operators": {"f": {}}}
 RECORDS = {
     "entry": ("operators", OPERATORS, [0], fields.ENTRY),
     "tensor": ("operators", DECLARED, [0, "tensors", "y"], fields.TENSOR),
+    "requirement": ("operators", REQUIRED, [0, "require", 0], fields.REQUIREMENT),
     "template": ("heuristics", HEURISTICS, [0], fields.TEMPLATE),
     "row": ("heuristics", HEURISTICS, [0, "heuristics", 0], fields.ROW),
     "backend": ("backend", {"backend": "Toy", "cpp_namespace": "toy"}, [], fields.BACKEND),
@@ -47,14 +49,21 @@ VALUES = yaml.safe_load("""
      [..., 2*N, 3], [-1], [{B: 2}], [{B: [2]}], [{configs: [{B: 2}]}], [{}], {}, {word: word},
      {CPU: k}, {CPU: 3}, {CPU: null}, {ROCM: null}, {CUDO: k},
      {"CPU, SparseCUDA": "a::k"}, {f: null}, {f: {name: f}}, {f: 3}, {x: {shape: [N]}}, {x: 3}, {T: [float32]},
-     {T: [floaty]}, {T: []}, {T: {CPU: [half]}}, {T: {CUDO: [half]}}]
+     {T: [floaty]}, {T: []}, {T: {CPU: [half]}}, {T: {CUDO: [half]}},
+     copy, dim > 0, [[N], [N, 1]], [[N], 1], [[]], [_, 1], {dim: [0, other]}, {dim: []}, {dim: [[0]]}, {WIDE: dim > 2},
+     {that: dim > 0, else: word}, [{that: dim > 0}], {else: word}, {CPU: {avx2: k, default: j}}, {CPU: {}},
+     {CUDA: {">=sm_90": k}}, {CPU: {avx2: null}}, {CPU: {avx2: {avx2: k}}}]
 """)
 # What only the parser can tell: what a name refers to, the small languages inside texts, and relations between fields.
+IN_AN_EXPRESSION = "unknown name|unknown attribute|a condition (cannot|must be true)|must be an integer|an expression cannot use|missing "
+IN_DATA_DEPENDENT = "no result's shape gives|the kernel decides|data-dependent sizes"
 BEYOND_A_SCHEMA = {
-    "entry": "there is no |an input|no argument has|derive|delegate|`out` form|unknown type|this is C|missing ",
-    "tensor": "there is no |unknown dtype",
+    "entry": "there is no |an input|no argument has|derive|delegate|`out` form|unknown type|this is C"
+    f"|neither an argument nor|but a constant must|{IN_AN_EXPRESSION}|{IN_DATA_DEPENDENT}",
+    "tensor": f"there is no |unknown dtype|needs another argument|{IN_AN_EXPRESSION}|{IN_DATA_DEPENDENT}",
+    "requirement": IN_AN_EXPRESSION,
     "template": "unknown parameter|has no `params`|a row needs|the tuned row",
-    "row": "unknown parameter|a row needs|a condition cannot|missing ",
+    "row": "unknown parameter|a row needs|" + IN_AN_EXPRESSION,
     "backend": "there is no |is not a structured|does not name a header",
     "selection": "there is no ",
     "selected": "there is no ",
