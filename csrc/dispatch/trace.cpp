@@ -44,7 +44,7 @@ class Example {
 
  private:
   Dim hint(Dim size) {
-    const std::optional<int64_t> value = size.is_symbolic() ? tracer_.hint(size) : size.value();
+    const std::optional<int64_t> value = tracer_.hint(size);
     is_complete &= value.has_value();
     return value.value_or(0);
   }

@@ -33,6 +33,7 @@ class Symbols final : public detail::Tracer {
   }
 
   std::optional<int64_t> hint(Dim size) override {
+    if (!size.is_symbolic()) return size.value();
     const Ref value = tracer_.attribute("hint")(write(size));
     return value.get() != Py_None ? std::optional(integer_of(value)) : std::nullopt;
   }
@@ -53,6 +54,9 @@ class Symbols final : public detail::Tracer {
     Node(Symbols& all, Ref symbol) : symbols(&all), object(std::move(symbol)) {}
 
     Dim combine(DimOp op, Dim left, Dim right) const override {
+      // torch would raise an error of its own, which names no operator.
+      OPMUX_CHECK((op != DimOp::Divide && op != DimOp::Remainder) || symbols->hint(right) != 0, "the size ", left,
+                  " is divided by zero");
       return symbols->read(symbols->apply(op, write(left), write(right)));
     }
     int64_t fix() const override { return integer_of(object); }

@@ -11,7 +11,19 @@ ATOMS += ("in", "min", "float32")
 READS = ("x.ndim", "x.numel", "x . shape[{}]", "x.stride[{}]", "size[{}]", "len(size)")
 TESTS = ("x is None", "x is not None", "flag", 'mode == "a b"', "mode != ''", "x.dtype in (T, half)", "T == int8")
 PIECES = (*"()[]+-*/%.,<>=!_ 0", "not ", " and ", " or ", "&&", "**", "e", "0x", "(M+", "1e999", "false")
-PIECES += (" if ", " else ", " in ", " is ", "None", "min(", "len(", ".shape", "(M or N)")
+PIECES += (
+    " if ",
+    " else ",
+    " in ",
+    " is ",
+    "None",
+    "min(",
+    "len(",
+    ".shape",
+    "(M or N)",
+    " == (M or N)",
+    "(M and N) in ",
+)
 
 
 def check(choices):

@@ -36,6 +36,7 @@ MISTAKES = [
     (require("|MM == 1"), "unknown name `MM`; did you mean `M`?"),
     (require("M + |Q > 1"), "unknown name `Q`"),
     (require("M |% 8"), "a condition must be true or false, not an integer"),
+    (require("(M > 1) |== n"), "`==` has true or false on one side, and an integer on the other"),
     (require("b and |n"), "a condition must be true or false, not an integer"),
     (require("|s"), "a condition must be true or false, not text"),
     (require("s == |auto"), "unknown name `auto`; text needs quotes"),

@@ -135,6 +135,13 @@ def test_an_argument_can_be_like_another(extended, out, dtype, message):
     assert refusal(*call) == message if message else call[0](*call[1:]) is None
 
 
+def test_an_expanded_dimension_asks_for_no_order(extended):
+    x = torch.rand(4, 1, 2).permute(2, 1, 0).expand(2, 3, 4)
+    for out in (torch.empty_like(x), torch.empty(3, 4, 2).permute(2, 0, 1), torch.empty(4, 2, 3).permute(1, 2, 0)):
+        assert extended.store(out, x) is None
+    assert "expected the order of [1, 0, 2]" in refusal(extended.store, torch.empty(2, 3, 4), x)
+
+
 def test_a_kernel_must_return_the_strides_that_a_trace_was_promised(extended):
     assert extended.careless(torch.ones(3, 4)).shape == (3, 4)
     assert "the result has strides [3, 1]" in refusal(extended.careless, torch.ones(3, 4).T)
@@ -199,6 +206,12 @@ def test_expressions_read_the_arguments(extended):
 def test_an_expression_that_cannot_be_calculated_names_the_operator(extended, rows, size, cause):
     with pytest.raises(opmux.Error, match=rf"^extended::resize: `x.shape.*` cannot be calculated for .*{cause}"):
         extended.resize(np.ones((rows, 2), "float32"), size)
+
+
+def test_a_condition_can_be_compared_with_a_flag(extended):
+    x = np.ones((6, 4))
+    assert extended.part(x, x, True).shape == extended.part(x, None, False).shape == (3,)
+    assert refusal(extended.part, x, None, True) == "`(y is not None) == has_y` is false for y = None, has_y = true"
 
 
 def test_what_an_absent_tensor_would_tell_is_unknown(extended):

@@ -36,7 +36,9 @@ def maker(dtype):
     return lambda *shape: torch.empty(shape, dtype=dtype)
 
 
-f8, f16, f32, i8, u8, i32, i64, mask = map(maker, (float8_e4m3fn, float16, float32, int8, uint8, int32, int64, torch.bool))
+f8, f16, f32, i8, u8, i32, i64, mask = map(
+    maker, (float8_e4m3fn, float16, float32, int8, uint8, int32, int64, torch.bool)
+)
 
 
 def typed(dtype):
@@ -49,7 +51,9 @@ def shaped(*shape):
 
 def padded(dim):
     """A slice of a tensor that is wider in that dimension."""
-    return lambda x: x.new_empty([n + 4 * (i == dim % x.ndim) for i, n in enumerate(x.shape)]).narrow(dim, 0, x.size(dim))
+    return lambda x: x.new_empty([n + 4 * (i == dim % x.ndim) for i, n in enumerate(x.shape)]).narrow(
+        dim, 0, x.size(dim)
+    )
 
 
 def gapped(x):
@@ -138,8 +142,13 @@ op.checks_contiguity("result")
 op = Operator(
     "rms_norm_dynamic_per_token_quant",
     "float16 float8_e4m3fn true",
-    **{"result": f8(3, 8), "input": f16(3, 8), "weight": f16(8), "scale": f32(3, 1), "epsilon": 1e-6},
-    **{"scale_ub": f32(1), "residual": f16(3, 8)},
+    result=f8(3, 8),
+    input=f16(3, 8),
+    weight=f16(8),
+    scale=f32(3, 1),
+    epsilon=1e-6,
+    scale_ub=f32(1),
+    residual=f16(3, 8),
 )
 op.takes("float16 int8 false", result=typed(int8), scale_ub=None, residual=None)
 op.checks_dtypes("result input weight scale scale_ub residual")
@@ -149,8 +158,12 @@ op.refuses("only fp8 takes an upper bound", result=typed(int8))
 op = Operator(
     "rotary_embedding",
     "float16 true",
-    **{"positions": i64(6), "query": f16(6, 32), "key": f16(6, 2, 8), "head_size": 8},
-    **{"cos_sin_cache": f16(99, 8), "is_neox": True},
+    positions=i64(6),
+    query=f16(6, 32),
+    key=f16(6, 2, 8),
+    head_size=8,
+    cos_sin_cache=f16(99, 8),
+    is_neox=True,
 )
 BATCHED = {"positions": i64(2, 3), "query": f16(2, 3, 4, 8), "key": f16(2, 3, 16)}
 op.takes("float16 false", **BATCHED, is_neox=False)
@@ -167,7 +180,10 @@ op.refuses("`H % KV == 0` is false for H = 4, KV = 3", key=f16(6, 24))
 op = Operator(
     "apply_repetition_penalties_",
     "float32",
-    **{"logits": f32(3, 9), "prompt_mask": mask(3, 9), "output_mask": mask(3, 9), "repetition_penalties": f32(3)},
+    logits=f32(3, 9),
+    prompt_mask=mask(3, 9),
+    output_mask=mask(3, 9),
+    repetition_penalties=f32(3),
 )
 op.checks_dtypes("logits prompt_mask output_mask repetition_penalties")
 op.checks_contiguity("logits prompt_mask output_mask repetition_penalties")
@@ -187,7 +203,11 @@ op = Operator(
     "paged_attention_v1",
     "float16 auto 16 64 false",
     **paged(64, 16),
-    **{"num_kv_heads": 2, "scale": 1.0, "block_tables": i32(3, 7), "seq_lens": i32(3), "max_seq_len": 99},
+    num_kv_heads=2,
+    scale=1.0,
+    block_tables=i32(3, 7),
+    seq_lens=i32(3),
+    max_seq_len=99,
     **{"alibi_slopes": None, "kv_cache_dtype": "auto", **SCALES, "tp_rank": 0},
     **{f"blocksparse_{name}": 1 for name in ("local_blocks", "vert_stride", "block_size", "head_sliding_step")},
 )
@@ -218,7 +238,10 @@ op.refuses_each(HEADS, gapped, "{} has shape [3, 2, 8] and strides [32, 16, 2]")
 op = Operator(
     "reshape_and_cache_flash",
     "float16 auto",
-    **{"key": f16(3, 2, 8), "value": f16(3, 2, 8), "key_cache": f16(5, 4, 2, 8), "value_cache": f16(5, 4, 2, 8)},
+    key=f16(3, 2, 8),
+    value=f16(3, 2, 8),
+    key_cache=f16(5, 4, 2, 8),
+    value_cache=f16(5, 4, 2, 8),
     **{"slot_mapping": i64(3), "kv_cache_dtype": "auto", **SCALES},
 )
 op.takes("float16 auto", **each("key_cache value_cache", lambda _: f16(5, 2, 4, 8).transpose(1, 2)), key=padded(1))
@@ -230,8 +253,12 @@ op.refuses('kv_cache_dtype is "int8"', kv_cache_dtype="int8")
 op = Operator(
     "concat_and_cache_mla",
     "float16 auto",
-    **{"kv_c": f16(3, 512), "k_pe": f16(3, 64), "kv_cache": f16(5, 4, 576), "slot_mapping": i64(3)},
-    **{"kv_cache_dtype": "auto", "scale": f32()},
+    kv_c=f16(3, 512),
+    k_pe=f16(3, 64),
+    kv_cache=f16(5, 4, 576),
+    slot_mapping=i64(3),
+    kv_cache_dtype="auto",
+    scale=f32(),
 )
 PACKED = {"kv_cache_dtype": "fp8_ds_mla", "kv_cache": u8(5, 4, 656)}
 op.takes("float16 fp8_ds_mla", **PACKED)
@@ -248,7 +275,11 @@ op.refuses("k_pe has dtype float32", **PACKED, k_pe=typed(float32))
 op = Operator(
     "cp_gather_cache",
     "float16",
-    **{"src_cache": f16(5, 4, 8), "dst": f16(9, 8), "block_table": i32(2, 3), "cu_seq_lens": i32(3), "batch_size": 2},
+    src_cache=f16(5, 4, 8),
+    dst=f16(9, 8),
+    block_table=i32(2, 3),
+    cu_seq_lens=i32(3),
+    batch_size=2,
     seq_starts=i32(2),
 )
 op.takes("uint8", src_cache=u8(5, 4, 2, 8), dst=u8(9, 2, 8), seq_starts=None)
@@ -280,7 +311,12 @@ op.checks_contiguity("result input")
 op.refuses_each("scale azp", shaped(2), "is false for {}.numel = 2")
 
 op = Operator(
-    "scaled_fp4_quant_sm1xxa", "float16", output=u8(3, 16), input=f16(3, 32), output_scale=i32(128, 1), input_scale=f32()
+    "scaled_fp4_quant_sm1xxa",
+    "float16",
+    output=u8(3, 16),
+    input=f16(3, 32),
+    output_scale=i32(128, 1),
+    input_scale=f32(),
 )
 op.takes("bfloat16", input=typed(bfloat16))
 op.refuses("input has dtype float32", input=typed(float32))
@@ -305,7 +341,13 @@ op.refuses("`K / GROUPS % 32 == 0` is false for K = 64, GROUPS = 4", **awq(64, 1
 op.refuses("`N % (K / GROUPS) == 0` is false", **awq(128, 192, 1))
 
 op = Operator(
-    "gptq_marlin_repack", "4 true -> int32[2, 128]", b_q_weight=i32(4, 64), perm=i32(32), size_k=32, size_n=64, num_bits=4
+    "gptq_marlin_repack",
+    "4 true -> int32[2, 128]",
+    b_q_weight=i32(4, 64),
+    perm=i32(32),
+    size_k=32,
+    size_n=64,
+    num_bits=4,
 )
 op.takes("8 false -> int32[2, 256]", b_q_weight=i32(8, 64), perm=i32(0), num_bits=8)
 op.checks_dtypes("b_q_weight perm")
@@ -348,7 +390,9 @@ op.checks_dtypes("out a b a_scales b_scales bias")
 op.refuses("b has dtype float8_e4m3fn, expected int8", b=typed(float8_e4m3fn))
 
 for family in ("blackwell", "hopper"):
-    op = Operator(f"scaled_mm_{family}", "float8_e4m3fn float16 true false", **PRODUCT | {"a": f8(4, 256), "b": f8(32, 256).T})
+    op = Operator(
+        f"scaled_mm_{family}", "float8_e4m3fn float16 true false", **PRODUCT | {"a": f8(4, 256), "b": f8(32, 256).T}
+    )
     op.takes("float8_e4m3fn float16 true false", a_scales=f32(), b_scales=f32(32))
     op.takes("float8_e4m3fn float16 false true", **BLOCKS)
     op.checks_dtypes("out a b a_scales b_scales bias")
@@ -369,7 +413,9 @@ op.refuses("M = 3", **BLOCKS | {"out": f16(3, 32), "a": f8(3, 256), "a_scales": 
 op = Operator(
     "topk_softmax",
     "int32 8",
-    **{"topk_weights": f32(3, 2), "topk_indices": i32(3, 2), "token_expert_indices": i32(3, 2)},
+    topk_weights=f32(3, 2),
+    topk_indices=i32(3, 2),
+    token_expert_indices=i32(3, 2),
     gating_output=f32(3, 8),
 )
 op.takes("uint32 576", topk_indices=typed(torch.uint32), gating_output=f32(3, 576))
@@ -383,8 +429,12 @@ op.checks_dtypes("input output")
 op = Operator(
     "moe_align_block_size",
     "int32 true",
-    **{"topk_ids": i32(3, 2), "num_experts": 64, "block_size": 16},
-    **{"sorted_token_ids": i32(99), "experts_ids": i32(9), "num_tokens_post_pad": i32(1)},
+    topk_ids=i32(3, 2),
+    num_experts=64,
+    block_size=16,
+    sorted_token_ids=i32(99),
+    experts_ids=i32(9),
+    num_tokens_post_pad=i32(1),
 )
 op.takes("int32 false", num_experts=992)
 op.takes("uint8 false", topk_ids=u8(512, 2))
@@ -394,8 +444,13 @@ op.refuses("is false for num_experts = 993", num_experts=993)
 op = Operator(
     "grouped_topk",
     "float16 -> float16[3, 6] int32[3, 6]",
-    **{"scores": f16(3, 64), "scores_with_bias": f16(3, 64), "n_group": 8, "topk_group": 4, "topk": 6},
-    **{"renormalize": True, "routed_scaling_factor": 1.0},
+    scores=f16(3, 64),
+    scores_with_bias=f16(3, 64),
+    n_group=8,
+    topk_group=4,
+    topk=6,
+    renormalize=True,
+    routed_scaling_factor=1.0,
 )
 op.checks_dtypes("scores_with_bias")
 op.refuses("scores_with_bias has shape [1, 3, 64]", scores_with_bias=f16(1, 3, 64))
@@ -415,8 +470,14 @@ op = Operator(
     "selective_scan_fwd",
     "float16 float16 false false false false false true false",
     **scan(5, 2),
-    **{"D_": f32(3), "delta_bias_": f32(3), "delta_softplus": True, "query_start_loc": None, "cache_indices": i32(2)},
-    **{"has_initial_state": mask(2), "ssm_states": f16(9, 3, 4), "pad_slot_id": -1},
+    D_=f32(3),
+    delta_bias_=f32(3),
+    delta_softplus=True,
+    query_start_loc=None,
+    cache_indices=i32(2),
+    has_initial_state=mask(2),
+    ssm_states=f16(9, 3, 4),
+    pad_slot_id=-1,
 )
 RAGGED = scan(5) | {"query_start_loc": i32(3)}
 op.takes("float16 float32 false false false false false false true", **RAGGED | {"z_": None}, ssm_states=typed(float32))

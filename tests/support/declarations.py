@@ -1,6 +1,7 @@
 """Random declarations, and calls that nearly fit them."""
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -115,7 +116,9 @@ class _Expressions:
         if self.tensors:
             name = draw.choice(self.tensors)
             strides = () if is_size or name in self.copied else ("stride[0]", "stride[-1]")
-            atoms += [f"{name}.{each}" for each in draw.some(("ndim", "numel", "shape[0]", "shape[-1]", *strides), 2, 2)]
+            atoms += [
+                f"{name}.{each}" for each in draw.some(("ndim", "numel", "shape[0]", "shape[-1]", *strides), 2, 2)
+            ]
         return draw.choice(atoms if is_size else atoms + self.loose)
 
     def condition(self, depth, is_size=False):
@@ -123,7 +126,8 @@ class _Expressions:
         if depth == 0 or draw.one_in(3):
             return self._comparison(depth, is_size)
         a, b, c = (self.condition(depth - 1, is_size) for _ in range(3))
-        return draw.pick(f"{a} and {b}", f"{a} or {b}", f"({a} or {b})", f"not ({a})", f"({a} if {b} else {c})")
+        same = [f"({a}) {draw.pick('==', '!=')} {draw.pick(f'({b})', *self.flags)}"]
+        return draw.pick(f"{a} and {b}", f"{a} or {b}", f"({a} or {b})", f"not ({a})", f"({a} if {b} else {c})", *same)
 
     def _comparison(self, depth, is_size):
         draw = self.draw
@@ -371,10 +375,8 @@ class _Calling:
         draw = self.draw
         shape = [*self.names["..."], 3] if like is None else list(like.shape)
         if "shape" in fields:
-            try:
+            with suppress(RefusedError):
                 shape = sizes_of(draw.choice(alternatives(fields["shape"])), self.names)
-            except RefusedError:
-                pass
         shape = [size if size is not UNKNOWN and 0 <= size <= 24 else 1 for size in shape]
         if draw.one_in(15):
             at = draw.randint(0, len(shape))
@@ -386,10 +388,8 @@ class _Calling:
         if draw.one_in(12):
             return [0 if draw.one_in(4) else stride for stride in any_strides(draw, shape)]
         if "strides" in fields:
-            try:
+            with suppress(RefusedError):
                 return new_strides(draw.choice(alternatives(fields["strides"])), shape, self.names)
-            except RefusedError:
-                pass
         if like is not None and like.ndim == len(shape) and "contiguous" not in fields:
             return any_strides(draw, shape, sorted(range(len(shape)), key=like.stride))
         is_contiguous = fields.get("contiguous") is True or draw.one_in(3)

@@ -100,10 +100,17 @@ def _value(node, names):
         case ast.IfExp(condition, yes, no):
             truth = _value(condition, names)
             return truth if truth is UNKNOWN else _value(yes if truth else no, names)
+    return _comparison(node, names)
+
+
+def _comparison(node, names):
+    match node:
         case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as word]):
-            return (names[name] is None) == isinstance(word, ast.Is)
+            return (names[name] is None or name in names.get("fallen back", ())) == isinstance(word, ast.Is)
         case ast.Compare(left, [ast.In() | ast.NotIn() as word], [ast.Tuple(items)]):
-            found = _decide(True, (_apply(operator.eq, _value(left, names), _value(each, names)) for each in items))
+            if (item := _value(left, names)) is UNKNOWN:
+                return item
+            found = _decide(True, (_apply(operator.eq, item, _value(each, names)) for each in items))
             return found if isinstance(word, ast.In) else _apply(operator.not_, found)
         case ast.Compare(left, signs, others):
             pairs = itertools.pairwise(_value(each, names) for each in (left, *others))
@@ -240,7 +247,7 @@ class _Call:
         for fields in self.entry["tensors"].values():
             argument, _, fallback = str(fields.get("dtype")).partition(" or ")
             if fallback and self.names[argument] is None:
-                self.names[argument] = value_of(fallback, self.names)
+                self.names |= {argument: value_of(fallback, self.names), "fallen back": [argument]}
         for name, listed in variables.items():
             _require(value_of(name, self.names) in (*listed, UNKNOWN), "dtype")
         for fields, tensor in self.tensors:

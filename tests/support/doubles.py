@@ -104,7 +104,9 @@ def build_module(name, entries, folder, built, *, has_cuda=False, narrowed=None,
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda unit: run(*command, unit, cwd=folder), ("kernels.cpp", "rest.cpp")))
     [runtime] = built.glob("opmux/stage/Release/opmux/lib/libopmux_[0-9]*.so")
-    run("c++", "-shared", "kernels.o", "rest.o", runtime, f"-Wl,-rpath,{runtime.parent}", "-o", f"{name}.so", cwd=folder)
+    run(
+        "c++", "-shared", "kernels.o", "rest.o", runtime, f"-Wl,-rpath,{runtime.parent}", "-o", f"{name}.so", cwd=folder
+    )
     spec = importlib.util.spec_from_file_location(name, folder / f"{name}.so")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

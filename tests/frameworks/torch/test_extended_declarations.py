@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import opmux
 
@@ -35,6 +36,11 @@ def test_the_example_is_checked_while_tracing(ops):
             ops.scale(torch.empty(7, 5), "shift")
         with pytest.raises(opmux.Error, match="expected the strides"):
             ops.padded(torch.empty(7, 5).T)
+
+
+def test_a_symbolic_division_by_zero_names_the_operator(ops):
+    with pytest.raises(opmux.Error, match=r"^extended::part: the size .* is divided by zero"):
+        make_fx(lambda x: ops.part(x, None, False), tracing_mode="symbolic")(torch.empty(6, 2))
 
 
 def test_results_have_the_strides_that_the_graph_expects(ops):

@@ -12,6 +12,7 @@ import re
 import pytest
 import torch
 import yaml
+from torch._dynamo.source import ConstantSource
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -86,8 +87,9 @@ def results_of(function, arguments, **outs):
     try:
         return [each for each in tree_leaves(function(*arguments.values(), **outs)) if each is not None]
     except opmux.Error as error:
-        assert re.match(r"drawn::f\d+", str(error)), error
-        return str(error)
+        message = str(error)
+    assert re.match(r"drawn::f\d+", message), message
+    return message
 
 
 def layouts(tensors):
@@ -120,7 +122,9 @@ def check_kernel(op, report, verdict, arguments):
     instance = [UNKNOWN if each is UNKNOWN else str(each).lower() for each in verdict.instance]
     wanted = [f"{op.name}_cpu", *instance, *copies]
     assert len(report) == len(wanted), shown(arguments)
-    assert report == [said if word is UNKNOWN else word for said, word in zip(report, wanted, strict=True)], shown(arguments)
+    assert report == [said if word is UNKNOWN else word for said, word in zip(report, wanted, strict=True)], shown(
+        arguments
+    )
     assert not any(each.any() for name in op.written for each in items_of(arguments[name]))
 
 
@@ -188,27 +192,35 @@ def test_meta(module, op):
 
 
 class Trace:
-    """A call of the fake kernel. With `is_symbolic`, each size and each `SymInt` above 1 is a symbol of its own."""
+    """A call of the fake kernel. With `is_symbolic`, each size above 1 and each `SymInt` is a symbol of its own."""
 
     def __init__(self, op, arguments, is_symbolic):
-        self.op = op
         self.symbols = ShapeEnv(duck_shape=False)
         mode = FakeTensorMode(shape_env=self.symbols)
+        kind = DimDynamic.DYNAMIC if is_symbolic else DimDynamic.STATIC
+        sources = (ConstantSource(f"integer{number}") for number in itertools.count())
 
         def fake(tensor):
-            kind = DimDynamic.DYNAMIC if is_symbolic else DimDynamic.STATIC
             return mode.from_tensor(tensor.detach(), symbolic_context=StatelessSymbolicContext([kind] * tensor.ndim))
 
+        def symbol(integer):
+            return self.symbols.create_unspecified_symint_and_symbol(integer, next(sources), kind)
+
         self.arguments = tree_map_only(torch.Tensor, fake, arguments)
+        for name in (name for name in arguments if is_symbolic and "SymInt" in op.types[name]):
+            self.arguments[name] = tree_map_only(int, symbol, arguments[name])
         with mode:
             self.results = results_of(getattr(torch.ops.drawn, op.name).default, self.arguments)
 
     def results_for(self, arguments):
         """What the trace says of a call with other sizes, or None if torch would trace again."""
-        placeholders, tensors = ([each for each in tree_leaves(call) if torch.is_tensor(each)] for call in (self.arguments, arguments))
-        if not self.symbols.evaluate_guards_for_args(placeholders, tensors, ignore_static=False):
+        pairs = zip(tree_leaves(self.arguments), tree_leaves(arguments), strict=True)
+        placeholders, given = zip(
+            *(each for each in pairs if isinstance(each[0], torch.Tensor | torch.SymInt)), strict=True
+        )
+        if not self.symbols.evaluate_guards_for_args(placeholders, given, ignore_static=False):
             return None
-        values = self.symbols.bind_symbols(placeholders, tensors)
+        values = self.symbols.bind_symbols(placeholders, given)
 
         def plain(size):
             if isinstance(size, int):
@@ -246,19 +258,42 @@ def kind_of(arguments):
     return tree_map_only(torch.Tensor, lambda tensor: (tensor.dtype, tensor.ndim), arguments)
 
 
-def test_a_symbolic_trace_is_right_for_every_call_that_meets_its_guards(module, op):
+def check_symbolic_traces(module, op):
+    """Gives the number of further calls that met the guards of a trace."""
+    reuses = 0
     for seed in seeds_of(op, SYMBOLIC_CALLS):
         arguments = draw_call(op, seed)
         trace = check_trace(module, op, arguments, is_symbolic=True)
-        others = (draw_call(op, seed, sizes) for sizes in range(1, 6) if isinstance(trace.results, list))
+        others = (draw_call(op, seed, sizes) for sizes in range(1, 9) if isinstance(trace.results, list))
         for other in (each for each in others if kind_of(each) == kind_of(arguments)):
             if (real := real_layouts(module, op, other)) and (results := trace.results_for(other)):
                 assert layouts(results) == real, f"traced with {shown(arguments)}\ncalled with {shown(other)}"
+                reuses += shown(other) != shown(arguments)
+    return reuses
+
+
+def test_a_symbolic_trace_is_right_for_every_call_that_meets_its_guards(module, op):
+    check_symbolic_traces(module, op)
+
+
+def test_traces_do_serve_other_sizes(module, operators):
+    reuses = itertools.accumulate(check_symbolic_traces(module, op) for op in operators)
+    assert any(count >= 10 for count in reuses)
 
 
 FEATURES = (
     *("structured", "dtypes", "constants", "require", "else:", "data_dependent", "K: null", "like", "kind or", "align"),
-    *("contiguous: copy", "contiguous: true", "shape: [[", "strides: [[", "strides: [", "...", "other", "FIRST", "mode:"),
+    *(
+        "contiguous: copy",
+        "contiguous: true",
+        "shape: [[",
+        "strides: [[",
+        "strides: [",
+        "...",
+        "other",
+        "FIRST",
+        "mode:",
+    ),
     *("flag:", "Tensor?[]", "Tensor[]", "Tensor?", "Tensor!", " if ", " in (", " not in ", " is None", "min(", "max("),
     *("cdiv(", "len(", "size[", ".ndim", ".numel", ".dtype", ".shape[", ".stride[", " / ", " // ", " % ", "1.5"),
 )

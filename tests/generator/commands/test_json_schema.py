@@ -55,7 +55,8 @@ VALUES = yaml.safe_load("""
      {CUDA: {">=sm_90": k}}, {CPU: {avx2: null}}, {CPU: {avx2: {avx2: k}}}]
 """)
 # What only the parser can tell: what a name refers to, the small languages inside texts, and relations between fields.
-IN_AN_EXPRESSION = "unknown name|unknown attribute|a condition (cannot|must be true)|must be an integer|an expression cannot use|missing "
+IN_AN_EXPRESSION = "unknown name|unknown attribute|a condition (cannot|must be true)|missing "
+IN_AN_EXPRESSION += "|must be an integer|an expression cannot use"
 IN_DATA_DEPENDENT = "no result's shape gives|the kernel decides|data-dependent sizes"
 BEYOND_A_SCHEMA = {
     "entry": "there is no |an input|no argument has|derive|delegate|`out` form|unknown type|this is C"

@@ -54,9 +54,11 @@ Expression: TypeAlias = Literal | Name | Read | Operation
 
 
 def is_truth(expression: Expression) -> bool:
-    """Whether its form alone shows that it is true or false."""
+    """Whether its form alone shows that it is, or can be, true or false."""
     if isinstance(expression, Read):
         return expression.what == "is None"
+    if isinstance(expression, Operation) and expression.operator == "if":
+        return any(map(is_truth, expression.operands[1:]))
     return isinstance(expression, Operation) and expression.operator in (*COMPARISONS, "in", "not", "and", "or")
 
 

@@ -33,7 +33,7 @@ struct TracedResult {
 /// The owner of a traced call's symbols.
 class Tracer {
  public:
-  /// A symbol's present value, without specializing the trace. Empty for a data-dependent size.
+  /// A size's present value, without specializing the trace. Empty for a data-dependent size.
   virtual std::optional<int64_t> hint(Dim size) = 0;
   /// A symbol for a size that depends on a tensor's data.
   virtual Dim new_size(std::optional<Dim> bound) = 0;

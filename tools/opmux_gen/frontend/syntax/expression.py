@@ -48,15 +48,15 @@ _MISSPELLINGS |= {"\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
 
 
 def parse_when(scalar: Scalar) -> Expression:
-    return _Parser(scalar, is_size=False, rounds_down=False).parse()
+    return _Parser(scalar, is_size=False, is_declared=False).parse()
 
 
 def parse_condition(scalar: Scalar) -> Expression:
-    return _Parser(scalar, is_size=False, rounds_down=True).parse()
+    return _Parser(scalar, is_size=False, is_declared=True).parse()
 
 
 def parse_size(scalar: Scalar) -> Expression:
-    return _Parser(scalar, is_size=True, rounds_down=True).parse()
+    return _Parser(scalar, is_size=True, is_declared=True).parse()
 
 
 def is_name(text: str) -> bool:
@@ -72,10 +72,10 @@ class _Token(NamedTuple):
 class _Parser(Cursor):
     """It counts operators and brackets, so that no input can exhaust the stack, here or at run time."""
 
-    def __init__(self, scalar: Scalar, is_size: bool, rounds_down: bool) -> None:
+    def __init__(self, scalar: Scalar, is_size: bool, is_declared: bool) -> None:
         super().__init__(scalar)
         self._is_size = is_size
-        self._rounds_down = rounds_down
+        self._is_declared = is_declared
         self._operators = 0
         self._open_brackets = 0
 
@@ -115,7 +115,7 @@ class _Parser(Cursor):
             return Operation("not", (self._negation(),), token.position)
         left = self._sum()
         if token := self._operator(_MEMBERSHIP):
-            return _negated_by(token, Operation("in", (left, *self._list("the choices")), token.position))
+            return _negated_by(token, self._operation(token._replace(text="in"), left, *self._list("the choices")))
         if token := self._operator(_IDENTITY):
             return _negated_by(token, self._is_none(left))
         links: list[Expression] = []
@@ -123,8 +123,7 @@ class _Parser(Cursor):
             if links:  # the middle of a chain is evaluated twice
                 self._count(sum(isinstance(node, Operation) for node in nodes_in(left)), token.position)
             right = self._sum()
-            compares_truths = token.text in ("==", "!=") and is_truth(left) and is_truth(right)
-            links.append(self._binary(token, left, right, takes_truths=compares_truths))
+            links.append(self._operation(token, left, right))
             left = right
         return reduce(lambda a, b: Operation("and", (a, b), b.position), links) if links else left
 
@@ -138,7 +137,7 @@ class _Parser(Cursor):
     def _sum(self) -> Expression:
         left = self._product()
         while token := self._operator(_ADDITION):
-            left = self._binary(token, left, self._product())
+            left = self._operation(token, left, self._product())
         return left
 
     def _product(self) -> Expression:
@@ -147,16 +146,16 @@ class _Parser(Cursor):
             start, right = self.position, self._signed()
             if token.text != "*" and right == Literal(0):
                 raise self.error("division by zero", start if self._is_size else token.position)
-            if token.text == "/" and self._rounds_down:
+            if token.text == "/" and self._is_declared:
                 token = token._replace(text="//")
-            left = self._binary(token, left, right)
+            left = self._operation(token, left, right)
         return left
 
     def _signed(self) -> Expression:
         if self._is_size and self.sees("-"):
             raise self.error("a size cannot be negative; for any size, write a name")
         if not self._is_size and (token := self._operator(_ADDITION)):
-            negative = self._binary(token, Literal(0, token.position), self._signed())
+            negative = self._operation(token, Literal(0, token.position), self._signed())
             return negative if token.text == "-" else negative.operands[1]
         start = self.position
         if self.sees("("):
@@ -213,7 +212,7 @@ class _Parser(Cursor):
             raise self.error(f"`{function}` takes two numbers{'' if function == 'cdiv' else ' or more'}", start)
         if function == "cdiv" and arguments[1] == Literal(0):
             raise self.error("division by zero", arguments[1].position)
-        return reduce(lambda a, b: self._binary(_Token(function, start), a, b), arguments)
+        return reduce(lambda a, b: self._operation(_Token(function, start), a, b), arguments)
 
     def _list(self, what: str) -> list[Expression]:
         def items() -> list[Expression]:
@@ -250,10 +249,12 @@ class _Parser(Cursor):
         if self._operators > MAX_OPERATIONS:
             raise self.error(f"more operators than the limit of {MAX_OPERATIONS}", position)
 
-    def _binary(self, token: _Token, left: Expression, right: Expression, takes_truths: bool = False) -> Operation:
-        if not takes_truths and (is_truth(left) or is_truth(right)):
+    def _operation(self, token: _Token, *operands: Expression) -> Operation:
+        """Only a declaration may compare conditions. It has types, and so its `a or b` is never one of two numbers."""
+        takes_truths = self._is_declared and token.text in ("==", "!=", "in")
+        if not takes_truths and any(map(is_truth, operands)):
             raise self.error(f"`{token.text}` needs numbers, not conditions", token.position)
-        return Operation(token.text, (left, right), token.position)
+        return Operation(token.text, operands, token.position)
 
     def _text_since(self, start: int) -> str:
         return " ".join(self.text[start : self.position].split())
@@ -262,7 +263,7 @@ class _Parser(Cursor):
         self._refuse_misspelt_operator()
         if self.sees('"') or self.sees("'"):
             return self.error("the text has no closing quote, or has a backslash")
-        return self.expected("a number or a name" if self._rounds_down else "a number or the name of a scalar")
+        return self.expected("a number or a name" if self._is_declared else "a number or the name of a scalar")
 
     def _refuse_misspelt_operator(self) -> None:
         for wrong, right in () if self._is_size else _MISSPELLINGS.items():
