@@ -89,7 +89,7 @@ MISTAKES = [
     (when("M ^= 1"), "write `==` instead of `=`"),
     (when("M > 1 ^&& N > 1"), "write `and` instead of `&&`"),
     (when("M ^** 2 > 1"), "missing a comparison, `and`, `or` or one of"),
-    (when("M^.real"), "missing a comparison"),
+    (when("M.^real"), "unknown attribute `real`"),
     (when("^__import__('os')"), "a condition cannot call `__import__`"),
     (when("(M > 1) ^+ 1"), "`+` needs numbers, not conditions"),
     (when("(M or N) ^in (2, 4)"), "`in` needs numbers, not conditions"),

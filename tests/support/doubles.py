@@ -101,8 +101,8 @@ def build_module(name, entries, folder, built, *, has_cuda=False, narrowed=None,
     includes = "generated", ROOT / "csrc/include", ROOT / "tests/support", sysconfig.get_path("include")
     flags = ["-std=c++17", "-O0", "-fPIC", "-fvisibility=hidden", f"-DOPMUX_LIBRARY={name}", f"-DOPMUX_MODULE={name}"]
     command = [*filter(shutil.which, ["ccache"]), "c++", *flags, *(f"-I{each}" for each in includes), "-c"]
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda unit: run(*command, unit, cwd=folder), ("kernels.cpp", "rest.cpp")))
+    with ThreadPoolExecutor() as pool:  # the compiler needs no sanitizer, if this process has one
+        list(pool.map(lambda unit: run(*command, unit, cwd=folder, LD_PRELOAD=""), ("kernels.cpp", "rest.cpp")))
     [runtime] = built.glob("opmux/stage/Release/opmux/lib/libopmux_[0-9]*.so")
     run(
         "c++", "-shared", "kernels.o", "rest.o", runtime, f"-Wl,-rpath,{runtime.parent}", "-o", f"{name}.so", cwd=folder

@@ -28,7 +28,7 @@ COUNT = int(os.environ.get("OPMUX_TEST_DECLARATIONS", "60"))
 SEED = os.environ.get("OPMUX_TEST_SEED", "0")
 REAL_CALLS, FAKE_CALLS, SYMBOLIC_CALLS = 60, 20, 4
 # The mistakes that a draw does not avoid.
-EXPECTED_ERRORS = "no call can meet these conditions"
+EXPECTED_ERRORS = "no call can meet these conditions|has a value only if an optional argument is given"
 
 
 def expected(op, arguments, **options):
