@@ -216,6 +216,7 @@ def test_a_condition_can_be_compared_with_a_flag(extended):
 
 def test_what_an_absent_tensor_would_tell_is_unknown(extended):
     assert [extended.optional(np.ones(1, dtype), None) for dtype in "fd"] == ["float32", "float64"]
+    assert refusal(extended.optional, np.array([1]), None) == "`require` leaves no kernel for T = int64"
     assert refusal(extended.optional, np.ones(1), np.ones(1)) == "`N > 1` is false for N = 1"
     assert refusal(extended.optional, np.ones(1), np.ones(2, "f")) == "`T == U` is false for T = float64, U = float32"
 

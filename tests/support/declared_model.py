@@ -309,7 +309,18 @@ class _Call:
         return Result(dtype, shape, new_strides(fields.get("strides", ["..."]), shape, self.names), None)
 
 
-def outcome(entry, written, arguments, unseen=()):
+def may_lack_an_instance(entry, written, arguments):
+    """Whether the call leaves some dtypes open, and no choice of them would meet the requirements."""
+    verdict = outcome(entry, written, arguments)
+    if not isinstance(verdict, Accepted) or UNKNOWN not in verdict.instance:
+        return False
+    lists = zip(entry["dtypes"].values(), verdict.instance, strict=False)
+    choices = itertools.product(*(listed if value is UNKNOWN else [value] for listed, value in lists))
+    assumptions = (dict(zip(entry["dtypes"], each, strict=True)) for each in choices)
+    return not any(isinstance(outcome(entry, written, arguments, assumed=each), Accepted) for each in assumptions)
+
+
+def outcome(entry, written, arguments, unseen=(), assumed=None):
     """Accepted, or the part that refuses. The kernel takes the argument `count` for each data-dependent size.
 
     `unseen` may have `align` and `contiguous`, which a call without memory does not check.
@@ -320,6 +331,7 @@ def outcome(entry, written, arguments, unseen=()):
         call.check_shapes()
         call.check_layouts(unseen)
         instance = call.instance()
+        call.names |= assumed or {}
         call.check_requirements()
         fails_late = False
         for name, bound in entry.get("data_dependent", {}).items():

@@ -20,7 +20,16 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import opmux
 import opmux.torch
 from support.declarations import any_strides, draw_call, draw_operator, may_overlap_itself, tensor_of
-from support.declared_model import UNKNOWN, Accepted, dtype_name, items_of, keeps_order, meaningful_strides, outcome
+from support.declared_model import (
+    UNKNOWN,
+    Accepted,
+    dtype_name,
+    items_of,
+    keeps_order,
+    may_lack_an_instance,
+    meaningful_strides,
+    outcome,
+)
 from support.doubles import build_module
 from support.generator import generator
 
@@ -39,7 +48,9 @@ def seeds_of(op, count):
     """Every other call is one that the model accepts, if a few tries find one."""
     for number in range(count):
         tries = [f"{SEED} {op.name} {number} {attempt}" for attempt in range(1 if number % 2 else 10)]
-        yield next((each for each in tries if isinstance(expected(op, draw_call(op, each)), Accepted)), tries[0])
+        seed = next((each for each in tries if isinstance(expected(op, draw_call(op, each)), Accepted)), tries[0])
+        if not may_lack_an_instance(op.entry, op.written, draw_call(op, seed)):
+            yield seed
 
 
 def calls_of(op, count):
@@ -218,7 +229,10 @@ class Trace:
         placeholders, given = zip(
             *(each for each in pairs if isinstance(each[0], torch.Tensor | torch.SymInt)), strict=True
         )
-        if not self.symbols.evaluate_guards_for_args(placeholders, given, ignore_static=False):
+        try:
+            if not self.symbols.evaluate_guards_for_args(placeholders, given, ignore_static=False):
+                return None
+        except ZeroDivisionError:  # torch tests `a % (s - 1)` before `s > 1`, and a guard that raises has failed
             return None
         values = self.symbols.bind_symbols(placeholders, given)
 
