@@ -129,7 +129,7 @@ def test_heuristics_add_two_files_that_a_comment_leaves_alone(generate):
 def test_files_add_up_in_order(generate):
     outcome, files = generate(rows("when: M == 3, configs: [{A: 3}]"), with_kernel("{CPU: k}"))
     assert outcome.err == ""
-    assert files["heuristics.h"].index("k<DTypes..., 3>") < files["heuristics.h"].index("k<DTypes..., 1>")
+    assert files["heuristics.h"].index("k<DTypes..., Constants..., 3>") < files["heuristics.h"].index("k<DTypes..., Constants..., 1>")
 
 
 @pytest.mark.parametrize(("gpu", "kept"), [("none", []), ("cuda", ["7001"]), ("rocm", ["7002"])])
@@ -150,7 +150,7 @@ def test_only_the_builds_vendor_has_rows_and_instances(generate, gpu, kept):
 )
 def test_rocm_may_replace_the_cuda_kernel(generate, kernel, gpu, built):
     header = generate(with_kernel(kernel), gpu=gpu)[1]["heuristics.h"]
-    assert [name for name in ("one", "two") if f"{name}<DTypes..., 1>" in header] == built
+    assert [name for name in ("one", "two") if f"{name}<DTypes..., Constants..., 1>" in header] == built
 
 
 def test_odd_but_valid_files_compile(generate):

@@ -226,7 +226,7 @@ def test_many_triples_keep_their_own_instances(proposing):
         (lambda: explain("mm", "cpu", "mm", {"M": 1}), "a KernelInputs is needed, not dict"),
         (lambda: KernelInputs(np.ones(2)), "tensors must be a list or a tuple"),
         (lambda: KernelInputs([np.ones(2), 3]), r"tensors\[1\] must be Tensor, not int"),
-        (lambda: KernelInputs([], {"M": "8"}), "the scalar `M` must be Scalar, not str"),
+        (lambda: KernelInputs([], {"M": [8]}), "the scalar `M` must be Scalar, not list"),
         (lambda: KernelInputs([], {1: 8}), "the name of a scalar must be str"),
         (lambda: KernelInputs([], None, "float33"), "out_dtype must be"),
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...lower.instances import KernelDeclaration, distinct, kernel_declarations
-from ...lower.names import template_parameter
+from ...lower.names import template_parameter, variable_name
 from ...lower.signatures import shape_function
 from ...model.backend import CUDA, ROCM, BackendIndex
 from ...model.heuristics import CppName, Template, TemplateKernel
@@ -105,7 +105,7 @@ def _tunable_kernel(template: Template, kernel: TemplateKernel) -> str:
     types = ["bool" if configs and isinstance(configs[0][i], bool) else "int" for i in range(len(template.params))]
     params: list[str] = []
     for param in template.params:
-        params.append(template_parameter(param, False, (name, *params)))
+        params.append(variable_name(template_parameter(param, False, ()), (name, *params)))
     parameters = ", ".join(f"{type_} {param}" for type_, param in zip(types, params, strict=True))
     heading = (
         f"{template.name} on {kernel.device}. Give it any arguments. Any dtypes and constants go first.\n"
