@@ -125,7 +125,8 @@ constexpr opmux::detail::DeclaredTensor kDeclaredTensor2[] = {
 };
 
 constexpr opmux::detail::Declaration kDeclaration1[] = {
-    {kDimensionName1, kDTypeName1, kDeclaredTensor1, kDeclaredTensor2, "select.yaml"},
+    {kDimensionName1, kDTypeName1, kDeclaredTensor1, kDeclaredTensor2, "select.yaml",
+     "x: T, [..., 2*N], contiguous\nthe result: T, [..., N, 2], contiguous\nT is float32 or float64"},
 };
 
 constexpr opmux::Argument kArguments5[] = {
@@ -175,7 +176,7 @@ constexpr const char* kUnselected[] = {
 };
 
 constexpr opmux::detail::Library kLibrary = {
-    OPMUX_ABI, "golden", "9e02e26c403badaf", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
+    OPMUX_ABI, "golden", "e4441c6a70f9a5b2", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
 
 }  // namespace
 

@@ -35,7 +35,7 @@ inline opmux::KernelInputs pairs_inputs(const opmux::Tensor& x, opmux::Span<cons
 /// For a kernel to fill and return: the results of golden::pairs, as they are declared.
 inline opmux::Tensor pairs_results(const opmux::Tensor& x) {
   static opmux::detail::NamedOperator op("golden::pairs");
-  return opmux::detail::results_of<opmux::Tensor>(op, x);
+  return opmux::detail::results_of<opmux::Tensor>(op, {}, x);
 }
 
 // golden::total.out(Tensor self, int dim=-1, *, Tensor(a!) out) -> Tensor(a!)

@@ -6,6 +6,7 @@
 #include <opmux/scalar.h>
 #include <opmux/schema_types.h>
 #include <opmux/tensor.h>
+#include <array>
 #include <optional>
 #include <string>
 #include <tuple>
