@@ -80,6 +80,10 @@ def test_a_file_as_a_spreadsheet_saves_it(imported, kind):
 JSON_NAME = "E=8,device_name=NVIDIA_H200.json"
 
 
+def test_a_number_in_json_may_have_a_point_or_quotes(imported):
+    assert imported({JSON_NAME: '{"1": {"A": 8.0, "B": "4"}}'}) == imported({JSON_NAME: '{"1": {"A": 8, "B": 4}}'})
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
@@ -91,6 +95,7 @@ JSON_NAME = "E=8,device_name=NVIDIA_H200.json"
         ("t.csv", CSV + "#N/A,1,1,1,1,1\n", "t.csv:5:1: error: `#N/A` is a spreadsheet's error"),
         ("t.csv", CSV + "gfx942,1\n", "t.csv:5:1: error: there are 2 values for 6 names"),
         ("t.csv", CSV.replace(",", ";").replace("1280", "1.280"), "may mark thousands or decimals"),
+        ("t.csv", CSV.replace("gfx950", ""), "t.csv:4:1: error: the cell for `arch` is empty"),
         ("t.csv", "", "the file needs a line of names"),
         (JSON_NAME, '{"1": {"BM": 1},\n}', ":2:1: error: this is not valid JSON"),
         (JSON_NAME, '{"one": {"BM": 1}}', ":1:2: error: a key, which is a value of M, must be a number"),

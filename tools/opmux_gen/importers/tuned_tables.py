@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ..frontend.fields import read_archs, read_dtype
 from ..frontend.limits import MAX_YAML_BYTES
-from ..frontend.syntax.cursor import parse_number
 from ..frontend.yaml import nodes
 from ..frontend.yaml.reader import parse_yaml, read_source
 from ..model.architecture import vendor_of
@@ -84,12 +83,10 @@ def _names_in(path: str, source: Source) -> dict[str, ParamValue]:
 def _json_value(name: nodes.Scalar, value: nodes.Node) -> ParamValue:
     name.as_identifier("a parameter")
     scalar = value.as_scalar(f"`{name.text}`")
-    if not scalar.is_plain:
-        return scalar.text
-    number = scalar.as_bool("a value") if scalar.is_bool else parse_number(scalar.text, scalar)
-    if number is None:
+    read = Cell(scalar.text, scalar.location).value()  # so `8.0` and `"8"` are 8, as in a CSV file
+    if scalar.is_plain and isinstance(read, str):
         raise scalar.mismatch(f"`{name.text}`", "a finite number")
-    return number
+    return read
 
 
 # CSV
@@ -119,7 +116,7 @@ def read_csv_table(path: str, columns: Columns, device: str, diagnostics: Diagno
             for name in columns.nearest:
                 if isinstance(at[name].value(), bool | str):
                     raise InputError(at[name].location, f"`{name}` must be a number, not `{at[name].text}`")
-            fields = {name: _field(name, cell, device) for name, cell in cells.items() if cell.text}
+            fields = {name: _field(name, cell, device) for name, cell in cells.items()}
             yield Measurement(row[0].location, _values(at), _values(config), fields)
 
 
@@ -128,7 +125,8 @@ def _values(cells: dict[str, Cell]) -> dict[str, ParamValue]:
 
 
 def _field(name: str, cell: Cell, device: str) -> str:
-    cell.value()  # refuses a spreadsheet's error
+    if cell.value() == "":  # value() also refuses a spreadsheet's error
+        raise InputError(cell.location, f"the cell for `{name}` is empty, which would make the row match any")
     word = nodes.Scalar(cell.location, cell.text, is_plain=False)
     if name == "dtype":
         return read_dtype(nodes.Scalar(cell.location, cell.text.removeprefix("torch."), is_plain=False))
