@@ -62,4 +62,6 @@ std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const Reco
 
 std::vector<Config> configs_of(const KernelInstances& instances);
 
+void log_late_library(std::string_view library, std::string_view template_name);
+
 }  // namespace opmux::detail

@@ -22,6 +22,11 @@ int compare_ranks(double a, double b) {
 
 }  // namespace
 
+bool is_within_reach(double a, double b) {
+  constexpr double kReach = 4;
+  return a == b || std::max(a, b) <= kReach * std::min(a, b);
+}
+
 NearestSearch::Rank NearestSearch::rank_of(Span<const double> point) const {
   Rank rank = {0};
   double difference = 0;

@@ -8,6 +8,10 @@
 
 namespace opmux::detail {
 
+/// Whether a tuned winner may serve a call although it was not timed against that call's default, which may be there
+/// for a reason. The two values of a name must then be within four times of each other.
+bool is_within_reach(double a, double b);
+
 /// Is shown points one by one, and remembers the nearest. A point has a value for each name, or NaN for none.
 ///
 /// Points that have all names beat those that do not. Then each `up` name decides, in order. Then the distances in the

@@ -49,16 +49,20 @@ class HeuristicRegistry {
     return replaced;
   }
 
-  /// All templates change in one step. Returns the new records.
+  /// All templates change in one step, beneath any override. Returns the new records.
   std::vector<RecordPtr> add_rows(std::vector<TemplateRows> templates, const std::string& origin) {
     std::vector<RecordPtr> added;
     change(Instances::KeepUnaffected, [&](Dropped& dropped) {
+      std::vector<RecordPtr> registered;
+      for (auto& [key, layers] : table_) {
+        if (layers[kBaseLayer]) registered.push_back(layers[kBaseLayer]);
+      }
       for (TemplateRows& rows : templates) {
-        const std::vector<RecordPtr> records = heuristics_with_rows(std::move(rows), list(), origin);
+        const std::vector<RecordPtr> records = heuristics_with_rows(std::move(rows), registered, origin);
         added.insert(added.end(), records.begin(), records.end());
       }
       for (const RecordPtr& record : added)
-        dropped.push_back(std::exchange(layers_of(record->key).rbegin()->second, record));
+        dropped.push_back(std::exchange(layers_of(record->key)[kBaseLayer], record));
     });
     return added;
   }
@@ -273,6 +277,11 @@ void log_heuristic_miss(std::string_view template_name, std::string_view device_
   for (const RecordPtr& record : HeuristicRegistry::instance().list()) keys.push_back(record->key);
   log(LogLevel::Error, concat("No template heuristic found for ", KeyView(template_name, device_type, op_name).owned(),
                               ", so a fallback that yields no configs stands in. Registered: ", keys));
+}
+
+void log_late_library(std::string_view library, std::string_view template_name) {
+  log(LogLevel::Error, concat("Rows for ", template_name, " were loaded before the library ", library,
+                              ", whose own rows replace them. Import it first"));
 }
 
 void register_heuristics(const Library& library, const HeuristicTable& table) {

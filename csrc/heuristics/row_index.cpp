@@ -344,7 +344,7 @@ RowIndex::PlacedVerdict RowIndex::explain_points(const Call& call, Span<const ui
       RowVerdict verdict = explain_row(*rows_[nearest->row], call);
       verdict.reason += concat(verdict.reason.empty() ? "" : "; ", "it is the nearest of the ", among,
                                nearest->distance.empty() ? "" : ": ", nearest->distance,
-                               is_tuned ? "; its config counts if another row proposes it" : "");
+                               is_tuned ? "; it only chooses among the other rows' configs" : "");
       return {nearest->row, std::move(verdict)};
     }
     std::optional<int64_t> least;

@@ -40,6 +40,9 @@ class RowTable {
     return found;
   }
 
+  /// The class that loaded rows have been put before, or null. It is its key's last row.
+  HeuristicClassPtr class_of(KeyView key) const { return indices.find(key)->second.rows().back()->heuristic_class; }
+
   std::vector<std::string> params;
   std::vector<NearestName> nearest;
   std::map<HeuristicKey, RowIndex, KeyOrder> indices;
@@ -54,23 +57,14 @@ class RowHeuristic final : public TemplateConfigHeuristics {
       : table_(std::move(table)), key_(key), device_type_(device_type), chain_(table_->chain(key, device_type)) {}
 
   std::vector<Config> _get_template_configs_impl(const KernelInputs& inputs, std::string_view op_name) const override {
-    SmallVector<const Row*> rows;
-    for (const RowIndex* index : chain(inputs)) {
-      for (const Row* row : index->find(inputs)) rows.push_back(row);
-    }
-    const auto is_proposed_by_others = [&](const Config& config) {
-      return std::any_of(rows.begin(), rows.end(), [&](const Row* row) {
-        const auto is_it = [&](const Config* other) { return *other == config; };
-        return !row->is_tuned_point() && std::any_of(row->configs.begin(), row->configs.end(), is_it);
-      });
-    };
+    const SmallVector<const Row*> rows = rows_for(inputs);
     std::vector<Config> configs;
     const auto add = [&](const Config& config) {
       if (std::find(configs.begin(), configs.end(), config) == configs.end()) configs.push_back(config);
     };
     for (const Row* row : rows) {
       for (const Config* config : row->configs) {
-        if (!row->is_tuned_point() || is_proposed_by_others(*config)) add(*config);
+        if (!row->is_tuned_point() || (proposes(rows, *config) && reaches(*row, inputs, rows))) add(*config);
       }
       if (!row->heuristic_class) continue;
       for (const Config& config : row->heuristic_class->create(device_type_)->get_template_configs(inputs, op_name))
@@ -79,12 +73,56 @@ class RowHeuristic final : public TemplateConfigHeuristics {
     return configs;
   }
 
+  Config get_extra_kwargs(const KernelInputs& inputs, std::string_view op_name) const override {
+    const HeuristicClassPtr own = table_->class_of(key_);
+    return own ? own->create(device_type_)->get_extra_kwargs(inputs, op_name) : Config();
+  }
+
+  KernelInputs adjust_kernel_inputs(const KernelInputs& inputs, std::string_view op_name) const override {
+    const HeuristicClassPtr own = table_->class_of(key_);
+    return own ? own->create(device_type_)->adjust_kernel_inputs(inputs, op_name) : inputs;
+  }
+
   /// If no device type was looked up, that of the inputs counts.
   SmallVector<const RowIndex*, 4> chain(const KernelInputs& inputs) const {
     return device_type_.empty() ? table_->chain(key_, inputs.device_type()) : chain_;
   }
 
  private:
+  SmallVector<const Row*> rows_for(const KernelInputs& inputs) const {
+    SmallVector<const Row*> rows;
+    for (const RowIndex* index : chain(inputs)) {
+      for (const Row* row : index->find(inputs)) rows.push_back(row);
+    }
+    return rows;
+  }
+
+  /// Tuned points do not count.
+  static bool proposes(Span<const Row* const> rows, const Config& config) {
+    return std::any_of(rows.begin(), rows.end(), [&](const Row* row) {
+      const auto is_it = [&](const Config* other) { return *other == config; };
+      return !row->is_tuned_point() && std::any_of(row->configs.begin(), row->configs.end(), is_it);
+    });
+  }
+
+  /// A tuned point serves a far call only if the call's default was proposed at that point too, and so lost there.
+  bool reaches(const Row& tuned, const KernelInputs& inputs, Span<const Row* const> rows) const {
+    std::vector<NamedScalar> at_point = inputs.scalars().to_vector();
+    bool is_near = true;
+    for (auto& [name, value] : at_point) {
+      for (const Coordinate& measured : tuned.at) {
+        if (measured.name != name || value.text() || measured.value.get<std::string_view>() != nullptr) continue;
+        is_near = is_near && is_within_reach(as_real(measured.value), value.real());
+        const Dim* integer = measured.value.get<Dim>();
+        value = integer != nullptr ? Scalar(integer->value()) : Scalar(as_real(measured.value));
+      }
+    }
+    const auto is_default = [](const Row* row) { return !row->is_tuned_point() && !row->configs.empty(); };
+    return is_near || proposes(rows_for({inputs.nodes(), at_point, inputs.given_out_dtype(), inputs.given_arch(),
+                                         inputs.given_model()}),
+                               *(*std::find_if(rows.begin(), rows.end(), is_default))->configs.front());
+  }
+
   TablePtr table_;
   KeyView key_;
   std::string device_type_;
@@ -107,7 +145,10 @@ class RowClass final : public HeuristicClass {
     return verdicts;
   }
 
-  std::vector<std::string_view> own_methods() const override { return {"_get_template_configs_impl"}; }
+  std::vector<std::string_view> own_methods() const override {
+    if (table->class_of(key)) return {"_get_template_configs_impl", "get_extra_kwargs", "adjust_kernel_inputs"};
+    return {"_get_template_configs_impl"};
+  }
 
   TablePtr table;
   KeyView key;
@@ -160,6 +201,8 @@ std::vector<RecordPtr> heuristics_of_rows(const Library& library, const Heuristi
 
   std::vector<RecordPtr> records;
   for (TemplateRows& rows : decode_rows(std::move(encoded), classes)) {
+    if (const auto known = describe_template(rows.name); known && known->gpu.empty())
+      log_late_library(library.name, rows.name);
     TemplateFacts facts{rows.params, rows.nearest, table.gpu, {}};
     for (const KernelInstances* kernel : table.kernels) {
       if (kernel->template_name == rows.name)

@@ -37,11 +37,6 @@ bool write_new_file(const std::string& path, std::string_view contents, const st
   return write_and_close(file, contents);
 }
 
-bool touch(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
-  return descriptor >= 0 && close(descriptor) == 0;
-}
-
 /// Polls with a timeout, so that a stopped process that holds the lock cannot block the others forever.
 bool wait_for_lock(int descriptor) {
   const auto deadline = std::chrono::steady_clock::now() + kLockTimeout;
@@ -71,13 +66,13 @@ std::optional<std::string> read_file(const std::string& path, size_t max_bytes, 
   return contents;
 }
 
-void append_to_file(const std::string& path, std::string_view contents, const std::string& marker) {
+void append_to_file(const std::string& path, std::string_view contents) {
   struct stat before{};
-  OPMUX_CHECK(stat(path.c_str(), &before) == 0 && touch(marker), "cannot write ", path, ": ", last_error());
-  const bool is_written = write_and_close(std::fopen(path.c_str(), "abe"), contents);
+  OPMUX_CHECK(stat(path.c_str(), &before) == 0, "cannot write ", path, ": ", last_error());
+  if (write_and_close(std::fopen(path.c_str(), "abe"), contents)) return;
   const std::string cause = last_error();
-  if (is_written || truncate(path.c_str(), before.st_size) == 0) unlink(marker.c_str());
-  OPMUX_CHECK(is_written, "cannot write ", path, ": ", cause);
+  const bool is_undone = truncate(path.c_str(), before.st_size) == 0;
+  fail("cannot write ", path, ": ", cause, is_undone ? "" : ", and its end may be unfinished");
 }
 
 void replace_file(const std::string& path, std::string_view contents, std::string temporary) {

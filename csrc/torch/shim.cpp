@@ -74,11 +74,11 @@ int32_t Shim::constant(std::string_view family, std::string_view name) const {
   return *found;
 }
 
-void Shim::fail(std::string_view action) const {
-  const std::string message = detail::concat("torch could not ", action, ": ",
-                                             last_error != nullptr ? last_error() : "it has logged the reason");
-  if (action.rfind("allocate ", 0) == 0) throw detail::OutOfMemory(message);
-  throw Error(message);
+void Shim::fail(std::string_view action) const { detail::fail(describe_failure(action)); }
+
+std::string Shim::describe_failure(std::string_view action) const {
+  return detail::concat("torch could not ", action, ": ",
+                        last_error != nullptr ? last_error() : "it has logged the reason");
 }
 
 }  // namespace opmux::torch

@@ -64,6 +64,7 @@ class Shim {
     if (OPMUX_DETAIL_UNLIKELY(status != 0)) fail(action);
   }
   [[noreturn]] void fail(std::string_view action) const;
+  std::string describe_failure(std::string_view action) const;
 
   bool has_gpus() const { return get_current_stream != nullptr; }
   bool is_rocm() const { return is_rocm_; }

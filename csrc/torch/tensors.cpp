@@ -35,7 +35,8 @@ OwnedHandle new_tensor(const TensorImpl& layout, Device device) {
   Handle handle = nullptr;
   if (api.empty_strided(layout.ndim, layout.sizes, layout.strides(), dtype_to_torch(layout.dtype), place.type,
                         place.index, &handle) != 0) {
-    api.fail(detail::concat("allocate ", layout.reach_above, " bytes on ", device));
+    throw detail::OutOfMemory(
+        api.describe_failure(detail::concat("allocate ", layout.reach_above, " bytes on ", device)));
   }
   return OwnedHandle(handle);
 }

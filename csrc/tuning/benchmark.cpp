@@ -194,8 +194,7 @@ struct Measurement {
   double seconds = std::numeric_limits<double>::infinity();
   /// Why the candidate was dropped, or empty.
   std::string problem = {};
-  /// What an earlier result leaves to do.
-  bool needs_check = true;
+  /// False if an earlier result has its time.
   bool needs_timing = true;
 
   bool is_valid() const { return problem.empty(); }
@@ -213,19 +212,12 @@ class Benchmark {
     for (const Candidate& candidate : task.candidates) measurements_.push_back({&candidate});
   }
 
-  /// If the default worked before, it is the reference again, and the other earlier verdicts hold. If not, only the
-  /// times do.
-  void adopt(Span<const std::optional<CacheRecord::Trial>> earlier) {
-    const bool has_same_reference = earlier[0] && earlier[0]->nanoseconds;
-    for (size_t i = 0; i < earlier.size(); ++i) {
-      const std::optional<CacheRecord::Trial>& trial = earlier[i];
-      if (!trial) continue;
-      Measurement& measurement = measurements_[i];
-      if (trial->nanoseconds) measurement.seconds = static_cast<double>(*trial->nanoseconds) / 1e9;
-      measurement.needs_timing = !trial->nanoseconds;
-      if (!has_same_reference || i == 0) continue;
-      measurement.needs_check = false;
-      if (!trial->nanoseconds) measurement.problem = trial->problem.empty() ? "fails" : unescape(trial->problem);
+  /// Only times carry over. Every candidate is checked again, since the earlier reference may have been another.
+  void adopt(Span<const std::optional<int64_t>> nanoseconds) {
+    for (size_t i = 0; i < nanoseconds.size(); ++i) {
+      const std::optional<int64_t> known = nanoseconds[i];
+      if (known) measurements_[i].seconds = static_cast<double>(*known) / 1e9;
+      measurements_[i].needs_timing = !known;
     }
   }
 
@@ -241,8 +233,6 @@ class Benchmark {
   void check_results() {
     std::optional<RunOutputs> expected;
     for (Measurement& measurement : measurements_) {
-      // Should the reference fail this time, the next candidate that worked takes its place.
-      if (!measurement.is_valid() || (!measurement.needs_check && expected)) continue;
       std::vector<Value> results;
       saved_.poison_outputs();
       if (const PoisoningAllocator allocator; !run_once(measurement, results)) continue;
@@ -336,8 +326,7 @@ class Benchmark {
 }  // namespace
 
 std::optional<CacheRecord> run_benchmark(const RepeatableCall& call, const SavedArguments& saved, const Task& task,
-                                         Span<const std::optional<CacheRecord::Trial>> earlier,
-                                         const TuningOptions& options) {
+                                         Span<const std::optional<int64_t>> earlier, const TuningOptions& options) {
   Benchmark benchmark(call, saved, task, options);
   benchmark.adopt(earlier);
   return benchmark.run();

@@ -93,10 +93,9 @@ class SavedArguments {
 
 /// Runs `call` many times to find the fastest correct candidate of `task`, and leaves its mutable arguments in any
 /// state. Returns nothing if no candidate works, or if some run does not reach the task's template. A candidate with
-/// a trial in `earlier` is not timed again.
+/// its nanoseconds in `earlier` is not timed again.
 std::optional<CacheRecord> run_benchmark(const RepeatableCall& call, const SavedArguments& saved, const Task& task,
-                                         Span<const std::optional<CacheRecord::Trial>> earlier,
-                                         const TuningOptions& options);
+                                         Span<const std::optional<int64_t>> earlier, const TuningOptions& options);
 
 // compare.cpp
 

@@ -14,6 +14,7 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;
 constexpr size_t kEndingSize = 256;
+constexpr std::string_view kRecordStart = "\ntemplate ";
 constexpr std::string_view kRecordEnd = "\nend\n";
 
 /// Resolves symbolic links, also dangling ones, so that a link is not replaced and all its users share one lock.
@@ -50,28 +51,25 @@ std::string prepare_to_write(const std::string& path) {
   return file;
 }
 
-/// The marker of an append, and the copy of a rewrite. The lock makes a fixed name safe.
-std::string temporary_of(const std::string& path) { return follow_links(path).string() + ".tmp"; }
-
-bool is_being_written(const std::string& path) {
-  std::error_code ignored;
-  return fs::exists(temporary_of(path), ignored);
+bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
 }
 
-/// The file from byte `start`, without a last record that a writer has yet to finish or was killed in.
+bool ends_with_record(std::string_view text) { return ends_with(text, kRecordEnd); }
+
+/// The file from byte `start`, without an unfinished last record. Only one that follows a whole record was appended.
 std::string read_finished(const std::string& path, size_t start) {
-  const auto read = [&] { return platform::read_file(path, kMaxCacheBytes, start).value_or(""); };
-  for (std::string text = read();;) {
-    const size_t last = text.rfind(kRecordEnd);
-    if (last == std::string::npos || last + kRecordEnd.size() == text.size()) return text;
-    if (is_being_written(path)) return text.substr(0, last + kRecordEnd.size());
-    // The writer may have just finished. If not, the parser reports the damage.
-    if (const std::string before = std::exchange(text, read()); before == text) return text;
-  }
-}
-
-bool ends_with_record(std::string_view text) {
-  return text.size() >= kRecordEnd.size() && text.substr(text.size() - kRecordEnd.size()) == kRecordEnd;
+  std::string text = platform::read_file(path, kMaxCacheBytes, start).value_or("");
+  const size_t last = text.rfind(kRecordEnd);
+  if (last == std::string::npos) return text;
+  const size_t whole = last + kRecordEnd.size();
+  const std::string_view rest = std::string_view(text).substr(whole);
+  // An editor may leave out the last line feed, and nothing must be lost then.
+  if (ends_with(rest, "\nend")) return text + "\n";
+  const bool is_unfinished = rest.substr(0, kRecordStart.size()) == kRecordStart.substr(0, rest.size()) &&
+                             rest.find("\nend") == std::string_view::npos;
+  if (is_unfinished) text.resize(whole);
+  return text;
 }
 
 CachePosition position_after(std::string_view text, size_t start) {
@@ -119,20 +117,15 @@ CacheRecords read_cache(const std::string& path, CachePosition& position) {
   return records;
 }
 
-CacheWriter::CacheWriter(const std::string& path) : path_(prepare_to_write(path)), lock_(path_ + ".lock") {
-  if (!is_being_written(path_)) return;
-  CachePosition finished;
-  read_cache(path_, finished);
-  std::error_code error;
-  if (finished.size != 0) fs::resize_file(path_, finished.size, error);
-  if (!error) fs::remove(temporary_of(path_), error);
-  OPMUX_CHECK(!error, "cannot write the tuning cache ", path, ": ", error.message());
-}
+CacheWriter::CacheWriter(const std::string& path) : path_(prepare_to_write(path)), lock_(path_ + ".lock") {}
 
 bool CacheWriter::append(const CacheRecord& record, const CachePosition& end) const {
   const std::string text = format_record(record);
-  if (!ends_with_record(end.ending) || end.size + text.size() > kMaxCacheBytes) return false;
-  platform::append_to_file(path_, text, temporary_of(path_));
+  std::error_code error;
+  if (!ends_with_record(end.ending) || fs::file_size(path_, error) != end.size ||
+      end.size + text.size() > kMaxCacheBytes)
+    return false;
+  platform::append_to_file(path_, text);
   return true;
 }
 
@@ -148,7 +141,8 @@ void CacheWriter::replace(const CacheRecords& records) const {
   const std::string text = format_cache(records);
   OPMUX_CHECK(text.size() <= kMaxCacheBytes, "the tuning cache ", path_, " would have ", text.size(),
               " bytes, but may have only ", kMaxCacheBytes);
-  platform::replace_file(path_, text, temporary_of(path_));
+  // The lock makes a fixed temporary name safe, and the next rewrite then removes what a killed one left behind.
+  platform::replace_file(path_, text, path_ + ".tmp");
 }
 
 }  // namespace detail

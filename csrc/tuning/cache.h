@@ -1,7 +1,7 @@
 // The tuning cache on disk. docs/tuning.md specifies its format.
 //
 // A writer takes a lock. It adds a record to the end, or else replaces the file atomically. Readers take no lock: they
-// pass over a last record that is unfinished, if a marker file says that a writer is or was at work.
+// pass over a last record that is unfinished, since a writer may be at work on it or may have been killed.
 #pragma once
 
 #include <opmux/detail/platform.h>
@@ -79,7 +79,7 @@ CacheRecords read_cache(const std::string& path, CachePosition& position);
 /// Holds the file's lock from construction to destruction.
 class CacheWriter {
  public:
-  /// Removes what a killed writer left unfinished. Throws if the file is not writable.
+  /// Throws if the file is not writable.
   explicit CacheWriter(const std::string& path);
 
   /// `end` is where a read under this lock ended. Returns false if the file has to be rewritten to take the record.

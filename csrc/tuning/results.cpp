@@ -9,9 +9,6 @@
 namespace opmux::detail {
 namespace {
 
-/// How far, as a ratio, a result serves a call whose default it has not beaten. That default may be there for a reason.
-constexpr double kReachWithoutDefault = 4;
-
 /// Removes and returns the text before the first `separator`, which it also removes.
 std::string_view take_until(std::string_view& text, std::string_view separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
@@ -45,8 +42,6 @@ template <class Predicate>
 bool all_values(const TunedPoint& a, const TunedPoint& b, Predicate predicate) {
   return std::equal(a.values.begin(), a.values.end(), b.values.begin(), predicate);
 }
-
-bool is_within_reach(double a, double b) { return a == b || std::max(a, b) <= kReachWithoutDefault * std::min(a, b); }
 
 /// 17 to 32 are one range.
 bool is_same_power_of_two(double a, double b) {
@@ -97,10 +92,13 @@ std::optional<TunedPoint> TunedPoint::of(std::string_view key) {
 void KnownResults::add(CacheRecord record) {
   const size_t count = records_.size();
   const CacheRecord& kept = add_if_newer(records_, std::move(record));
-  std::optional<TunedPoint> point = records_.size() > count ? TunedPoint::of(kept.key) : std::nullopt;
+  std::optional<TunedPoint> point = TunedPoint::of(kept.key);
   if (!point) return;
-  std::vector<Neighbour>& family = families_[std::exchange(point->family, {})];
-  family.push_back({std::move(*point), &kept});
+  Family& family = families_[std::exchange(point->family, {})];
+  if (records_.size() > count) family.neighbours.push_back({std::move(*point), &kept});
+  for (const CacheRecord::Trial& trial : kept.trials) {
+    if (!trial.nanoseconds) family.dropped.insert(trial.config);
+  }
 }
 
 const CacheRecord* KnownResults::find(const Task& task) const {
@@ -109,43 +107,51 @@ const CacheRecord* KnownResults::find(const Task& task) const {
   return found != records_.end() && winner_among(task, found->second) < task.configs.size() ? &found->second : nullptr;
 }
 
-std::vector<std::optional<CacheRecord::Trial>> KnownResults::earlier_trials(const Task& task) const {
+std::vector<std::optional<int64_t>> KnownResults::earlier_times(const Task& task) const {
   std::vector<const CacheRecord*> same_inputs;
   for (auto next = records_.lower_bound(task.key + "{"); next != records_.end() && next->second.key == task.key; ++next)
     same_inputs.push_back(&next->second);
   std::stable_sort(same_inputs.begin(), same_inputs.end(), [](auto* a, auto* b) { return a->tuned_at < b->tuned_at; });
-  std::vector<std::optional<CacheRecord::Trial>> trials(task.configs.size());
+  std::vector<std::optional<int64_t>> times(task.configs.size());
   for (const CacheRecord* record : same_inputs) {
-    for (size_t i = 0; i < trials.size(); ++i) {
-      if (const CacheRecord::Trial* trial = find_trial(*record, task.configs[i])) trials[i] = *trial;
+    for (size_t i = 0; i < times.size(); ++i) {
+      if (const CacheRecord::Trial* trial = find_trial(*record, task.configs[i])) times[i] = trial->nanoseconds;
     }
   }
-  return trials;
+  return times;
 }
 
-Span<const KnownResults::Neighbour> KnownResults::family_of(const TunedPoint& point) const {
-  const auto found = families_.find(point.family);
-  return found != families_.end() ? Span<const Neighbour>(found->second) : Span<const Neighbour>();
+std::vector<const KnownResults::Neighbour*> KnownResults::usable_neighbours(const Task& task,
+                                                                            const TunedPoint& point) const {
+  std::vector<const Neighbour*> usable;
+  const auto family = families_.find(point.family);
+  if (family == families_.end()) return usable;
+  for (const Neighbour& each : family->second.neighbours) {
+    const size_t winner = winner_among(task, *each.record);
+    if (winner == task.configs.size() || family->second.dropped.count(task.configs[winner]) != 0) continue;
+    if (have_same_layouts(point, each.point)) usable.push_back(&each);
+  }
+  return usable;
 }
 
 const CacheRecord* KnownResults::find_nearest(const Task& task, const TunedPoint& point) const {
   NearestSearch search(task.nearest, point.values);
   const CacheRecord* nearest = nullptr;
-  for (const auto& [place, record] : family_of(point)) {
-    if (!have_same_layouts(point, place) || winner_among(task, *record) == task.configs.size()) continue;
-    if (find_trial(*record, task.configs.front()) == nullptr && !all_values(point, place, is_within_reach)) continue;
-    const int verdict = search.offer(place.values);
-    if (verdict > 0 || (verdict == 0 && record->tuned_at >= nearest->tuned_at)) nearest = record;
+  for (const Neighbour* each : usable_neighbours(task, point)) {
+    const CacheRecord& record = *each->record;
+    if (find_trial(record, task.configs.front()) == nullptr && !all_values(point, each->point, is_within_reach))
+      continue;
+    const int verdict = search.offer(each->point.values);
+    if (nearest == nullptr || verdict > 0 || (verdict == 0 && record.tuned_at >= nearest->tuned_at)) nearest = &record;
   }
   return nearest;
 }
 
 bool KnownResults::covers(const Task& task, const TunedPoint& point) const {
-  const Span<const Neighbour> family = family_of(point);
-  return std::any_of(family.begin(), family.end(), [&](const Neighbour& each) {
-    const auto was_tried = [&](const std::string& config) { return find_trial(*each.record, config) != nullptr; };
-    return all_values(point, each.point, is_same_power_of_two) && have_same_layouts(point, each.point) &&
-           winner_among(task, *each.record) < task.configs.size() &&
+  const std::vector<const Neighbour*> usable = usable_neighbours(task, point);
+  return std::any_of(usable.begin(), usable.end(), [&](const Neighbour* each) {
+    const auto was_tried = [&](const std::string& config) { return find_trial(*each->record, config) != nullptr; };
+    return all_values(point, each->point, is_same_power_of_two) &&
            std::all_of(task.configs.begin(), task.configs.end(), was_tried);
   });
 }

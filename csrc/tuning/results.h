@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,8 +32,8 @@ class KnownResults {
 
   /// The result for the task's own inputs and candidates, or null.
   const CacheRecord* find(const Task& task) const;
-  /// For each candidate, its newest trial on the task's own inputs, whichever configs it was compared with.
-  std::vector<std::optional<CacheRecord::Trial>> earlier_trials(const Task& task) const;
+  /// For each candidate, its newest nanoseconds on the task's own inputs, whichever configs it was compared with.
+  std::vector<std::optional<int64_t>> earlier_times(const Task& task) const;
 
   /// The nearest result whose winner is a candidate and can be trusted at `point`, or null.
   const CacheRecord* find_nearest(const Task& task, const TunedPoint& point) const;
@@ -45,10 +46,17 @@ class KnownResults {
     const CacheRecord* record;
   };
 
-  Span<const Neighbour> family_of(const TunedPoint& point) const;
+  struct Family {
+    std::vector<Neighbour> neighbours;
+    /// A config that has failed at one point is not trusted at any that was not measured.
+    std::set<std::string> dropped;
+  };
+
+  /// Those with the same layouts whose winner is a candidate, and has failed nowhere.
+  std::vector<const Neighbour*> usable_neighbours(const Task& task, const TunedPoint& point) const;
 
   CacheRecords records_;
-  std::map<std::string, std::vector<Neighbour>> families_;
+  std::map<std::string, Family> families_;
 };
 
 /// The index of the record's winner among the task's candidates, or their count if it is none of them.

@@ -101,7 +101,9 @@ std::optional<size_t> TuningSession::find_winner(const Task& task) {
     return winners_.emplace(task.identity, winner_among(task, *own)).first->second;
   }
   if (const auto kept = winners_.find(task.identity); kept != winners_.end()) return kept->second;
-  if (!point || (is_timing() && !known.covers(task, *point))) return std::nullopt;
+  // To retune, a result of the task's own is replaced, since it would otherwise outrank the new one nearby.
+  if (!point || (is_timing() && (!known.covers(task, *point) || file->results.find(task) != nullptr)))
+    return std::nullopt;
   const CacheRecord* nearest = known.find_nearest(task, *point);
   if (nearest == nullptr) return std::nullopt;
   report(task, *nearest, true);
@@ -126,10 +128,10 @@ bool TuningSession::needs_timing(const Task& task) {
   return is_timing() && !find_winner(task);
 }
 
-std::vector<std::optional<CacheRecord::Trial>> TuningSession::earlier_trials(const Task& task) {
+std::vector<std::optional<int64_t>> TuningSession::earlier_times(const Task& task) {
   const std::shared_ptr<Stored> file = stored();
   const StateLock lock;
-  return usable(*file).earlier_trials(task);
+  return usable(*file).earlier_times(task);
 }
 
 void TuningSession::store(const Task& task, const CacheRecord& record) try {

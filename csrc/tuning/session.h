@@ -31,8 +31,8 @@ class TuningSession {
   /// Whether the task still lacks a result, and one could be stored. To find out, it locks the cache as a writer would,
   /// creating its folder, and reads it again.
   bool needs_timing(const Task& task);
-  /// For each candidate, a trial that need not be repeated.
-  std::vector<std::optional<CacheRecord::Trial>> earlier_trials(const Task& task);
+  /// For each candidate, the nanoseconds that need not be measured again.
+  std::vector<std::optional<int64_t>> earlier_times(const Task& task);
   void store(const Task& task, const CacheRecord& record);
   /// Makes the session read the file again when it next needs it.
   void refresh();

@@ -62,7 +62,7 @@ class TunedCall {
     std::optional<CacheRecord> record;
     try {
       if (!session_.find_winner(task))
-        record = run_benchmark(call_, saved_, task, session_.earlier_trials(task), session_.options());
+        record = run_benchmark(call_, saved_, task, session_.earlier_times(task), session_.options());
     } catch (...) {
       saved_.restore();
       throw;

@@ -129,7 +129,9 @@ def test_heuristics_add_two_files_that_a_comment_leaves_alone(generate):
 def test_files_add_up_in_order(generate):
     outcome, files = generate(rows("when: M == 3, configs: [{A: 3}]"), with_kernel("{CPU: k}"))
     assert outcome.err == ""
-    assert files["heuristics.h"].index("k<DTypes..., Constants..., 3>") < files["heuristics.h"].index("k<DTypes..., Constants..., 1>")
+    assert files["heuristics.h"].index("k<DTypes..., Constants..., 3>") < files["heuristics.h"].index(
+        "k<DTypes..., Constants..., 1>"
+    )
 
 
 @pytest.mark.parametrize(("gpu", "kept"), [("none", []), ("cuda", ["7001"]), ("rocm", ["7002"])])

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import _core, tuning
-from ..tuning._autotuner import Result, Trial
+from ..tuning._autotuner import Result, Trial, session
 from . import tune_calls, tune_plot, tune_rows
 from .common import format_config, format_table, import_library, report_error
 
@@ -96,9 +96,8 @@ def _run_calls(calls: list[tune_calls.Call], options: argparse.Namespace) -> tup
     """Returns each call's text and results, and the number of failures. A failure does not stop the other calls."""
     outcomes = []
     warnings = _collect_warnings()
-    settings = {"cache": options.cache, "seconds_per_config": options.seconds, "tolerance": options.tolerance}
     # One session serves all calls, since each new one would read the whole cache.
-    with tuning.autotune("retune" if options.retune else "on", **settings) as tuner:
+    with session("retune" if options.retune else "on", options.cache, options.seconds, options.tolerance) as tuner:
         for done, call in enumerate(calls):
             _core.tuning.forget_results()
             try:
@@ -114,7 +113,6 @@ def _run_calls(calls: list[tune_calls.Call], options: argparse.Namespace) -> tup
             outcomes.append((call.text, tuner.results()))
             if not options.json:
                 print(_describe(*outcomes[-1]), end="\n\n", flush=True)
-        logging.getLogger("opmux.tuning").disabled = True  # each call that ran no template has been reported
     return outcomes, len(calls) - len(outcomes)
 
 

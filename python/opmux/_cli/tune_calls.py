@@ -59,7 +59,8 @@ def read_shapes(texts: Sequence[str], paths: Sequence[str], calls: Sequence[str]
     for text in texts:
         names, _, values = zip(*(pair.partition("=") for pair in text.split(",")), strict=True)
         shapes.append(_shape(names, [_typed(value.strip()) for value in values], f"--shape {text}"))
-    return shapes + [shape for path in paths for shape in _read_csv(path, set(re.findall(r"\w+", " ".join(calls))))]
+    words = set(re.findall(r"\w+", " ".join(call.partition("(")[2] for call in calls)))
+    return shapes + [shape for path in paths for shape in _read_csv(path, words)]
 
 
 def _read_csv(path: str, expected_names: set[str]) -> Iterator[Shape]:

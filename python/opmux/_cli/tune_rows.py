@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -84,6 +84,8 @@ def write_rows(path: str, results: Sequence[Result]) -> list[str]:
             notes.append(f"no row for {place}: the class {owner} chooses its configs")
         elif config := _best_for_all(group):
             rows.setdefault(template, {})[conditions] = config
+            if conditions.at:  # a row for this point from before the template had `nearest` would come first
+                rows[template].pop(conditions._replace(when=_equalities(conditions.at), at=()), None)
         else:
             notes.append(f"no row for {place}: no config works for all the calls that it would match")
     if count := len(groups) - len(notes):
@@ -98,7 +100,11 @@ def _conditions_of(result: Result) -> _Conditions:
     machine = (result.device_type, result.op_name, gpu, result.arch, dtype)
     if _is_a_point(scalars, result.template_name):
         return _Conditions(*machine, "", tuple(scalars.items()))
-    return _Conditions(*machine, " and ".join(f"{name} == {value!r}" for name, value in scalars.items()), ())
+    return _Conditions(*machine, _equalities(scalars.items()), ())
+
+
+def _equalities(scalars: Iterable[tuple[str, object]]) -> str:
+    return " and ".join(f"{name} == {value!r}" for name, value in scalars)
 
 
 def _has_a_literal(value: object) -> bool:

@@ -71,19 +71,25 @@ def autotune(
     and "off" not even those. `tolerance` is by how much, relatively, a floating-point result may differ from the first
     config's; by default, its dtype decides.
     """
+    calls_before = _core.tuning.count_template_calls()
+    with session(mode, cache, seconds_per_config, tolerance) as tuner:
+        yield tuner
+    if mode in ("on", "retune") and _core.tuning.count_template_calls() == calls_before:
+        _warn_of_idle_block()
+
+
+@contextlib.contextmanager
+def session(mode: str, cache: _Path | None, seconds_per_config: float, tolerance: float | None) -> Iterator[Autotuner]:
     if mode not in _MODES:
         raise ValueError(f"mode is {mode!r}, but must be one of {', '.join(map(repr, _MODES))}")
     for name, amount in (("seconds_per_config", seconds_per_config), ("tolerance", tolerance or 0)):
         if not isinstance(amount, (int, float)):
             raise TypeError(f"{name} must be a number, not {type(amount).__name__}")
     running = _core.tuning.start(_MODES.index(mode), _encode(cache or ""), seconds_per_config, tolerance)
-    calls_before = _core.tuning.count_template_calls()
     try:
         yield Autotuner(running)
     finally:
         running.stop()
-    if mode in ("on", "retune") and _core.tuning.count_template_calls() == calls_before:
-        _warn_of_idle_block()
 
 
 @functools.cache  # so it warns once

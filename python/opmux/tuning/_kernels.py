@@ -7,7 +7,7 @@ import functools
 import hashlib
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 from .. import _core
@@ -59,46 +59,62 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value.detach() if getattr(value, "requires_grad", False) else value
 
 
-# A stored result must not outlive an edit to the kernel, so a kernel's version is a hash of its code.
+# A stored result should not outlive an edit to the kernel, so a kernel's version is a hash of its code.
 
 
 def _identify(kernel: object) -> tuple[str, str]:
-    """A name and a version. A lambda is new for each launch, so only what it calls is worth remembering."""
+    """A name and a version. A launcher is often new for each call, so only what it calls is worth remembering."""
     function = _function_in(kernel) or _function_in(type(kernel).__call__)
     if function is None:
         return getattr(kernel, "__qualname__", type(kernel).__qualname__), "native"
-    return function.__qualname__, _digest(_code_digest(function.__code__), *map(_version, _callees(function)))
+    bound = (*kernel.args, *kernel.keywords.values()) if isinstance(kernel, functools.partial) else ()
+    owner = type(getattr(kernel, "__self__", kernel))
+    methods = (getattr(owner, name, None) for name in _global_names(function.__code__))
+    callees = filter(None, map(_function_in, (*bound, *methods, *_referents(function))))
+    return function.__qualname__, _digest(_own_digest(function), *map(_version, callees))
 
 
 def _function_in(value: object) -> FunctionType | None:
     while isinstance(value, (functools.partial, MethodType)):
         value = value.func if isinstance(value, functools.partial) else value.__func__
-    # Triton's kernels keep their function as `fn`.
-    if type(value).__module__.startswith("triton."):
+    if _is_tritons(value):  # its kernels keep their function as `fn`
         return _function_in(getattr(value, "fn", None))
     return value if isinstance(value, FunctionType) else None
 
 
-def _callees(function: FunctionType) -> Iterator[FunctionType]:
-    """The functions in its closure, the Triton kernels that it names, and the other functions of its own module."""
+def _is_tritons(value: object) -> bool:
+    return type(value).__module__.startswith("triton.")
+
+
+def _referents(function: FunctionType) -> Iterator[object]:
+    """The values in its closure, the globals that it names, and what it may name in the modules among those."""
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # the variable has no value yet
-            yield from filter(None, [_function_in(cell.cell_contents)])
-    for name in _global_names(function.__code__):
-        value = function.__globals__.get(name)
-        is_foreign = isinstance(value, FunctionType) and value.__globals__ is not function.__globals__
-        if not is_foreign and (callee := _function_in(value)):
-            yield callee
+            yield cell.cell_contents
+    names = _global_names(function.__code__)
+    for value in map(function.__globals__.get, names):
+        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]
 
 
 def _version(function: FunctionType) -> str:
-    """Covers all that the function calls, directly or not."""
+    """Covers the Triton kernels and the functions of the same module that it calls, directly or not."""
     if function not in _versions:
         reached = [function]
         for each in reached:
-            reached.extend(callee for callee in _callees(each) if callee not in reached)
-        _versions[function] = _digest(*(_code_digest(each.__code__) for each in reached))
+            for value in _referents(each):
+                callee = _function_in(value)
+                if callee and callee not in reached and (_is_tritons(value) or callee.__globals__ is each.__globals__):
+                    reached.append(callee)
+        _versions[function] = _digest(*map(_own_digest, reached))
     return _versions[function]
+
+
+def _own_digest(function: FunctionType) -> str:
+    """Other globals than those in capitals may be a program's state, which would make a new version for each call."""
+    constants = (function.__globals__.get(name) for name in _global_names(function.__code__) if name.isupper())
+    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    values = (getattr(each, "value", None) if _is_tritons(each) else each for each in (*constants, *defaults))
+    return _code_digest(function.__code__) + repr([each for each in values if isinstance(each, (int, float, str))])
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ import pytest
 import opmux
 from opmux import heuristics
 from opmux.heuristics import KernelInputs
-from support.building import ROOT, run
+from support.building import ROOT, run, run_python
 from support.generator import generator
 
 
@@ -135,6 +135,33 @@ def test_loaded_rows_come_before_a_class(load, proposing, ids):
     assert ids(M=1) == [5, 0]
 
 
+def test_a_class_keeps_its_other_methods(load, proposing):
+    cls = proposing({"ID": 0})
+    cls.get_extra_kwargs = lambda self, inputs, op_name: {"extra": 1}
+    heuristics.register_template_heuristic("t", None)(cls)
+    load(table(points(5)))
+    assert heuristics.get_template_heuristic("t", "cpu", "op").get_extra_kwargs(KernelInputs([]), "op") == {"extra": 1}
+
+
+def test_rows_that_are_loaded_during_an_override_outlast_it(load, ids):
+    with heuristics.override_template_heuristics("cuda", [("t", "op")]):
+        load(table(["device: cuda, op: op, configs: [{ID: 1}]"], nearest=None))
+        assert ids() == []
+    assert ids() == [1]
+
+
+def test_a_library_that_comes_after_its_loaded_rows_says_so(built, tmp_path):
+    (tmp_path / "t.yaml").write_text(table(points(1), template="tiles::mm"))
+    code = f"import opmux; opmux.heuristics.load({str(tmp_path / 't.yaml')!r}); import tiles"
+    assert "Rows for tiles::mm were loaded before the library" in run_python(code, PYTHONPATH=built / "lib").stderr
+
+
+def test_a_name_of_the_templates_own_nearest_is_looked_for_too(load):
+    load(table(points(1)))
+    with pytest.raises(opmux.Error, match=r":4:7: error: no row's `at` has `M`"):
+        load(table(["at: {m: 16}, configs: [{ID: 1}]"], nearest=None))
+
+
 def test_a_library_without_a_gpu_skips_both_vendors(tiles, load):
     before = heuristics.list_template_heuristics()
     load("- {template: 'tiles::mm', heuristics: [{device: cuda, gpu: rocm, op: new, configs: [{BM: 3, BN: 3}]}]}")
@@ -158,6 +185,12 @@ def test_a_tuned_point_only_chooses_among_what_other_rows_propose(load, ids):
     tuned = table(["at: {M: 4}, configs: [{ID: 2}]"]).replace("  params", "  tuned: true\n  params")
     load(table(rows) + tuned)
     assert (ids(M=9), ids(M=10)) == ([2, 1, 3], [3])
+
+
+def test_a_far_tuned_point_does_not_displace_a_default_that_was_not_proposed_there(load, ids):
+    tuned = table(["at: {M: 32}, configs: [{ID: 3}]"]).replace("  params", "  tuned: true\n  params")
+    load(table(["when: M <= 16, configs: [{ID: 1}]", "configs: [{ID: 2}, {ID: 3}]"]) + tuned)
+    assert [ids(M=m)[0] for m in (7, 8, 9999)] == [1, 3, 3]
 
 
 @pytest.mark.parametrize(

@@ -243,14 +243,19 @@ def test_a_result_is_added_without_rewriting_the_file(tuned, tunable, autotune, 
 
 def test_what_a_killed_writer_left_is_passed_over_and_then_removed(tuned, chosen, tunable, autotune, cache, caplog):
     unfinished = record("lost")
-    for length in range(len(unfinished)):
+    for length in range(len(unfinished) - 1):
         cache.write_text(tuned + unfinished[:length])
-        cache.with_name("cache.txt.tmp").touch()
         assert chosen() == 2
     with autotune():
         tunable.twice(X[:1])
     assert ("lost" in cache.read_text(), tuning.merge_caches([]), caplog.records) == (False, 2, [])
-    assert not cache.with_name("cache.txt.tmp").exists()
+
+
+def test_a_last_record_that_lacks_only_its_line_feed_is_kept(tuned, tunable, autotune, cache):
+    cache.write_text(tuned + record("kept")[:-1])
+    with autotune():
+        tunable.twice(X[:1])
+    assert (record("kept") in cache.read_text(), tuning.merge_caches([])) == (True, 3)
 
 
 def test_a_session_notices_that_the_file_was_rewritten(tuned, tunable, autotune, runs_of, cache):
@@ -330,7 +335,7 @@ def test_eight_processes_tune_at_once_and_some_are_killed_mid_write(built, cache
             finished |= set(worker.stdout.read().split())
             assert worker.stderr.read() == ""
     assert [worker.returncode for worker in workers] == [-signal.SIGXFSZ] * 3 + [-signal.SIGALRM] + [0] * 4
-    tuning.merge_caches([])  # in case a killed worker was the last
+    tuning.merge_caches([cache])  # in case a killed worker was the last
     stored = re.findall(r"^scalar N (\d+)$", cache.read_text(), re.MULTILINE)
     assert tuning.merge_caches([cache]) == len(stored) == len(set(stored))
     assert len(finished) >= 40 + 4 * 40 + 10 + 20 + 30 + 21

@@ -121,18 +121,38 @@ def test_only_a_new_config_is_timed(rows, autotune):
     rows(configs("slow", "slow2", "wrong", "fast"))
     with autotune() as tuner:
         chosen, runs = call(zeros(2))
-    assert (chosen, set(runs), runs.count("slow")) == ("fast", {"slow", "fast"}, 2)
+    assert (chosen, runs.count("slow"), runs.count("slow2"), runs.count("wrong")) == ("fast", 2, 1, 1)
     assert [trial.seconds is None for trial in tuner.results()[0].trials] == [False, False, True, False]
 
 
-def test_a_new_default_checks_the_others_again(rows, autotune):
-    rows(configs("wrong", "slow"))
-    with autotune():
-        assert call(zeros(2))[0] == "wrong"
-    rows(configs("slow2"))
-    with autotune() as tuner:
-        call(zeros(2))
+def test_a_verdict_against_another_reference_does_not_count(rows, autotune):
+    for listed in (("slow", "wrong"), ("wrong", "slow2"), ("slow", "wrong", "slow3")):
+        heuristics.clear_registry()
+        rows(configs(*listed))
+        with autotune() as tuner:
+            call(zeros(2))
     assert [bool(trial.problem) for trial in tuner.results()[0].trials] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def kernel(how, factor={}): pass",
+        "FACTOR = {}\ndef kernel(how): return FACTOR",
+        "import functools\ndef work(): return {}\nkernel = functools.partial(lambda f, how: f() * 0, work)",
+        "class K:\n def work(self): return {}\n def __call__(self, how): self.work()\nkernel = K()",
+        "m = type(__import__('os'))('m'); exec('def work(): return {}', vars(m))\nkernel = lambda how: m.work()",
+    ],
+)
+def test_what_makes_another_version_of_a_kernel(rows, autotune, source):
+    rows(configs("a", "b"))
+    from_cache = []
+    for number in (1, 1, 2):
+        exec(source.format(number), scope := {})
+        with autotune() as tuner:
+            tuning.run_template("py", "op", KernelInputs([]), scope["kernel"])
+        from_cache.append(tuner.results()[0].from_cache)
+    assert from_cache == [False, True, False]
 
 
 KERNEL = """
@@ -251,3 +271,31 @@ def test_a_far_result_does_not_displace_a_default_that_it_never_timed(rows, auto
         call(zeros(32))
     with autotune("cached"):
         assert [call(zeros(m))[0] for m in (7, 8, 9999)] == ["special", "fast", "fast"]
+
+
+def test_a_config_that_was_wrong_at_one_shape_serves_no_other(rows, autotune):
+    def tiled(x, how):
+        time.sleep(0.002 * (how == "slow"))
+        x[: len(x) - len(x) % 32 * (how == "tiled")] += 1
+
+    def served(m):
+        x = zeros(m)
+        tuning.run_template("py", "op", KernelInputs([x], {"M": m}), tiled, x, mutates=[x])
+        return x.all()
+
+    rows(configs("slow", "tiled"), nearest="[M]")
+    with autotune():
+        assert served(32)
+        assert served(48)
+    with autotune("cached"):
+        assert served(33)
+
+
+def test_retuning_replaces_every_result_that_a_call_has_of_its_own(rows, autotune):
+    rows(configs("slow", "fast"), nearest="[M]")
+    with autotune():
+        call(zeros(32))
+    with autotune("retune") as tuner:
+        for m in (20, 25, 32, 32):
+            call(zeros(m))
+    assert [(result.scalars["M"], result.from_cache) for result in tuner.results()] == [(20, False), (32, False)]

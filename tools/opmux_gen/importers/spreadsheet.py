@@ -14,7 +14,8 @@ from ..model.diagnostics import InputError, Location, Source
 from ..model.heuristics import ParamValue
 
 _DELIMITERS = ",;\t"
-_FORMULA_ERROR = re.compile(r"#(?:N/A|[A-Z]+(?:/0)?[!?])")
+# Such as #N/A, #DIV/0!, and in other languages #NV and #VALEUR!. A cell that is too narrow shows ####.
+_FORMULA_ERROR = re.compile(r"#(?:N/[A-Z]|[\u00a1\u00bf]?[A-Z\u00c0-\u00dc]+(?:/0)?[!?]|(?:NV|NB|#+)(?=\s*[,;\t]|\Z))")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,. '\u00a0\u202f])\d{3})(?:\1\d{3})*", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?", re.ASCII)
@@ -64,21 +65,24 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(path: str, expected_names: Collection[str]) -> Sheet:
-    """The names are in the first line that has one of the expected ones. Any lines above it are a title.
+    """The names are in the first line that has most of the expected ones. Any lines above it are a title.
 
     Empty rows and columns are skipped, and so are comments, which are lines that start with `#`.
     """
     source = read_source(path, MAX_YAML_BYTES, errors="replace")
     tables = [list(_rows(source, delimiter)) for delimiter in _DELIMITERS]
 
-    def header_of(rows: list[list[Cell]]) -> int | None:
-        return next((index for index, row in enumerate(rows) if any(cell.text in expected_names for cell in row)), None)
+    expected = set(expected_names)
 
-    def fitness(rows: list[list[Cell]]) -> tuple[bool, int]:
-        return header_of(rows) is not None, len(rows[header_of(rows) or 0]) if rows else 0
+    def known_in(row: list[Cell]) -> int:
+        return len({cell.text for cell in row} & expected)
+
+    def fitness(rows: list[list[Cell]]) -> tuple[int, int]:
+        header = max(rows, key=known_in, default=[])
+        return known_in(header), len(header)
 
     rows = max(tables, key=fitness)
-    names, *rows = rows[header_of(rows) or 0 :] or [[]]
+    names, *rows = rows[rows.index(max(rows, key=known_in)) :] if rows else [[]]
     if not rows:
         raise InputError(Location(source), "the file needs a line of names, such as M,N,K, and then lines of values")
     columns = [index for index, name in enumerate(names) if name.text]
@@ -119,4 +123,4 @@ def _rows(source: Source, delimiter: str) -> Iterator[list[Cell]]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#") and not _FORMULA_ERROR.match(line.lstrip())
+    return line.lstrip().startswith("#") and not _FORMULA_ERROR.match(f"{line.lstrip()} ")

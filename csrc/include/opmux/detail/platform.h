@@ -23,9 +23,9 @@ namespace opmux::detail::platform {
 /// The first `skipped` bytes are left out.
 std::optional<std::string> read_file(const std::string& path, size_t max_bytes, size_t skipped = 0);
 
-/// Adds to an existing file, which a reader may then see in part. The empty file `marker` exists for as long as that
-/// can be so, also if the process is killed. On failure it throws, and leaves the file unchanged.
-void append_to_file(const std::string& path, std::string_view contents, const std::string& marker);
+/// Adds to an existing file. A reader may see the addition in part, and a kill may leave it so. On failure it throws,
+/// and leaves the file unchanged.
+void append_to_file(const std::string& path, std::string_view contents);
 
 /// Replaces the file atomically, by writing `temporary` (by default a unique name beside `path`) and renaming it. The
 /// file keeps its permissions. On failure it throws, and leaves the old file unchanged.

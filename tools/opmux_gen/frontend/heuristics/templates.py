@@ -58,7 +58,7 @@ def read_rows(
     valid = sorted(filter(None, rows), key=lambda row: not row.is_tuned)
     _check_repeats(valid, diagnostics)
     if all(rows):
-        _check_nearest(entries, valid, diagnostics)
+        _check_nearest(header, entries, valid, diagnostics)
     return header._replace(rows=tuple(valid)), all(rows)
 
 
@@ -170,12 +170,15 @@ def _content(row: Row) -> object:
     return row.device, row.op, row.gpu, row.is_tuned, conditions, proposal
 
 
-def _check_nearest(entries: list[Entry], rows: list[Row], diagnostics: Diagnostics) -> None:
+def _check_nearest(header: Template, entries: list[Entry], rows: list[Row], diagnostics: Diagnostics) -> None:
     """A template with no `at` at all has `nearest` for the tuner, and only a call can tell which scalars there are."""
-    names = dict.fromkeys(name for row in rows for name, _ in row.at)
-    for word, _ in next((entry.values["nearest"] for entry in entries if "nearest" in entry.values), ()):
-        if names and word.text not in names:
-            diagnostics.error(word.location, f"no row's `at` has `{word.text}`{suggest(word.text, names)}")
+    points = [row for row in rows if row.at]
+    names = dict.fromkeys(name for row in points for name, _ in row.at)
+    # A loaded file may have its `nearest` from the template.
+    places = {word.text: word.location for entry in entries[::-1] for word, _ in entry.values.get("nearest", ())}
+    for name in (name for name in header.nearest if points and name not in names):
+        message = f"no row's `at` has `{name}`, which is in `nearest`{suggest(name, names)}"
+        diagnostics.error(places.get(name, points[0].location), message)
 
 
 def _check_kernels_have_configs(template: Template, diagnostics: Diagnostics) -> None:
