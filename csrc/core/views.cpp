@@ -43,7 +43,10 @@ Extents complete_shape(const Tensor& tensor, Span<const int64_t> sizes) {
       refuse("that has too many elements");
     }
   }
-  if (unknown != nullptr && known != 0) known *= * unknown = tensor.numel() / known;
+  if (unknown != nullptr && known != 0) {
+    *unknown = tensor.numel() / known;
+    known *= *unknown;
+  }
   if (known != tensor.numel()) refuse("it has ", tensor.numel(), " elements");
   if (unknown != nullptr && *unknown < 0) refuse("with no elements, -1 could be any size");
   return complete;

@@ -62,8 +62,8 @@ class Example {
   std::deque<DimVector> strides_;
 };
 
-/// No result depends on strides, `require` or `constants`, and every real call checks them. So checking the example
-/// is enough, and the trace stays valid for all other sizes.
+/// No result depends on an argument's `strides`, on `require` or on `constants`, and every real call checks them. So
+/// checking the example is enough, and the trace stays valid for all other sizes.
 void check_conditions(const Operator& op, Span<const Traced> arguments, Tracer& tracer) {
   if (const Example example(arguments, tracer); example.is_complete)
     Match(op, Span<const Traced>(example.arguments)).check_conditions();

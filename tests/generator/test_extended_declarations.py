@@ -33,6 +33,8 @@ def decided(bounds, shape="[K]"):
 
 
 MISTAKES = [
+    (field("constants: {s: [auto, fp8]}\n  require: s != |'fp_8' or T == float16"), "`s` is never `fp_8`"),
+    (f"{OUT}  precomputed: [int lda]\n  tensors: {{|x: {{contiguous: copy}}}}", "nothing can be `precomputed` from it"),
     (require("|MM == 1"), "unknown name `MM`; did you mean `M`?"),
     (require("M + |Q > 1"), "unknown name `Q`"),
     (require("M |% 8"), "a condition must be true or false, not an integer"),

@@ -37,7 +37,7 @@ OPMUX_API void run_in_parallel(int64_t begin, int64_t end, int64_t grain, RangeF
 
 /// Calls `function(first, last)` on ranges that cover [begin, end) once, in any order and on several threads, and waits
 /// for them. If there are several ranges, each has `grain` items or more. An exception stops the loop early, and is
-/// rethrown here. A loop inside `function` runs on its own thread.
+/// rethrown here. If the loop is shared among threads, one inside `function` stays on its range's thread.
 ///
 /// Like fill(), it is a template that loses a tie with a program's own function of this name.
 template <int&...>

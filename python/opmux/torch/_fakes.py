@@ -33,7 +33,8 @@ def fake_kernel(schema: Schema) -> Callable[..., Any]:
 def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
     if schema.derived_from and any(result.argument < 0 for result in schema.results):
         return _derived_results(schema, Schema(schema.derived_from), values)
-    # Only a SymInt stays symbolic. Other numbers are guarded for a shape function; a declaration never reads them.
+    # Only a SymInt stays symbolic. Other numbers are guarded for a shape function. A declaration reads only those of
+    # the types `float` and `bool`, which torch has made concrete already.
     fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
     fixed = (
         v if a.type.startswith("SymInt") else _without_symbols(v, fix)

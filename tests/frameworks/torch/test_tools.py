@@ -188,5 +188,8 @@ def test_a_checkpoint_recomputes_the_same_numbers(toolbox, compiles, writes):
 
     x = torch.ones(2, requires_grad=True)
     y = (torch.compile(step, fullgraph=True) if compiles else step)(x)
-    y.sum().backward()
+    with torch.profiler.profile() as profile:
+        y.sum().backward()
     assert torch.equal(x.grad, y)
+    # A compiled backward that repeated the call would draw another seed on a GPU.
+    assert any(event.name.startswith("toolbox::") for event in profile.events()) != compiles

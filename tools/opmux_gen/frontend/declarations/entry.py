@@ -73,7 +73,8 @@ def read_declaration(entry: Mapping, op: Operator, keys: Collection[str], diagno
         bindings = Bindings(declaration, names)
         bindings.check(dtypes.keys.values(), [name for name, _ in bounds], diagnostics)
         _check_constants(declaration, constants, bindings, diagnostics)
-        _check_copies(declaration, descriptions, diagnostics)
+        _check_texts(declaration, names, diagnostics)
+        _check_copies(declaration, op, descriptions, diagnostics)
         if bounds and op.structured:
             _check_structured_bounds(declaration, op, bounds[0][0])
     if diagnostics.error_count == errors_before and (declaration.constants or declaration.requirements):
@@ -232,12 +233,22 @@ def _read_requirements(field: Node | None, names: Names, diagnostics: Diagnostic
     return tuple(requirements)
 
 
-def _check_copies(declaration: Declaration, descriptions: Mapping, diagnostics: Diagnostics) -> None:
+def _check_texts(declaration: Declaration, names: Names, diagnostics: Diagnostics) -> None:
+    """A misspelt text would turn its condition off without a sign."""
+    listed = {each.name: each.choices for each in declaration.constants if None not in each.choices}
+    for name, text, location in names.compared_texts:
+        if name in listed and text not in listed[name]:
+            hint = suggest(text, list(map(str, listed[name])))
+            diagnostics.error(location, f"`{name}` is never `{text}`, which `constants` does not list{hint}")
+
+
+def _check_copies(declaration: Declaration, op: Operator, descriptions: Mapping, diagnostics: Diagnostics) -> None:
     """The kernel sees the copy's strides, so a condition on the caller's would mislead it."""
     strided = {read.name for read in declaration.reads if read.what == "stride"}
     for tensor in declaration.arguments:
-        if tensor.is_copied and tensor.name in strided:
-            message = f"`{tensor.name}` is copied to make it contiguous, so no expression can use its strides"
+        if tensor.is_copied and (tensor.name in strided or op.precomputed):
+            why = "nothing can be `precomputed` from it" if op.precomputed else "no expression can use its strides"
+            message = f"`{tensor.name}` is copied to make it contiguous, so {why}"
             diagnostics.error(descriptions.keys[tensor.name].location, message)
 
 

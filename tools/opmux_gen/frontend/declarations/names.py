@@ -58,6 +58,8 @@ class Names:
         self.conditions: list[str] = []
         """The constants that a condition defines."""
         self.uses: list[Use] = []
+        self.compared_texts: list[tuple[str, str, Location]] = []
+        """An argument's name, and a text that an expression compares it with."""
 
     @property
     def dimensions(self) -> set[str]:
@@ -185,6 +187,12 @@ class _Resolver:
             resolved = [condition, *branches]
         elif operator in ("==", "!=", "in"):
             resolved, type_ = self._alike(parsed, operands, None)[0], TRUTH
+            self._names.compared_texts += [
+                (name.name, text.value, self._scalar.locate(text.position))
+                for name in operands
+                for text in operands
+                if isinstance(name, Name) and isinstance(text, Literal) and isinstance(text.value, str)
+            ]
         else:
             resolved, type_ = self._alike(parsed, operands, INTEGER if wanted == INTEGER else REAL)
             if type_ not in _NUMBERS:
