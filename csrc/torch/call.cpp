@@ -55,7 +55,7 @@ Call::~Call() {
   }
   if (OPMUX_DETAIL_UNLIKELY(pool_->tensors.size() > TensorPool::kCapacity))
     pool_->tensors.resize(TensorPool::kCapacity);
-  pool_->generators.clear();
+  if (OPMUX_DETAIL_UNLIKELY(!pool_->generators.empty())) pool_->generators.clear();
   pool_.reset(TensorPool::idle.exchange(pool_.release()));
 }
 

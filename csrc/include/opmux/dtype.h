@@ -57,7 +57,8 @@ struct DTypeInfo {
   double tolerance;
 
   /// A switch and not an array, since device code cannot index an array of the host's.
-  static constexpr DTypeInfo of(DType dtype) {
+  /// Once it is inlined, the switch becomes a table of the one field that the caller reads.
+  OPMUX_DETAIL_INLINE static constexpr DTypeInfo of(DType dtype) {
     switch (dtype) {
         // clang-format off: `dev.py derive` writes the dtype facts
         case DType::Bool: return {"bool", Bool, 1, 6, 1, "Bool", 0};
