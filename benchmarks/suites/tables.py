@@ -9,6 +9,7 @@ import functools
 import itertools
 import json
 import random
+import statistics
 import sys
 import tempfile
 import time
@@ -148,5 +149,9 @@ def measure(settings: Settings) -> Result:
         figures = {"Generate and compile 6,630 rows": fastest(builds, settings.slow_rounds)}
         figures |= lookups(tables, files["opmux"], settings)
     heuristics.register_template_heuristic("empty", None)(TwoConfigs)
-    tunings = {"opmux": partial(tuning_seconds, range(1600)), "160 shapes": partial(tuning_seconds, range(160))}
+    # The mean of ten small runs takes as long as a large one, and so meets as much of the disk's noise.
+    tunings = {
+        "opmux": lambda: tuning_seconds(range(1600)),
+        "160 shapes": lambda: statistics.mean(tuning_seconds(range(160)) for _ in range(10)),
+    }
     return Result(figures | {"Tune 1,600 shapes": fastest(tunings, settings.slow_rounds)})

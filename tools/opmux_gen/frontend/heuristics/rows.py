@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ...model.diagnostics import Diagnostics, InputError, suggest
 from ...model.heuristics import Config, ParamValue, Row, Template
@@ -24,6 +24,8 @@ class RowReader:
         self._has_kernel = has_kernel
         self._devices = devices
         self._diagnostics = diagnostics
+        self._value = _remembering(self._read_parameter)
+        self._coordinate = _remembering(self._read_coordinate)
         self._first_values: dict[str, tuple[str, Node]] = {}
         self._first_coordinates: dict[str, tuple[str, Node]] = {}
 
@@ -62,7 +64,7 @@ class RowReader:
             (key.as_identifier("a name in `at`"), self._coordinate(key.text, node)) for key, node in point.pairs()
         )
 
-    def _coordinate(self, name: str, node: Node) -> ParamValue:
+    def _read_coordinate(self, name: str, node: Node) -> ParamValue:
         value = _read_value(name, node)
         if name in self._nearest:
             if isinstance(value, bool | str):
@@ -103,7 +105,7 @@ class RowReader:
             raise InputError(config.location, f"the config is missing the parameter {', '.join(missing)}")
         return tuple(self._value(name, config.values[name]) if name in config.keys else None for name in self._params)
 
-    def _value(self, name: str, node: Node) -> ParamValue:
+    def _read_parameter(self, name: str, node: Node) -> ParamValue:
         value = _read_value(name, node)
         if self._has_kernel and not isinstance(value, int):
             quoted = " in quotes" if isinstance(node, Scalar) and not node.is_plain else ""
@@ -118,6 +120,20 @@ class RowReader:
         first_kind, first = firsts.setdefault(what, (kind, node))
         if kind != first_kind:
             raise InputError(node.location, f"{what} is {kind} here, but {first_kind} at {first.location}")
+
+
+def _remembering(read: Callable[[str, Node], ParamValue]) -> Callable[[str, Node], ParamValue]:
+    """A table of thousands of rows has few distinct values, so each is read and checked once."""
+    known: dict[tuple[str, str, bool], ParamValue] = {}
+
+    def value_of(name: str, node: Node) -> ParamValue:
+        if not isinstance(node, Scalar):
+            return read(name, node)
+        if (key := (name, node.text, node.is_plain)) not in known:
+            known[key] = read(name, node)
+        return known[key]
+
+    return value_of
 
 
 def _read_value(name: str, scalar: Node) -> ParamValue:
