@@ -113,6 +113,7 @@ Results trace_structured(const Schema& schema, Span<const Traced> arguments, std
   if (match && !roles.destinations.empty() && !schema.declaration->data_dependent.empty()) {
     // Only the caller's outputs can tell the sizes that the kernel is going to decide.
     std::vector<Traced> outputs;
+    outputs.reserve(roles.destinations.size());
     for (const size_t index : roles.destinations) outputs.push_back(arguments[index]);
     match->check_results(outputs);
   }

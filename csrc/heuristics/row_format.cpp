@@ -87,6 +87,7 @@ class RowDecoder {
   RowConditions conditions() {
     const auto dtype = [&] { return parse_dtype(text()).value(); };  // NOLINT(bugprone-unchecked-optional-access)
     const auto node = [&] {
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): text() ends it with a NUL
       return Expression{node_kind(text()), static_cast<uint32_t>(integer()), integer(), real(), text().data()};
     };
     return {integer() != 0, text(), text(), text(), texts(), texts(), list(dtype), text(), texts(), list(node)};

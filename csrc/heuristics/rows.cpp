@@ -277,6 +277,7 @@ std::vector<NearestName> nearest_of(std::string_view template_name) {
 
 std::vector<std::string> device_type_names() {
   std::vector<std::string> names;
+  names.reserve(device_type_count());
   for (unsigned type = 0; type < device_type_count(); ++type)
     names.emplace_back(to_string(static_cast<DeviceType>(type)));
   return names;

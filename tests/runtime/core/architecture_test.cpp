@@ -10,6 +10,7 @@ using Names = std::vector<std::string_view>;
 namespace {
 
 /// There are more of them than a switch remembers.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Names kGpus = {"sm_70",  "sm_75",  "sm_80",  "sm_86",  "sm_89",         "sm_90",  "sm_100",  "sm_101",  "sm_103",
                      "sm_110", "sm_120", "sm_121", "gfx908", "gfx90a:xnack-", "gfx942", "gfx1100", "gfx1201", ""};
 

@@ -82,7 +82,7 @@ class SmallVector {
     if constexpr (std::is_trivially_destructible_v<T>) {
       // Counting in a local lets the loop stay in registers.
       T* next = data_;
-      for (const auto& item : items) new (next++) T(item);
+      for (const auto& item : items) new (static_cast<void*>(next++)) T(item);
       size_ = items.size();
     } else {
       for (const auto& item : items) construct_last(item);
