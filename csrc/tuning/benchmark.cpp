@@ -304,8 +304,9 @@ class Benchmark {
   CacheRecord make_record() const {
     CacheRecord record{task_.key, current_time(), {}, 0};
     for (const Measurement& measurement : measurements_) {
-      record.trials.push_back(
-          {format_config(measurement.candidate->config), {}, escape(measurement.problem.substr(0, kMaxProblemLength))});
+      record.trials.push_back({escape_config(to_string(measurement.candidate->config)),
+                               {},
+                               escape(measurement.problem.substr(0, kMaxProblemLength))});
       if (measurement.is_valid())
         record.trials.back().nanoseconds = std::max(std::llround(measurement.seconds * 1e9), 1LL);
     }

@@ -14,8 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;
 constexpr size_t kEndingSize = 256;
-constexpr std::string_view kRecordStart = "\ntemplate ";
-constexpr std::string_view kRecordEnd = "\nend\n";
 
 /// Resolves symbolic links, also dangling ones, so that a link is not replaced and all its users share one lock.
 fs::path follow_links(fs::path path) {
@@ -51,25 +49,8 @@ std::string prepare_to_write(const std::string& path) {
   return file;
 }
 
-bool ends_with(std::string_view text, std::string_view end) {
-  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
-}
-
-bool ends_with_record(std::string_view text) { return ends_with(text, kRecordEnd); }
-
-/// The file from byte `start`, without an unfinished last record. Only one that follows a whole record was appended.
 std::string read_finished(const std::string& path, size_t start) {
-  std::string text = platform::read_file(path, kMaxCacheBytes, start).value_or("");
-  const size_t last = text.rfind(kRecordEnd);
-  if (last == std::string::npos) return text;
-  const size_t whole = last + kRecordEnd.size();
-  const std::string_view rest = std::string_view(text).substr(whole);
-  // An editor may leave out the last line feed, and nothing must be lost then.
-  if (ends_with(rest, "\nend")) return text + "\n";
-  const bool is_unfinished = rest.substr(0, kRecordStart.size()) == kRecordStart.substr(0, rest.size()) &&
-                             rest.find("\nend") == std::string_view::npos;
-  if (is_unfinished) text.resize(whole);
-  return text;
+  return finished_part(platform::read_file(path, kMaxCacheBytes, start).value_or(""));
 }
 
 CachePosition position_after(std::string_view text, size_t start) {

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <opmux/detail/platform.h>
-#include <opmux/heuristic_config.h>
 
 #include <cstdint>
 #include <map>
@@ -48,8 +47,8 @@ std::string escape(std::string_view text);
 std::string unescape(std::string_view text);
 /// One line of a key, or nothing if `value` is empty.
 std::string key_line(std::string_view name, std::string_view value);
-/// A value for a trial's `config`.
-std::string format_config(const Config& config);
+/// A value for a trial's `config`, from the text of a Config.
+std::string escape_config(std::string_view config);
 /// A value for `tuned_at`.
 std::string current_time();
 
@@ -58,6 +57,9 @@ const CacheRecord& add_if_newer(CacheRecords& records, CacheRecord record);
 
 std::string format_record(const CacheRecord& record);
 std::string format_cache(const CacheRecords& records);
+/// Drops an unfinished last record, if it follows a whole one, as one that is appended does.
+std::string finished_part(std::string text);
+bool ends_with_record(std::string_view text);
 /// Throws, naming `path` and the line, unless `text` is a valid cache in this format. Empty text is an empty cache.
 CacheRecords parse_cache(std::string_view text, std::string_view path);
 

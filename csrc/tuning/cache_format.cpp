@@ -12,7 +12,13 @@ namespace {
 
 constexpr std::string_view kHeader = "opmux tuning cache ";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::string_view kRecordStart = "\ntemplate ";
+constexpr std::string_view kRecordEnd = "\nend\n";
 constexpr std::string_view kTimePattern = "0000-00-00T00:00:00Z";
+
+bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
 
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -161,8 +167,8 @@ std::string key_line(std::string_view name, std::string_view value) {
 }
 
 /// Only the last brace may close it.
-std::string format_config(const Config& config) {
-  std::string text = escape(to_string(config));
+std::string escape_config(std::string_view config) {
+  std::string text = escape(config);
   for (size_t brace = text.find('}'); brace + 1 < text.size(); brace = text.find('}')) text.replace(brace, 1, "%7D");
   return text;
 }
@@ -193,6 +199,20 @@ std::string format_cache(const CacheRecords& records) {
   for (const auto& [identity, record] : records) text += format_record(record);
   return text;
 }
+
+std::string finished_part(std::string text) {
+  const size_t last = text.rfind(kRecordEnd);
+  if (last == std::string::npos) return text;
+  const size_t whole = last + kRecordEnd.size();
+  const std::string_view rest = std::string_view(text).substr(whole);
+  // An editor may leave out the last line feed, and nothing must be lost then.
+  if (ends_with(rest, "\nend")) return text + "\n";
+  const bool is_started = rest.substr(0, kRecordStart.size()) == kRecordStart.substr(0, rest.size());
+  if (is_started && rest.find("\nend") == std::string_view::npos) text.resize(whole);
+  return text;
+}
+
+bool ends_with_record(std::string_view text) { return ends_with(text, kRecordEnd); }
 
 CacheRecords parse_cache(std::string_view text, std::string_view path) {
   if (text.substr(0, kByteOrderMark.size()) == kByteOrderMark) text.remove_prefix(kByteOrderMark.size());

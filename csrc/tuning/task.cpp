@@ -85,7 +85,8 @@ Task::Task(const TemplateCall& call, std::vector<Candidate> proposed)
                key_line("device", description.device_type), key_line("arch", description.arch), machine_lines(device),
                nearest_line(nearest), input_lines(description, inputs.given_out_dtype()));
   identity = key;
-  for (const Candidate& candidate : candidates) identity += configs.emplace_back(format_config(candidate.config));
+  for (const Candidate& candidate : candidates)
+    identity += configs.emplace_back(escape_config(to_string(candidate.config)));
 }
 
 }  // namespace opmux::detail

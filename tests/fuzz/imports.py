@@ -1,7 +1,5 @@
 """`opmux import`: each schema of valid code is imported or listed, and whatever it writes can be generated."""
 
-import contextlib
-import io
 import tempfile
 from pathlib import Path
 
@@ -39,16 +37,15 @@ def check(choices):
 
 
 def _import(data):
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()) as out:
+    written, diagnostics = None, Diagnostics()
+    with tempfile.TemporaryDirectory() as folder, diagnostics:
         path = Path(folder, "bindings.cpp")
         path.write_bytes(data)
-        diagnostics = Diagnostics()
-        with diagnostics:
-            import_operators([str(path)], None, diagnostics)
+        written = import_operators([str(path)], diagnostics)
     found = diagnostics.in_file_order()
     assert all(each.location or "no schema to import" in each.message for each in found)
-    assert bool(out.getvalue()) != diagnostics.has_errors
-    return out.getvalue(), list(map(str, found))
+    assert bool(written) != diagnostics.has_errors
+    return written or "", list(map(str, found))
 
 
 def _signature(text):

@@ -132,3 +132,17 @@ def test_leaving_out_a_python_test_that_does_not_exist_fails(tmp_path, name):
 def test_leaving_out_a_cpp_test_that_does_not_exist_fails(tmp_path, name):
     with pytest.raises(AssertionError, match="names no test"):
         lay_out(tmp_path, [name])
+
+
+def test_every_released_python_name_keeps_its_parameters():
+    """A function may gain parameters after them. The current listing is itself checked against the package."""
+
+    def entries(listing):
+        owner = ""
+        for line in listing.splitlines():
+            owner = owner if line.startswith(" ") else line.partition("(")[0]
+            yield f"{owner} {line.removesuffix(')')},"
+
+    current = list(entries((HERE.parent / "interface/python_names.txt").read_text()))
+    old = entries(released("tests/interface/python_names.txt"))
+    assert [entry for entry in old if not any(each.startswith(entry) for each in current)] == []

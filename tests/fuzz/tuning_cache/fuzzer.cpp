@@ -80,7 +80,9 @@ void damage_is_a_miss(const CacheRecord& record, size_t place, char byte) {
 
 void a_file_that_is_cut_off_only_loses_records(const CacheRecords& records, size_t place) {
   const std::string text = format_cache(records);
-  REQUIRE(is_subset(try_to_parse(text.substr(0, place % text.size())).value_or(CacheRecords()), records));
+  const std::string start = text.substr(0, place % text.size());
+  const std::optional<CacheRecords> read = try_to_parse(finished_part(start));
+  REQUIRE(read ? is_subset(*read, records) : !has(start, "\nend\n"));
 }
 
 /// Also where records have one key and one time.
@@ -112,7 +114,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::optional<CacheRecords> records = try_to_parse(text);
   // A share of the inputs will do for these two, which take far longer than the rest.
   if (noise % 16 == 0) any_text_can_be_stored(text);
-  if (noise % 16 == 1) a_writer_keeps_all_records_or_leaves_the_file_alone(records, text);
+  if (noise % 16 == 1)
+    a_writer_keeps_all_records_or_leaves_the_file_alone(try_to_parse(finished_part(std::string(text))), text);
   if (!records) return 0;
 
   REQUIRE(is_same(parse_cache(format_cache(*records), kFile), *records));

@@ -129,6 +129,10 @@ class OlderTorchArray(Array):
     __torch_dispatch__ = None
     requires_grad = False
 
+    @property
+    def dtype(self):
+        return self.memory.dtype.name
+
     def is_neg(self):
         return False
 

@@ -114,5 +114,6 @@ TEST(each_kind_of_gpu_has_results_of_its_own) {
   const std::vector<opmux::TuningResult> results = tuner.results();
   CHECK(results.size() == 2 && results[0].arch != results[1].arch && !results[1].from_cache);
   const Lines lines = lines_of(std::ifstream(opmux::tuning_cache_path()));
-  CHECK(count(lines, "cores 108") == 1 && count(lines, "cores 132") == 1 && count(lines, "model") == 0);
+  CHECK(count(lines, "cores 108") == 1 && count(lines, "cores 132") == 1);
+  CHECK(count(lines, "model Stand-in 0") == 1 && count(lines, "model Stand-in 1") == 1);
 }
