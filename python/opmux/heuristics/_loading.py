@@ -16,6 +16,13 @@ def load(path: str | os.PathLike[str]) -> None:
 
     After any mistake it raises opmux.Error, with each one's place, and adds nothing.
     """
+    from importlib.util import find_spec
+
+    if not find_spec("opmux_gen"):
+        raise _core.Error(
+            "load() needs opmux's generator, which a CMake or Bazel build does not copy; "
+            "install opmux with pip, or put its folder `tools` on PYTHONPATH and install PyYAML"
+        )
     # Importing the generator takes longer than importing opmux.
     from opmux_gen.emit.rows import encode_rows
     from opmux_gen.frontend.heuristics.loading import read_for_loading

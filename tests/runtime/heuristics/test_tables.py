@@ -227,6 +227,11 @@ def test_a_loaded_file_must_fit_what_was_compiled(tiles, load, fields, message):
         load(f"- {{template: 'tiles::mm', {fields}}}")
 
 
+def test_a_package_without_the_generator_says_what_to_do():
+    done = run_python("import sys, opmux; sys.modules['opmux_gen'] = None; opmux.heuristics.load('t.yaml')", status=1)
+    assert "put its folder `tools` on PYTHONPATH" in done.stderr
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(opmux.Error, match=r"nowhere\.yaml.*cannot read the file"):
         heuristics.load(tmp_path / "nowhere.yaml")
