@@ -9,7 +9,7 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from report.results import Result
@@ -104,15 +104,19 @@ SECONDS_PER_CONFIG = 0.25
 Config = tuple[tuple[str, Any], ...]
 
 
-def tune(call: Callable[[], object]) -> tuple[list[Config], int]:
+def choice_for(call: Callable[[], object], mode: Literal["on", "cached"], cache: Path) -> tuple[list[Config], int]:
     """The heuristic's configs, and the index of the one that the tuner chose."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tuning.autotune(cache=Path(folder, "cache"), seconds_per_config=SECONDS_PER_CONFIG) as tuner,
-    ):
+    with tuning.autotune(mode, cache=cache, seconds_per_config=SECONDS_PER_CONFIG) as tuner:
         call()
-        (result,) = tuner.results()
+    if not tuner.results():
+        raise SystemExit("no tuned result serves this shape")
+    (result,) = tuner.results()
     return [tuple(trial.config.items()) for trial in result.trials], result.best
+
+
+def tune(call: Callable[[], object]) -> tuple[list[Config], int]:
+    with tempfile.TemporaryDirectory() as folder:
+        return choice_for(call, "on", Path(folder, "cache"))
 
 
 def time_with(config: Config, call: Callable[[], object], count: int) -> float:
@@ -163,15 +167,6 @@ UNSEEN_BATCHES = [
 ]
 
 
-def chosen_configs(call: Callable[[], object], cache: Path) -> tuple[list[Config], int]:
-    with tuning.autotune("cached", cache=cache) as tuner:
-        call()
-    if not tuner.results():
-        raise SystemExit("no tuned result serves this shape")
-    (result,) = tuner.results()
-    return [tuple(trial.config.items()) for trial in result.trials], result.best
-
-
 def measure_unseen_shapes(settings: Settings) -> Result:
     """Each shape's best is the fastest of the configs that its heuristic proposes."""
     figures = {}
@@ -182,7 +177,7 @@ def measure_unseen_shapes(settings: Settings) -> Result:
                 product.new_call()()
         for product in UNSEEN_BATCHES:
             call = product.new_call()
-            proposed, chosen = chosen_configs(call, cache)
+            proposed, chosen = choice_for(call, "cached", cache)
             times = time_configs(proposed, call, product.calls_per_round, max(1, settings.rounds // 5))
             figures[str(product)] = {
                 "best": min(times.values()),

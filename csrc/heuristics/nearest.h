@@ -12,7 +12,7 @@ namespace opmux::detail {
 /// for a reason. The two values of a name must then be within four times of each other.
 bool is_within_reach(double a, double b);
 
-/// Is shown points one by one, and remembers the nearest. A point has a value for each name, or NaN for none.
+/// Finds the nearest of the points passed to offer(). A point has a value for each name, or NaN for none.
 ///
 /// Points that have all names beat those that do not. Then each `up` name decides, in order. Then the distances in the
 /// other names add up: the difference, or the logarithm of the ratio. A tie goes to the smaller values.

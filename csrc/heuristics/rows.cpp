@@ -40,7 +40,7 @@ class RowTable {
     return found;
   }
 
-  /// The class that loaded rows have been put before, or null. It is its key's last row.
+  /// The class that this key had before rows were loaded for it, or null. It stands as the key's last row.
   HeuristicClassPtr class_of(KeyView key) const { return indices.find(key)->second.rows().back()->heuristic_class; }
 
   std::vector<std::string> params;
@@ -97,7 +97,7 @@ class RowHeuristic final : public TemplateConfigHeuristics {
     return rows;
   }
 
-  /// Tuned points do not count.
+  /// Whether any row other than a tuned `at` row has this config.
   static bool proposes(Span<const Row* const> rows, const Config& config) {
     return std::any_of(rows.begin(), rows.end(), [&](const Row* row) {
       const auto is_it = [&](const Config* other) { return *other == config; };
@@ -105,7 +105,8 @@ class RowHeuristic final : public TemplateConfigHeuristics {
     });
   }
 
-  /// A tuned point serves a far call only if the call's default was proposed at that point too, and so lost there.
+  /// Whether a tuned `at` row applies to a call. A distant one does only if the call's default config was also proposed
+  /// at the row's point, so that the tuner compared the two.
   bool reaches(const Row& tuned, const KernelInputs& inputs, Span<const Row* const> rows) const {
     std::vector<NamedScalar> at_point = inputs.scalars().to_vector();
     bool is_near = true;

@@ -56,9 +56,8 @@ Value read_config_value(PyObject* object, std::string_view name, int depth) {
 
 KernelInputs make_inputs(const Ref& tensors, const py::dict& scalars, const Ref& out_dtype, const Ref& arch,
                          const Ref& model) {
-  constexpr Type kTensors = {Type::Kind::List, 0, &kTensor};
   constexpr Type kString = {Type::Kind::String, 0, nullptr};
-  const auto nodes = read_value(tensors.get(), kTensors, "tensors").to<std::vector<Tensor>>();
+  const auto nodes = read_value(tensors.get(), kTensorList, "tensors").to<std::vector<Tensor>>();
   std::vector<NamedScalar> named;
   for_each_named(scalars, "a scalar", [&](std::string_view name, PyObject* value) {
     if (PyUnicode_Check(value)) return named.push_back({std::string(name), view_str(value)});

@@ -42,8 +42,6 @@ void warn_from_any_thread(std::string_view text) {
   if (!is_logged) std::fprintf(stderr, "opmux: warning: %s\n", message.c_str());
 }
 
-constexpr Type kTensorList = {Type::Kind::List, 0, &kTensor};
-
 std::vector<Tensor> read_mutated(const Ref& arrays) {
   auto tensors = read_value(arrays.get(), kTensorList, "mutates").to<std::vector<Tensor>>();
   for (size_t i = 0; i < tensors.size(); ++i) OPMUX_CHECK(tensors[i].is_writable(), "mutates[", i, "] is read-only");

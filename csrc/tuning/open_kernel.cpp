@@ -39,8 +39,8 @@ const Config& OpenKernel::config_of(size_t instance) const {
 
 namespace {
 
-/// The kernel's own allocator cannot be poisoned. So early results are kept, lest a config that writes nothing be given
-/// the memory of one that was right.
+/// The kernel's own allocator cannot be poisoned. So early results are kept alive, or a config that writes nothing
+/// could get memory that still holds a correct result.
 class KeptResults {
  public:
   void keep(size_t instance, const Value& result) {

@@ -43,7 +43,7 @@ bool all_values(const TunedPoint& a, const TunedPoint& b, Predicate predicate) {
   return std::equal(a.values.begin(), a.values.end(), b.values.begin(), predicate);
 }
 
-/// 17 to 32 are one range.
+/// Whether both round up to the same power of two, as 17 and 32 do.
 bool is_same_power_of_two(double a, double b) {
   return a == b || (a > 0 && b > 0 && std::ceil(std::log2(a)) == std::ceil(std::log2(b)));
 }

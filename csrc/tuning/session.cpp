@@ -101,7 +101,7 @@ std::optional<size_t> TuningSession::find_winner(const Task& task) {
     return winners_.emplace(task.identity, winner_among(task, *own)).first->second;
   }
   if (const auto kept = winners_.find(task.identity); kept != winners_.end()) return kept->second;
-  // To retune, a result of the task's own is replaced, since it would otherwise outrank the new one nearby.
+  // Retuning also times a task that has a stored result, since that stale result would outrank a new one nearby.
   if (!point || (is_timing() && (!known.covers(task, *point) || file->results.find(task) != nullptr)))
     return std::nullopt;
   const CacheRecord* nearest = known.find_nearest(task, *point);
@@ -138,7 +138,8 @@ void TuningSession::store(const Task& task, const CacheRecord& record) try {
   const std::shared_ptr<Stored> file = stored();
   const CacheWriter writer(options_.cache);
   const CachePosition end = catch_up(*file);
-  // Readers take the newer of two records, so retuning can append too. If another process was quicker, one goes.
+  // Readers take the newer of two records for one task, so retuning can append. Any other duplicate, as when another
+  // process has just stored this task, is replaced by rewriting the file.
   const bool may_append = [&] {
     const StateLock lock;
     const CacheRecord* old = file->results.find(task);

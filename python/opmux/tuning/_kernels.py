@@ -63,7 +63,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _identify(kernel: object) -> tuple[str, str]:
-    """A name and a version. A launcher is often new for each call, so only what it calls is worth remembering."""
+    """A name and a version. A launcher is often new for each call, so only its callees have cached versions."""
     function = _function_in(kernel) or _function_in(type(kernel).__call__)
     if function is None:
         return getattr(kernel, "__qualname__", type(kernel).__qualname__), "native"
@@ -77,12 +77,12 @@ def _identify(kernel: object) -> tuple[str, str]:
 def _function_in(value: object) -> FunctionType | None:
     while isinstance(value, (functools.partial, MethodType)):
         value = value.func if isinstance(value, functools.partial) else value.__func__
-    if _is_tritons(value):  # its kernels keep their function as `fn`
+    if _is_triton_object(value):  # its kernels keep their function as `fn`
         return _function_in(getattr(value, "fn", None))
     return value if isinstance(value, FunctionType) else None
 
 
-def _is_tritons(value: object) -> bool:
+def _is_triton_object(value: object) -> bool:
     return type(value).__module__.startswith("triton.")
 
 
@@ -103,17 +103,21 @@ def _version(function: FunctionType) -> str:
         for each in reached:
             for value in _referents(each):
                 callee = _function_in(value)
-                if callee and callee not in reached and (_is_tritons(value) or callee.__globals__ is each.__globals__):
+                if (
+                    callee
+                    and callee not in reached
+                    and (_is_triton_object(value) or callee.__globals__ is each.__globals__)
+                ):
                     reached.append(callee)
         _versions[function] = _digest(*map(_own_digest, reached))
     return _versions[function]
 
 
 def _own_digest(function: FunctionType) -> str:
-    """Other globals than those in capitals may be a program's state, which would make a new version for each call."""
+    """Hashes the code, the defaults and the upper-case globals. Other globals may change from call to call."""
     constants = (function.__globals__.get(name) for name in _global_names(function.__code__) if name.isupper())
     defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    values = (getattr(each, "value", None) if _is_tritons(each) else each for each in (*constants, *defaults))
+    values = (getattr(each, "value", None) if _is_triton_object(each) else each for each in (*constants, *defaults))
     return _code_digest(function.__code__) + repr([each for each in values if isinstance(each, (int, float, str))])
 
 

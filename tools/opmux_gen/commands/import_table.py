@@ -9,9 +9,7 @@ from collections.abc import Iterable
 from ..emit.heuristics_yaml import emit_heuristics_yaml
 from ..importers.tuned_tables import JSON_NEAREST, ROW_FIELDS, Columns, Measurement, read_csv_table, read_json_table
 from ..model.diagnostics import Diagnostics, InputError
-from ..model.heuristics import METRICS, ParamValue, Row, Template
-
-_HEADER = "Written by `opmux import-table`."
+from ..model.heuristics import METRICS, ParamValue, Row, Template, kind_of
 
 
 def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str | None:
@@ -31,7 +29,7 @@ def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str 
             hint = "; name the column that tells them apart in --at" if options.at else ""
             diagnostics.error(row.location, f"this point has another config at {first.location}{hint}")
     template = Template(options.template, params, (), tuple(rows.values()), nearest)
-    return None if diagnostics.has_errors else emit_heuristics_yaml(_HEADER, [template])
+    return None if diagnostics.has_errors else emit_heuristics_yaml(template)
 
 
 def _read(options: argparse.Namespace, diagnostics: Diagnostics) -> tuple[list[Measurement], dict[str, str]]:
@@ -80,20 +78,16 @@ def _check_numbers(measurements: list[Measurement], nearest: dict[str, str], dia
 
     kinds: dict[str, Counter[str]] = {}
     for name, value in (pair for each in measurements for pair in values_of(each)):
-        kinds.setdefault(name, Counter({"a number": 0}))[_kind(value)] += 1
+        kinds.setdefault(name, Counter({"a number": 0}))[kind_of(value)] += 1
     for each in measurements:
         for name, value in values_of(each):
             usual = kinds[name].most_common(1)[0][0]
-            if _kind(value) != usual:
+            if kind_of(value) != usual:
                 diagnostics.error(
                     each.location, f"`{name}` must be {usual}, not {f'`{value}`' if value != '' else 'empty'}"
                 )
             elif nearest.get(name) == "ratio" and not isinstance(value, str) and value <= 0:
                 diagnostics.error(each.location, f"`{name}` must be more than 0, since its distance is a ratio")
-
-
-def _kind(value: ParamValue) -> str:
-    return "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
 
 
 def _row(measurement: Measurement, device: str, names: list[str], params: tuple[str, ...]) -> Row:

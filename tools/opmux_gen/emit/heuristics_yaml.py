@@ -8,20 +8,17 @@ from collections.abc import Iterable, Sequence
 
 from ..model.heuristics import METRICS, ParamValue, Row, Template
 
+_HEADER = "# Written by `opmux import-table`."
 _PLAIN = re.compile(r"[A-Za-z_][\w.+-]*(?:(?:::| )[\w.+=<>-]+)*", re.ASCII)
 _SPECIAL_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
 
 
-def emit_heuristics_yaml(header: str, templates: Iterable[Template]) -> str:
-    """`header` is a comment."""
-    lines = [f"# {header}"]
-    for template in templates:
-        lines.append(f"- template: {_scalar(template.name)}")
-        lines.append(f"  params: {_list(template.params)}")
-        if nearest := template.nearest:
-            is_by_ratio = set(nearest.values()) == {METRICS[0]}
-            lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else spell_mapping(nearest.items())}")
-        lines += ["  heuristics:", *(f"    - {_row(row, template.params)}" for row in template.rows)]
+def emit_heuristics_yaml(template: Template) -> str:
+    lines = [_HEADER, f"- template: {_scalar(template.name)}", f"  params: {_list(template.params)}"]
+    if nearest := template.nearest:
+        is_by_ratio = set(nearest.values()) == {METRICS[0]}
+        lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else spell_mapping(nearest.items())}")
+    lines += ["  heuristics:", *(f"    - {_row(row, template.params)}" for row in template.rows)]
     return "\n".join(lines) + "\n"
 
 

@@ -17,6 +17,11 @@ METRICS = ("ratio", "difference", "up")
 """How `nearest` measures a distance, in the order of the runtime's `Metric`."""
 
 
+def kind_of(value: ParamValue) -> str:
+    """As messages name it. All values of one parameter must be of one kind."""
+    return "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
+
+
 class CppName(NamedTuple):
     name: str
     location: Location

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from ...model.diagnostics import Diagnostics, InputError, suggest
-from ...model.heuristics import Config, ParamValue, Row, Template
+from ...model.heuristics import Config, ParamValue, Row, Template, kind_of
 from ..fields import ROW, VENDORS, read_archs
 from ..syntax.cursor import parse_number
 from ..yaml.nodes import Mapping, Node, Scalar, suggest_key
@@ -116,7 +116,7 @@ class RowReader:
 
     @staticmethod
     def _check_kind(what: str, value: ParamValue, node: Node, firsts: dict[str, tuple[str, Node]]) -> None:
-        kind = "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
+        kind = kind_of(value)
         first_kind, first = firsts.setdefault(what, (kind, node))
         if kind != first_kind:
             raise InputError(node.location, f"{what} is {kind} here, but {first_kind} at {first.location}")
