@@ -7,6 +7,9 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
+from typing import Any
+
+from opmux_gen.emit.heuristics_yaml import spell_value
 
 
 def import_library(name: str) -> ModuleType:
@@ -26,7 +29,6 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def format_config(config: Mapping[str, object]) -> str:
+def format_config(config: Mapping[str, Any]) -> str:
     """Spells a config as in a heuristics file."""
-    spelt = {name: str(value).lower() if isinstance(value, bool) else value for name, value in config.items()}
-    return "{" + ", ".join(f"{name}: {value}" for name, value in spelt.items()) + "}"
+    return "{" + ", ".join(f"{name}: {spell_value(value)}" for name, value in config.items()) + "}"

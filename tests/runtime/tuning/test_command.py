@@ -179,6 +179,13 @@ def test_awkward_names_and_numbers_make_valid_rows(rows, tmp_path):
     assert check(tmp_path / "tuned.yaml") == ""
 
 
+def test_a_config_keeps_text_that_looks_like_something_else(rows):
+    config = {"A": "on", "B": "16", "C": "x, y", "D": 16}
+    for _ in range(2):
+        (row,) = rows(result([1])._replace(trials=[_autotuner.Trial(config, 1, "")]))
+    assert row["configs"] == [config]
+
+
 def test_a_gpus_row_names_its_vendor(rows):
     written = rows(result([1], "sm_90", "cuda"), result([1], "gfx942", "cuda"))
     assert [(row["gpu"], row["arch"]) for row in written] == [("rocm", "gfx942"), ("cuda", "sm_90")]

@@ -14,7 +14,7 @@ _SPECIAL_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
 
 
 def emit_heuristics_yaml(template: Template) -> str:
-    lines = [_HEADER, f"- template: {_scalar(template.name)}", f"  params: {_list(template.params)}"]
+    lines = [_HEADER, f"- template: {spell_value(template.name)}", f"  params: {_list(template.params)}"]
     if nearest := template.nearest:
         is_by_ratio = set(nearest.values()) == {METRICS[0]}
         lines.append(f"  nearest: {_list(list(nearest)) if is_by_ratio else spell_mapping(nearest.items())}")
@@ -25,13 +25,13 @@ def emit_heuristics_yaml(template: Template) -> str:
 def _row(row: Row, params: Sequence[str]) -> str:
     configs = (spell_mapping(zip(params, config, strict=True)) for config in row.configs)
     fields = {
-        "device": row.device and _scalar(row.device),
-        "op": row.op and _scalar(row.op),
+        "device": row.device and spell_value(row.device),
+        "op": row.op and spell_value(row.op),
         "gpu": row.gpu,
         "arch": _one_or_list(row.archs),
         "model": _one_or_list(row.models),
         "dtype": _one_or_list(row.dtypes),
-        "when": row.when and _scalar(row.when.text),
+        "when": row.when and spell_value(row.when.text),
         "at": row.at and spell_mapping(row.at),
         "configs": f"[{', '.join(configs)}]",
     }
@@ -39,18 +39,20 @@ def _row(row: Row, params: Sequence[str]) -> str:
 
 
 def spell_mapping(pairs: Iterable[tuple[str, ParamValue | None]]) -> str:
-    return f"{{{', '.join(f'{_scalar(name)}: {_scalar(value)}' for name, value in pairs if value is not None)}}}"
+    return (
+        f"{{{', '.join(f'{spell_value(name)}: {spell_value(value)}' for name, value in pairs if value is not None)}}}"
+    )
 
 
 def _one_or_list(texts: Sequence[str]) -> str:
-    return _list(texts) if len(texts) > 1 else "".join(map(_scalar, texts))
+    return _list(texts) if len(texts) > 1 else "".join(map(spell_value, texts))
 
 
 def _list(texts: Sequence[str]) -> str:
-    return f"[{', '.join(map(_scalar, texts))}]"
+    return f"[{', '.join(map(spell_value, texts))}]"
 
 
-def _scalar(value: ParamValue) -> str:
+def spell_value(value: ParamValue) -> str:
     """JSON's spelling is also YAML's. A text goes without quotes if it cannot be taken for anything else."""
     is_plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _SPECIAL_WORDS
-    return str(value) if is_plain else json.dumps(value, ensure_ascii=not str(value).isprintable())
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=not str(value).isprintable(), default=str)
