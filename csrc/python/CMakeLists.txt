@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 _opmux_find_python_headers(python_includes module_suffix)
 _opmux_require_python_package(pybind11 pybind11 "print(pybind11.get_include(), end='')" pybind11_include)
 
-add_library(opmux_core MODULE unit.cpp arrays/unit.cpp call/unit.cpp support/unit.cpp torch/unit.cpp)
+add_library(opmux_core MODULE unit.cpp arrays/unit.cpp call/unit.cpp support/unit.cpp torch/unit.cpp ../jax/unit.cpp)
 _opmux_configure_own_target(opmux_core)
 _opmux_configure_extension(opmux_core _core "${module_suffix}")
 target_include_directories(opmux_core SYSTEM PRIVATE ${python_includes} "${pybind11_include}")

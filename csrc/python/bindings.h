@@ -22,6 +22,7 @@ py::dict scalars_to_python(Span<const NamedScalar> scalars);
 
 void bind_dispatcher(py::module_& module);
 void bind_heuristics(py::module_& core);
+void bind_jax(py::module_& core);
 void bind_torch(py::module_& core);
 void bind_tracing(py::module_& core);
 void bind_tuning(py::module_& core);

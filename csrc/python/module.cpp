@@ -56,6 +56,7 @@ void bind(py::module_& module) {
              "from_dlpack(array)\n--\n\nAn opmux.Tensor that shares the memory of any array.");
   bind_dispatcher(module);
   bind_heuristics(module);
+  bind_jax(module);
   bind_torch(module);
   bind_tracing(module);
   bind_tuning(module);

@@ -93,26 +93,17 @@ struct Definition {
 
 py::dict Definition::describe() const {
   const bool is_public = role == Role::Public;
-  py::list arguments;
   py::list hidden_defaults;
-  for (const Argument& each : own().arguments) {
-    if (is_public && torch::hides_default(each)) hidden_defaults.append(arguments.size());
-    arguments.append(py::make_tuple(each.name, to_string(*each.type), each.marked_type, each.is_mutable,
-                                    is_public && each.keyword_only));
+  for (size_t i = 0; is_public && i < own().arguments.size(); ++i) {
+    if (torch::hides_default(own().arguments[i])) hidden_defaults.append(i);
   }
-  py::list results;
-  for (const Result& each : own().results)
-    results.append(py::make_tuple(each.name, to_string(*each.type), each.argument));
   const char* const form_tags[] = {nullptr, "inplace", "out"};
-  return py::dict("arguments"_a = arguments, "results"_a = results, "derived_from"_a = own().derived_from,
-                  "has_shape_function"_a = own().shape_function != nullptr, "tags"_a = own().tags,
-                  "binary_version"_a = detail::version_of_binary_at(own().name), "namespace"_a = schema.name_space(),
+  return py::dict("binary_version"_a = detail::version_of_binary_at(own().name), "namespace"_a = schema.name_space(),
                   "name"_a = schema.name(role), "signature"_a = schema.signature(role),
                   "torch_results"_a = schema.results(role),
                   "form_tag"_a = is_public ? form_tags[static_cast<int>(schema.returns())] : nullptr,
                   "hidden_defaults"_a = hidden_defaults, "has_alias_marks"_a = schema.has_alias_marks(),
-                  "takes_generator"_a = schema.takes_generator(), "can_be_compiled"_a = schema.can_be_compiled(),
-                  "twin_name"_a = schema.name(Role::Twin),
+                  "can_be_compiled"_a = schema.can_be_compiled(), "twin_name"_a = schema.name(Role::Twin),
                   "twin_signature"_a = schema.has_twin() ? std::optional(schema.signature(Role::Twin)) : std::nullopt);
 }
 

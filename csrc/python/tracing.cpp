@@ -1,4 +1,5 @@
-// _core.trace: runs an operator's declaration and shape function on a Python tracer's tensors and symbolic sizes.
+// What every framework's adapter needs: _core.describe gives an operator's schema, and _core.trace runs its declaration
+// and shape function on a Python tracer's tensors and symbolic sizes.
 #include <opmux/detail/trace.h>
 
 #include <deque>
@@ -85,10 +86,10 @@ class Symbols final : public detail::Tracer {
       case DimOp::Max: return tracer_.attribute("max")(left, right);
       case DimOp::Equal: return compare(Py_EQ);
       case DimOp::NotEqual: return compare(Py_NE);
-      case DimOp::Less: return compare(Py_LT);
+      case DimOp::Less: return tracer_.attribute("lt")(left, right);
       case DimOp::LessEqual: break;
     }
-    return compare(Py_LE);
+    return tracer_.attribute("le")(left, right);
   }
 
   Ref tracer_;
@@ -150,8 +151,9 @@ Ref write_result(const std::optional<TracedResult>& result, Device device) {
 }
 
 /// `arguments` has an item for each argument of the schema. A tensor has `shape`, `stride()`, `dtype` and `device`. A
-/// size that is not an int is a symbol with Python's operators, for which `tracer` has `min`, `max`, `expect`,
-/// `is_known_true`, `hint` and `new_size`. Returns a list with (sizes, strides, dtype, device) or None for each result.
+/// size that is not an int is a symbol with Python's operators, for which `tracer` has `min`, `max`, `lt`, `le`,
+/// `expect`, `is_known_true`, `hint` and `new_size`. Returns a list with (sizes, strides, dtype, device) or None for
+/// each result.
 Ref trace_shapes(std::string_view name, const py::tuple& arguments, const Ref& tracer) {
   const Operator& op = find_operator(name);
   OPMUX_CHECK(arguments.size() == op.schema().arguments.size(), op.name(), ": a trace needs every argument");
@@ -165,8 +167,29 @@ Ref trace_shapes(std::string_view name, const py::tuple& arguments, const Ref& t
   return make_list(results.size(), [&](size_t i) { return write_result(results[i], device); });
 }
 
+py::dict describe_operator(std::string_view name) {
+  const Schema& schema = find_operator(name).schema();
+  py::list arguments;
+  for (const Argument& each : schema.arguments)
+    arguments.append(
+        py::make_tuple(each.name, to_string(*each.type), each.marked_type, each.is_mutable, each.keyword_only));
+  py::dict defaults;
+  for (const Argument& each : schema.arguments) {
+    if (each.has_default()) defaults[each.name] = argument_to_python(each.default_value(), *each.type);
+  }
+  py::list results;
+  for (const Result& each : schema.results)
+    results.append(py::make_tuple(each.name, to_string(*each.type), each.argument));
+  return py::dict("arguments"_a = arguments, "defaults"_a = defaults, "results"_a = results,
+                  "derived_from"_a = schema.derived_from, "has_shape_function"_a = schema.shape_function != nullptr,
+                  "tags"_a = schema.tags, "transforms"_a = schema.transforms);
+}
+
 }  // namespace
 
-void bind_tracing(py::module_& core) { core.def("trace", trace_shapes); }
+void bind_tracing(py::module_& core) {
+  core.def("describe", describe_operator);
+  core.def("trace", trace_shapes);
+}
 
 }  // namespace opmux::python

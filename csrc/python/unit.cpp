@@ -1,6 +1,7 @@
 // This folder as one translation unit, which compiles several times faster than its files do one by one.
 #include "dispatcher.cpp"
 #include "heuristics.cpp"
+#include "jax.cpp"
 #include "module.cpp"
 #include "torch.cpp"
 #include "tracing.cpp"

@@ -45,4 +45,15 @@ void add_scalar_cpu(const opmux::Tensor& self, const opmux::Scalar& other, const
 }
 OPMUX_INSTANTIATE(add_scalar_cpu);
 
+template <class T>
+opmux::Tensor scale_cpu(const opmux::Tensor& self, const opmux::Scalar& alpha) {
+  opmux::Tensor out = opmux::empty(self.sizes(), self.dtype());
+  const T* a = self.data<T>();
+  T* product = out.mutable_data<T>();
+  const SumOf<T> scale = as_sum<T>(alpha);
+  opmux::for_each_offset([=](int64_t o, int64_t i) { product[o] = scale * a[i]; }, out, self);
+  return out;
+}
+OPMUX_INSTANTIATE(scale_cpu);
+
 }  // namespace stdops::kernels

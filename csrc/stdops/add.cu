@@ -26,6 +26,15 @@ struct AddNumber {
   SumOf<T> term;
 };
 
+template <class T>
+struct ScaleElement {
+  __device__ void operator()(int64_t o, int64_t i) const { product[o] = scale * a[i]; }
+
+  T* product;
+  const T* a;
+  SumOf<T> scale;
+};
+
 }  // namespace
 
 template <class T>
@@ -44,5 +53,13 @@ void add_scalar_gpu(const opmux::Tensor& self, const opmux::Scalar& other, const
   opmux::gpu::for_each_offset(add, out, self);
 }
 OPMUX_INSTANTIATE(add_scalar_gpu);
+
+template <class T>
+opmux::Tensor scale_gpu(const opmux::Tensor& self, const opmux::Scalar& alpha) {
+  opmux::Tensor out = opmux::empty(self.sizes(), self.dtype(), self.device());
+  opmux::gpu::for_each_offset(ScaleElement<T>{out.mutable_data<T>(), self.data<T>(), as_sum<T>(alpha)}, out, self);
+  return out;
+}
+OPMUX_INSTANTIATE(scale_gpu);
 
 }  // namespace stdops::kernels

@@ -1,6 +1,7 @@
 - func: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   doc: self + alpha * other, with broadcasting. Both have one dtype.
   structured_delegate: add.out
+  backward: {self: grad, other: "stdops_backward::add(grad, alpha)"}
 - func: add_(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)
   doc: Adds alpha * other to self, in place.
   structured_delegate: add.out
@@ -17,6 +18,7 @@
 - func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   doc: self + alpha * other, for a number that suits the dtype of self.
   structured_delegate: add.Scalar_out
+  backward: {self: grad}
 - func: add_.Scalar(Tensor(a!) self, Scalar other, Scalar alpha=1) -> Tensor(a!)
   doc: Adds the number alpha * other to self, in place.
   structured_delegate: add.Scalar_out
@@ -28,9 +30,20 @@
     self: {dtype: T}
   dispatch: {CPU: add_scalar_cpu, CUDA: add_scalar_gpu}
 
+# alpha * self, for the formula of add. Its name is taken in the module, which so leaves it out.
+- func: stdops_backward::add(Tensor self, Scalar alpha) -> Tensor
+  tags: pointwise
+  dtypes: {T: [float16, bfloat16, float32, float64]}
+  tensors:
+    self: {dtype: T, shape: [...]}
+    return: {dtype: T, shape: [...]}
+  backward: {self: "stdops_backward::add(grad, alpha)"}
+  dispatch: {CPU: scale_cpu, CUDA: scale_gpu}
+
 - func: mm(Tensor self, Tensor mat2) -> Tensor
   doc: The product of two matrices of one dtype.
   structured_delegate: mm.out
+  backward: {self: "mm(grad, mat2.mT)", mat2: "mm(self.mT, grad)"}
 - func: mm.out(Tensor self, Tensor mat2, *, Tensor(a!) out) -> Tensor(a!)
   structured: True
   dtypes: *numbers
@@ -54,6 +67,7 @@
 - func: bmm(Tensor self, Tensor mat2) -> Tensor
   doc: The products of two batches of matrices of one dtype.
   structured_delegate: bmm.out
+  backward: {self: "bmm(grad, mat2.mT)", mat2: "bmm(self.mT, grad)"}
 - func: bmm.out(Tensor self, Tensor mat2, *, Tensor(a!) out) -> Tensor(a!)
   structured: True
   dtypes: *numbers

@@ -6,7 +6,7 @@ if(NOT TARGET opmux::opmux)
   add_subdirectory(../.. opmux)
 endif()
 
-opmux_add_library(llm OPS ops.yaml SOURCES kernels.cpp GPU_SOURCES kernels.cu)
+opmux_add_library(llm OPS ops.yaml SOURCES kernels.cpp norm.cpp GPU_SOURCES kernels.cu norm.cu)
 opmux_add_python_module(llm_python LIBRARY llm OUTPUT_NAME llm)
 
 # Not find_package(Torch), which for most wheels asks for a CUDA toolkit.

@@ -1,23 +1,14 @@
 // The CPU kernels. Each is a template on the dtypes and constants of its entry in ops.yaml.
 #include <llm/kernels.h>
-#include <opmux/parallel.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "arithmetic.h"
 #include "attention.h"
+#include "threads.h"
 
 namespace llm::kernels {
-
-/// Shares the items among threads, if each thread then has enough elements to be worth waking.
-template <class Function>
-static void for_each_item(int64_t items, int64_t elements_per_item, const Function& function) {
-  constexpr int64_t kElementsPerThread = 1 << 14;
-  opmux::parallel_for(0, items, kElementsPerThread / (elements_per_item + 1), [&](int64_t first, int64_t last) {
-    for (int64_t item = first; item < last; ++item) function(item);
-  });
-}
 
 template <class T>
 void silu_and_mul_cpu(const Tensor& out, const Tensor& x) {

@@ -18,6 +18,27 @@
     weight:   {dtype: T, shape: [D], contiguous: copy}
   dispatch: {CPU: fused_add_rms_norm_cpu, CUDA: fused_add_rms_norm_gpu}
 
+# For training. From `backward` come torch's autograd formula and JAX's VJP.
+- func: rms_norm(Tensor x, Tensor weight, float epsilon=1e-6) -> Tensor
+  doc: x / sqrt(mean(x * x) + epsilon) * weight, along the last dimension.
+  dtypes: &trainable {T: [float64, float32, float16, bfloat16]}
+  tensors:
+    x:      &rows {dtype: T, shape: [..., D], contiguous: copy}
+    weight: &weight {dtype: T, shape: [D], contiguous: copy}
+    return: {dtype: T, shape: [..., D]}
+  backward: {"x, weight": "rms_norm_backward(grad, x, weight, epsilon)"}
+  dispatch: {CPU: rms_norm_cpu, CUDA: rms_norm_gpu}
+
+- func: rms_norm_backward(Tensor grad_y, Tensor x, Tensor weight, float epsilon) -> (Tensor grad_x, Tensor grad_weight)
+  dtypes: *trainable
+  tensors:
+    grad_y:      *rows
+    x:           *rows
+    weight:      *weight
+    grad_x:      {dtype: T, shape: [..., D]}
+    grad_weight: {dtype: T, shape: [D]}
+  dispatch: {CPU: rms_norm_backward_cpu, CUDA: rms_norm_backward_gpu}
+
 - func: rotary_embedding(Tensor positions, Tensor! query, Tensor!? key=None, float base=10000, Tensor? frequencies=None) -> ()
   doc: |
     Turns the pair (i, i + D) of each head by the angle position * base ** (-i / D).

@@ -4,6 +4,7 @@
   tensors:  # optional: checks, and a shape rule for torch.compile
     x: {dtype: float32, shape: [...]}
     return: {dtype: float32, shape: [...]}
+  backward: {x: "scale(grad, factor)"}  # optional: the gradient, for torch and JAX
   dispatch: {CPU: scale_cpu}
 
 # Structured: one shape function and one kernel per backend serve all three forms.

@@ -1,7 +1,8 @@
 """Operators described once in YAML, called on NumPy, torch or any DLPack array.
 
 Calls run entirely in the compiled module `_core`. `_ops` gives its operators their Python names, and `_dispatcher`
-wraps its queries and registrations. The subpackages `heuristics`, `tuning` and `torch` each hold one feature.
+wraps its queries and registrations. The subpackages `heuristics`, `tuning`, `torch` and `jax` each hold
+one feature.
 """
 
 from . import version
@@ -29,11 +30,12 @@ __all__ = [
 TYPE_CHECKING = False  # importing typing would double the time of `import opmux`
 if TYPE_CHECKING:
     from . import heuristics, tuning
+    from . import jax as jax
     from . import torch as torch
     from ._dispatcher import dispatch_table, list_operators, override_kernel, record, register_kernel
 else:
     # Calling an operator needs none of these, so they are imported at their first use.
-    _MODULES = ("heuristics", "stdops", "torch", "tuning")
+    _MODULES = ("heuristics", "jax", "stdops", "torch", "tuning")
     _FUNCTIONS = ("dispatch_table", "list_operators", "override_kernel", "record", "register_kernel")
 
     def _submodule(name: str) -> object:
@@ -51,7 +53,7 @@ else:
         raise AttributeError(f"module 'opmux' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        """Leaves out torch and stdops, so that a tool that reads every attribute does not import them."""
+        """Leaves out the frameworks and stdops, so that a tool that reads every attribute does not import them."""
         return list({*globals(), *__all__})
 
 

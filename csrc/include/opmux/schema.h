@@ -207,6 +207,8 @@ struct Schema {
   const char* derived_from;
   /// The operator's `tags`, and those of the form whose kernel it runs, separated by commas.
   const char* tags;
+  /// Its backward formulas and its batching rule, as JSON that only the frameworks' adapters read.
+  const char* transforms = "{}";
 
   constexpr bool has(detail::Trait trait) const { return (traits | trait) == traits; }
 };

@@ -22,10 +22,19 @@ bool is_never_an_array(PyObject* object) {
          PyTuple_Check(object) || PyList_Check(object) || PyType_Check(object) || is_tensor_object(object);
 }
 
+/// A call with one of these goes to opmux.jax, if that has been imported.
+class JaxTracers final : public ArrayKind {
+  void read(PyObject* /*array*/, BorrowedTensor& /*tensor*/) const override {
+    detail::fail("JAX is tracing it; to trace operators, call opmux.jax.register()");
+  }
+  Ref wrap(Tensor tensor) const override { return make_tensor_object(std::move(tensor)); }
+};
+
 OPMUX_DETAIL_COLD const ArrayKind* add_kind(PyObject* object) {
   if (is_never_an_array(object)) return nullptr;
   std::unique_ptr<ArrayKind> kind = numpy_kind(object);
   if (!kind) kind = torch_kind(object);
+  if (!kind && is_jax_tracer(object)) kind = std::make_unique<JaxTracers>();
   if (!kind) kind = dlpack_kind(object);
   if (!kind) return nullptr;
   auto* known = new KnownType{Ref::steal(PyObject_Type(object)), std::move(kind), known_types.load()};
@@ -43,6 +52,8 @@ BorrowedTensor::~BorrowedTensor() {
   drop_reference(memory_owner);
   drop_reference(array);
 }
+
+bool is_jax_tracer(PyObject* object) { return is_instance(object, Ref::loaded_module("jax.core"), "Tracer"); }
 
 const ArrayKind* find_array_kind(PyObject* object) {
   const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));

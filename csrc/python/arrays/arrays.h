@@ -52,6 +52,8 @@ class ArrayKind {
 /// Returns null if `object` is not an array, and for an opmux.Tensor.
 const ArrayKind* find_array_kind(PyObject* object);
 
+bool is_jax_tracer(PyObject* object);
+
 /// Each creates the kind for the type of `object`, or returns null if it does not handle that type.
 std::unique_ptr<ArrayKind> numpy_kind(PyObject* object);
 std::unique_ptr<ArrayKind> torch_kind(PyObject* object);

@@ -116,8 +116,20 @@ bool is_list_like(PyObject* object) {
          find_array_kind(object) == nullptr;
 }
 
+bool has_jax_tracer(Span<PyObject* const> objects) noexcept try {
+  return std::any_of(objects.begin(), objects.end(), [](PyObject* object) {
+    if (!is_list_like(object)) return is_jax_tracer(object);
+    const Items items(object);
+    return std::any_of(items.begin(), items.end(), is_jax_tracer);
+  });
+} catch (...) {
+  return false;
+}
+
 Fit ArgumentReader::read_tensor(PyObject* object, bool is_written, Value& value) {
-  if (OPMUX_DETAIL_UNLIKELY(leaves_torch_unread_)) {
+  if (OPMUX_DETAIL_UNLIKELY(reading_ == Reading::NoArrays))
+    return is_tensor_object(object) || find_array_kind(object) != nullptr ? Fit::Exact : Fit::None;
+  if (OPMUX_DETAIL_UNLIKELY(reading_ == Reading::ExceptTorch)) {
     const TorchSymbol symbol = torch_symbol(object);
     if (symbol == TorchSymbol::Tensor || symbol == TorchSymbol::Proxy) return Fit::Exact;
   }
@@ -172,8 +184,8 @@ Fit ArgumentReader::read_list(PyObject* object, const Type& type, bool is_writte
 }
 
 Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_written, Value& value) {
-  if (leaves_torch_unread_ && type.kind != Kind::Optional && torch_symbol(object) == TorchSymbol::Proxy)
-    return Fit::Converted;
+  const bool is_for_torch = reading_ == Reading::ExceptTorch;
+  if (is_for_torch && type.kind != Kind::Optional && torch_symbol(object) == TorchSymbol::Proxy) return Fit::Converted;
   switch (type.kind) {
     case Kind::Optional:
       value = Value();
@@ -188,7 +200,7 @@ Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_writt
       [[fallthrough]];
     default:
       if (is_enumeration(type.kind)) return assign(read_enumerator(type.kind, object), Fit::Converted, value);
-      return read_number(leaves_torch_unread_ ? to_number_or_placeholder(object) : to_number(object), type.kind, value);
+      return read_number(is_for_torch ? to_number_or_placeholder(object) : to_number(object), type.kind, value);
   }
 }
 
@@ -205,6 +217,10 @@ std::string ArgumentReader::explain(PyObject* object, const Type& type) {
     }
   }
   if (PyLong_Check(object) && !to_number(object)) return concat(" must be ", type, ", not an int beyond 64 bits");
+  if (is_jax_tracer(object)) {
+    return concat(" must be ", type, ", not a value that JAX traces; make it static, as with jit's static_argnums, or ",
+                  "declare it as a Tensor");
+  }
   const bool takes_names = present.kind == Kind::DType || present.kind == Kind::Device || is_enumeration(present.kind);
   const bool is_name = takes_names && PyUnicode_Check(object);
   return concat(" must be ", type, ", not ", is_name ? concat("`", view_str(object), "`") : concat(type_name(object)));

@@ -21,13 +21,17 @@ enum class Fit : uint8_t { None, Converted, Exact };
 /// A list or tuple, or any other sequence that is neither text nor an array.
 bool is_list_like(PyObject* object);
 
+/// A call that a framework will make needs only its overload chosen. The framework's objects are then matched by type.
+enum class Reading : uint8_t { All, ExceptTorch, NoArrays };
+
+/// Whether one of the objects is a tracer of JAX's, or is a list that has one.
+bool has_jax_tracer(Span<PyObject* const> objects) noexcept;
+
 /// Converts the arguments of one call, and owns the tensors that it reads until the call ends.
 class ArgumentReader {
  public:
+  explicit ArgumentReader(Reading reading = Reading::All) : reading_(reading) {}
   OPMUX_DETAIL_INLINE ~ArgumentReader() = default;
-
-  /// For a call that will go through torch.ops: torch's tensors and symbols are then matched by type, and not read.
-  void leave_torch_unread() { leaves_torch_unread_ = true; }
 
   /// Sets `value`, which is valid while this reader and `object` live. Throws for an array that cannot be read.
   Fit read(PyObject* object, const Type& type, bool is_written, Value& value) {
@@ -79,7 +83,7 @@ class ArgumentReader {
   bool has_device_tensor_ = false;
   bool has_torch_tensor_ = false;
   bool has_writes_to_note_ = false;
-  bool leaves_torch_unread_ = false;
+  Reading reading_;
 };
 
 inline constexpr Type kTensor = {Type::Kind::Tensor, 0, nullptr};

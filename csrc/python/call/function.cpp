@@ -20,6 +20,7 @@ struct FunctionObject {
   const std::string* name;
   /// Prepared at the first call, so that importing a large library stays cheap.
   std::atomic<const Overloads*> overloads;
+  PyObject* weak_references;
 };
 
 PyTypeObject* function_type = nullptr;
@@ -44,13 +45,14 @@ OPMUX_DETAIL_COLD const Overloads& prepare(FunctionObject& function) {
 }
 
 /// Throws a TypeError that says for each overload why the arguments do not fit.
-[[noreturn]] void fail_to_match(const std::string& name, const Overloads& overloads, const CallArguments& arguments) {
+[[noreturn]] void fail_to_match(const std::string& name, const Overloads& overloads, const CallArguments& arguments,
+                                Reading reading) {
   const bool is_alone = overloads.size() == 1;
-  std::string message = is_alone ? concat(overloads[0].op().name(), ": ", overloads[0].why_not(arguments))
+  std::string message = is_alone ? concat(overloads[0].op().name(), ": ", overloads[0].why_not(arguments, reading))
                                  : concat(name, ": the arguments fit no overload");
   for (const Overload& overload : overloads) {
     message += concat("\n  ", overload.op().name(), overload.op().schema().signature);
-    if (!is_alone) message += concat("\n    ", overload.why_not(arguments));
+    if (!is_alone) message += concat("\n    ", overload.why_not(arguments, reading));
   }
   for (const std::string& note : detail::explain_unselected(name)) message += concat("\n  ", note);
   throw TypeError(message);
@@ -64,7 +66,7 @@ bool is_registered_with_torch(const Overloads& overloads) {
 [[gnu::noinline]] Ref call_through_torch(const FunctionObject& function, const Overloads& overloads,
                                          const CallArguments& call) {
   const auto [overload, arguments] = Overload::resolve_for_torch(overloads, call);
-  if (overload == nullptr) fail_to_match(*function.name, overloads, call);
+  if (overload == nullptr) fail_to_match(*function.name, overloads, call, Reading::ExceptTorch);
   return arguments ? overload->in_torch().call(overloads.size() == 1, arguments) : Ref();
 }
 
@@ -83,6 +85,26 @@ OPMUX_DETAIL_INLINE Ref call_overloads(const FunctionObject& function, const Ove
   }
 }
 
+/// A tracer cannot be read, so a call that has one always fails first. Other calls then pay nothing for JAX.
+OPMUX_DETAIL_COLD PyObject* call_on_jax_tracers(PyObject* function, const CallArguments& call) noexcept {
+  return guarded([&] {
+    const Ref values = make_tuple(call.all().size(), [&](size_t i) { return Ref::borrow(call.all()[i]); });
+    const Ref keywords = call.keywords != nullptr ? Ref::borrow(call.keywords) : Ref::steal(PyTuple_New(0));
+    return function_hooks.call_on_jax_tracers(Ref::borrow(function), values, keywords);
+  });
+}
+
+const Overloads& overloads_of(PyObject* function) {
+  if (!Py_IS_TYPE(function, function_type)) detail::fail<TypeError>("an operator is needed, not ", type_name(function));
+  const Overloads* prepared = function_of(function).overloads.load(std::memory_order_acquire);
+  return prepared != nullptr ? *prepared : prepare(function_of(function));
+}
+
+CallArguments as_call(PyObject* values, PyObject* keywords) {
+  return {&PyTuple_GET_ITEM(values, 0), static_cast<size_t>(PyTuple_GET_SIZE(values) - PyTuple_GET_SIZE(keywords)),
+          keywords};
+}
+
 PyObject* call(PyObject* self, PyObject* const* objects, size_t count, PyObject* keywords) noexcept {
   FunctionObject& function = function_of(self);
   const CallArguments arguments(objects, count, keywords);
@@ -93,11 +115,14 @@ PyObject* call(PyObject* self, PyObject* const* objects, size_t count, PyObject*
         if (Ref result = call_overloads(function, *overloads, arguments)) return run_queued_tasks(), result.release();
         // A library that was loaded since may have added an overload.
         if (overloads->size() == operators_of(*function.name).size())
-          fail_to_match(*function.name, *overloads, arguments);
+          fail_to_match(*function.name, *overloads, arguments,
+                        is_registered_with_torch(*overloads) ? Reading::ExceptTorch : Reading::All);
       }
       overloads = &prepare(function);
     }
   } catch (...) {
+    if (function_hooks.call_on_jax_tracers && has_jax_tracer(arguments.all()))
+      return call_on_jax_tracers(self, arguments);
     set_python_error(without_default(*function.name));
     return nullptr;
   }
@@ -130,6 +155,14 @@ PyObject* get_doc(PyObject* self, void* /*closure*/) {
   });
 }
 
+PyObject* get_signature(PyObject* self, void* /*closure*/) {
+  return guarded([&] {
+    const std::vector<const Operator*> operators = operators_of(*function_of(self).name);
+    const Ref names = make_list(operators.size(), [&](size_t i) { return make_str(operators[i]->name()); });
+    return Ref::import("opmux._signature").attribute("signature_of")(names);
+  });
+}
+
 PyObject* represent_function(PyObject* self) {
   return PyUnicode_FromFormat("<operator %s>", function_of(self).name->c_str());
 }
@@ -147,11 +180,13 @@ Ref create_function_type() {
       {"__name__", get_name, nullptr, nullptr, nullptr},
       {"__qualname__", get_name, nullptr, nullptr, nullptr},
       {"__doc__", get_doc, nullptr, nullptr, nullptr},
+      {"__signature__", get_signature, nullptr, nullptr, nullptr},
       {},
   };
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, vectorcall), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(FunctionObject, weak_references), READONLY, nullptr},
       {},
   };
   PyType_Slot slots[] = {
@@ -181,14 +216,17 @@ Ref make_function(std::string name) {
 }
 
 Ref resolve_for_torch(PyObject* function, PyObject* values, PyObject* keywords) {
-  OPMUX_CHECK(Py_IS_TYPE(function, function_type), "an operator is needed, not ", type_name(function));
-  const Overloads* prepared = function_of(function).overloads.load(std::memory_order_acquire);
-  const Overloads& overloads = prepared != nullptr ? *prepared : prepare(function_of(function));
+  const Overloads& overloads = overloads_of(function);
   if (!is_registered_with_torch(overloads)) return Ref::none();
-  const CallArguments call(&PyTuple_GET_ITEM(values, 0), PyTuple_GET_SIZE(values) - PyTuple_GET_SIZE(keywords),
-                           keywords);
-  const auto [overload, arguments] = Overload::resolve_for_torch(overloads, call);
+  const auto [overload, arguments] = Overload::resolve_for_torch(overloads, as_call(values, keywords));
   return arguments ? Ref::steal(PyTuple_Pack(2, make_str(overload->op().name()).get(), arguments.get())) : Ref::none();
+}
+
+Ref resolve_without_arrays(PyObject* function, PyObject* values, PyObject* keywords) {
+  const Overloads& overloads = overloads_of(function);
+  Ref resolved = Overload::resolve_without_arrays(overloads, as_call(values, keywords));
+  if (!resolved) fail_to_match(*function_of(function).name, overloads, as_call(values, keywords), Reading::NoArrays);
+  return resolved;
 }
 
 void set_traced_call(PyObject* call) {

@@ -20,6 +20,8 @@ struct FunctionHooks {
   Ref overload;
   /// Takes field names, and returns a named tuple type.
   Ref result_type;
+  /// Takes a function, its arguments and the names of the last ones. It is empty until opmux.jax is imported.
+  Ref call_on_jax_tracers = {};
 };
 /// Never freed, since Python ends before static destructors run.
 inline FunctionHooks& function_hooks = *new FunctionHooks;  // NOLINT(bugprone-throwing-static-initialization)
@@ -32,6 +34,9 @@ Ref make_function(std::string name);
 /// Chooses an overload for torch.ops, and calls nothing. `values` is a tuple whose last items `keywords` names. Returns
 /// the operator's name and torch's arguments, or None if torch cannot take the call.
 Ref resolve_for_torch(PyObject* function, PyObject* values, PyObject* keywords);
+/// Chooses in the same way for any framework, and reads no array. Returns the operator's name, and for each argument
+/// the caller's object, or None, and its converted value, which for an array means nothing.
+Ref resolve_without_arrays(PyObject* function, PyObject* values, PyObject* keywords);
 /// Makes a Python function the type's `__call__`, which is what Dynamo traces. Real calls use vectorcall instead.
 void set_traced_call(PyObject* call);
 

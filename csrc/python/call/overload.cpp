@@ -65,9 +65,7 @@ bool means_something_to_torch(const Value& value, Type::Kind leaf) {
 
 /// The state of one attempt to call an overload. Its arrays are on the stack, and are left uninitialised for speed.
 struct Overload::Frame {
-  explicit Frame(bool is_for_torch) {
-    if (is_for_torch) reader.leave_torch_unread();
-  }
+  explicit Frame(Reading reading) : reader(reading) {}
   OPMUX_DETAIL_INLINE ~Frame() {
     for (size_t i = 0; i < values_to_destroy; ++i) values[i].~Value();
   }
@@ -241,14 +239,14 @@ OPMUX_DETAIL_INLINE Ref Overload::finish(Frame& frame) const {
   return results_.size() <= 1 ? call_for_one_result(frame) : call_for_any_results(frame);
 }
 
-template <bool kForTorch, class Finish>
+template <Reading kReading, class Finish>
 OPMUX_DETAIL_INLINE Ref Overload::choose(const Overloads& overloads, const CallArguments& call, Finish finish) {
   const auto may_bind = [&](const Overload& overload) { return overload.may_bind(call); };
   const Overload* first_converted = nullptr;
   const Overload* end = overloads.data() + overloads.size();
   for (const Overload* overload = overloads.data(); overload != end; ++overload) {
     if (!may_bind(*overload)) continue;
-    Frame frame(kForTorch);
+    Frame frame(kReading);
     const Fit fit = overload->bind(call, frame, nullptr) ? overload->read(frame, nullptr) : Fit::None;
     if (OPMUX_DETAIL_UNLIKELY(fit != Fit::Exact)) {
       if (fit == Fit::None || first_converted != nullptr) continue;
@@ -257,24 +255,24 @@ OPMUX_DETAIL_INLINE Ref Overload::choose(const Overloads& overloads, const CallA
     }
     return finish(*overload, frame);
   }
-  return first_converted != nullptr ? first_converted->read_again<kForTorch>(call, finish) : Ref();
+  return first_converted != nullptr ? first_converted->read_again<kReading>(call, finish) : Ref();
 }
 
-template <bool kForTorch, class Finish>
+template <Reading kReading, class Finish>
 [[gnu::noinline]] Ref Overload::read_again(const CallArguments& call, Finish finish) const {
-  Frame frame(kForTorch);
+  Frame frame(kReading);
   return bind(call, frame, nullptr) && read(frame, nullptr) != Fit::None ? finish(*this, frame) : Ref();
 }
 
 Ref Overload::call_best(const Overloads& overloads, const CallArguments& call) {
-  return choose<false>(overloads, call, [](const Overload& chosen, Frame& frame) __attribute__((always_inline)) {
+  return choose<Reading::All>(overloads, call, [](const Overload& chosen, Frame& frame) __attribute__((always_inline)) {
     return chosen.finish(frame);
   });
 }
 
 std::pair<const Overload*, Ref> Overload::resolve_for_torch(const Overloads& overloads, const CallArguments& call) {
   const Overload* best = nullptr;
-  Ref arguments = choose<true>(overloads, call, [&](const Overload& chosen, Frame& frame) {
+  Ref arguments = choose<Reading::ExceptTorch>(overloads, call, [&](const Overload& chosen, Frame& frame) {
     best = &chosen;
     return chosen.arguments_for_torch(frame);
   });
@@ -291,8 +289,18 @@ Ref Overload::arguments_for_torch(Frame& frame) const {
   });
 }
 
-std::string Overload::why_not(const CallArguments& call) const {
-  Frame frame(in_torch_->is_registered());
+Ref Overload::resolve_without_arrays(const Overloads& overloads, const CallArguments& call) {
+  return choose<Reading::NoArrays>(overloads, call, [](const Overload& chosen, Frame& frame) {
+    const Ref arguments = make_tuple(chosen.parameters_.size(), [&](size_t i) {
+      const Ref converted = argument_to_python(frame.values[i], chosen.parameters_[i].type);
+      return Ref::steal(PyTuple_Pack(2, frame.objects[i] != nullptr ? frame.objects[i] : Py_None, converted.get()));
+    });
+    return Ref::steal(PyTuple_Pack(2, make_str(chosen.op().name()).get(), arguments.get()));
+  });
+}
+
+std::string Overload::why_not(const CallArguments& call, Reading reading) const {
+  Frame frame(reading);
   std::string why;
   if (bind(call, frame, &why)) read(frame, &why);
   return why;

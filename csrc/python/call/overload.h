@@ -51,8 +51,10 @@ class Overload {
   /// Chooses in the same way, but calls nothing. Returns the overload, or null if none fits, and a tuple of the
   /// arguments for torch.ops. That Ref is empty if torch cannot take them, such as another library's arrays.
   static std::pair<const Overload*, Ref> resolve_for_torch(const Overloads& overloads, const CallArguments& call);
+  /// See resolve_without_arrays() in function.h. Empty if none fits.
+  static Ref resolve_without_arrays(const Overloads& overloads, const CallArguments& call);
   /// Says why the arguments do not fit this overload.
-  std::string why_not(const CallArguments& call) const;
+  std::string why_not(const CallArguments& call, Reading reading) const;
 
  private:
   struct Frame;
@@ -74,9 +76,9 @@ class Overload {
            call.positional_count + call.keyword_count >= required_count_ && (takes_out_ || !call.gives_out);
   }
   /// Returns `finish(overload, frame)` for the best overload, or an empty Ref if none fits.
-  template <bool kForTorch, class Finish>
+  template <Reading kReading, class Finish>
   static Ref choose(const Overloads& overloads, const CallArguments& call, Finish finish);
-  template <bool kForTorch, class Finish>
+  template <Reading kReading, class Finish>
   Ref read_again(const CallArguments& call, Finish finish) const;
   /// Calls this overload with arguments that have been read.
   Ref finish(Frame& frame) const;

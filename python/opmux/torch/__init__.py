@@ -1,7 +1,8 @@
 """Makes a library's operators PyTorch's own, so that autograd, torch.compile and torch.export see them.
 
 The kernels that torch calls are in C++, in csrc/torch. This package defines the operators (_register), and holds what
-only Python can tell torch: their shapes (_fakes), their gradients (_autograd), how the compiler is to treat them
+only Python can tell torch: their shapes (_fakes), their gradients and batching rules (_autograd,
+_transforms), how the compiler is to treat them
 (_compiler, _inductor), and how a direct call becomes a call of torch.ops (_calls).
 
 An operator may have two hidden forms, which csrc/torch/schema.h describes. The "void" form is an in-place or `out`

@@ -26,7 +26,7 @@ def add_rules(schema: Schema, library: Any) -> None:
     def on_fake_call(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
         # Every compilation starts with a fake call. Importing Inductor here spares the programs that never compile.
         _add_to_cache_key(schema)
-        if "nondeterministic_seeded" in schema.tags:
+        if schema.is_random:
             from ._random import run_each_call_once
 
             run_each_call_once(schema)

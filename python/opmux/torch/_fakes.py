@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.symbolic_shapes import expect_true, free_unbacked_symbols, guard_or_false, guard_scalar
 
-from .. import _core
+from .._transforms.schema import Argument, NoShapeRuleError, map_items
 from ._schema import Schema, tensors_in
 
 
@@ -31,55 +32,20 @@ def fake_kernel(schema: Schema) -> Callable[..., Any]:
 
 
 def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
-    if schema.derived_from and any(result.argument < 0 for result in schema.results):
-        return _derived_results(schema, Schema(schema.derived_from), values)
-    # Only a SymInt stays symbolic. Other numbers are guarded for a shape function. A declaration reads only those of
-    # the types `float` and `bool`, which torch has made concrete already.
-    fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
-    fixed = (
-        v if a.type.startswith("SymInt") else _without_symbols(v, fix)
-        for v, a in zip(values, schema.arguments, strict=True)
-    )
-    results = []
-    for result, traced in zip(schema.results, _core.trace(schema.name, tuple(fixed), _Tracer), strict=True):
-        if result.argument < 0 and not traced:
-            raise NotImplementedError(
-                f"{schema.name} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make "
-                f'it structured, or write one with torch.library.register_fake("{schema.torch_name}").'
-            )
-        results.append(_empty(*traced) if traced else values[result.argument])
-    return results
-
-
-def _derived_results(schema: Schema, source: Schema, values: Sequence[Any]) -> list[Any]:
-    """A derived form returns the source's results, and then a copy of each other argument that the source writes."""
-    by_name = {argument.name: value for argument, value in zip(schema.arguments, values, strict=True)}
-    results = _fake_results(source, source.in_order((), by_name))
-    copies = [by_name[result.name.removesuffix("_out")] for result in schema.results[len(results) :]]
-    are_copies = [*(result.argument >= 0 for result in source.results), *(True for _ in copies)]
-    return [_copy(value) if is_copy else value for value, is_copy in zip((*results, *copies), are_copies, strict=True)]
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, (list, tuple)):
-        return [_copy(item) for item in value]
-    return None if value is None else value.new_empty(value.shape)
-
-
-def _empty(sizes: list[Any], strides: list[Any], dtype: str, device: str) -> Any:
-    options = {"dtype": getattr(torch, dtype), "device": device}
-    return torch.empty_strided(sizes, strides, **options) if strides else torch.empty(sizes, **options)
-
-
-def _without_symbols(value: Any, fix: Callable[[Any], object]) -> Any:
-    if isinstance(value, (list, tuple)):
-        return [_without_symbols(item, fix) for item in value]
-    return fix(value) if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)) else value
+    try:
+        return schema.trace(values, _Tracer)
+    except NoShapeRuleError as error:
+        raise NotImplementedError(
+            f"{error} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make it "
+            f'structured, or write one with torch.library.register_fake("{schema.torch_name}").'
+        ) from None
 
 
 class _Tracer:
     min = torch.sym_min
     max = torch.sym_max
+    lt = operator.lt
+    le = operator.le
     expect = expect_true
     is_known_true = guard_or_false
 
@@ -93,3 +59,22 @@ class _Tracer:
         if isinstance(bound, int) and bound <= 0:
             return 0
         return torch.library.get_ctx().new_dynamic_size(max=bound if isinstance(bound, int) else None)
+
+    @staticmethod
+    def empty(sizes: list[Any], strides: list[Any], dtype: str, device: str) -> Any:
+        options = {"dtype": getattr(torch, dtype), "device": device}
+        return torch.empty_strided(sizes, strides, **options) if strides else torch.empty(sizes, **options)
+
+    @staticmethod
+    def empty_like(tensor: Any) -> Any:
+        return tensor.new_empty(tensor.shape)
+
+    @staticmethod
+    def concrete(schema: Schema, argument: Argument, value: Any) -> Any:
+        """Only a SymInt stays symbolic. Other numbers are guarded for a shape function.
+
+        A declaration reads only those of the types `float` and `bool`, which torch has made concrete already.
+        """
+        fix = guard_scalar if schema.has_shape_function else lambda symbol: 0
+        symbols = () if argument.type.startswith("SymInt") else (torch.SymInt, torch.SymFloat, torch.SymBool)
+        return map_items(lambda item: fix(item) if isinstance(item, symbols) else item, value)

@@ -7,12 +7,16 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch._functorch.autograd_function import custom_function_call_vmap_helper
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
 from .. import _core, _ops
-from . import _autograd, _compiler
+from .._transforms.backward import formulas_of, with_callees
+from .._transforms.schema import as_list
+from . import _autograd, _compiler, _transforms
 from ._calls import OVERLOADS, Overload
 from ._fakes import fake_kernel
-from ._schema import Schema, as_list, find_in_torch, tensors_in
+from ._schema import Schema, find_in_torch, tensors_in
 
 _LAYOUT_TAGS = {"needs_exact_strides", "needs_contiguous_strides", "needs_fixed_stride_order", "flexible_layout"}
 # The tags that are passed on to torch. Tags such as `inplace` and `out` are derived from the schema instead, and
@@ -34,12 +38,13 @@ def register(module: ModuleType, namespace: str | None) -> None:
         raise TypeError(f"a module with opmux operators is needed, not {module!r}")
     with _lock:
         _core.torch.attach()
-        schemas = [Schema(name, namespace) for base in dict.fromkeys(bases) for name in _core.operator_names(base)]
+        names = with_callees(name for base in bases for name in _core.operator_names(base))
+        schemas = [Schema(name, namespace) for name in names]
         for schema in [schema for schema in schemas if _is_new(schema)]:
             _define(schema)
             OVERLOADS[schema.name] = Overload(schema)
-        for base in bases:
-            _look_up(base)
+        for name in names:
+            _look_up(name.partition(".")[0])
 
 
 def _look_up(name: str) -> None:
@@ -67,7 +72,7 @@ def _define(schema: Schema) -> None:
     library = torch.library.Library(schema.namespace, "FRAGMENT")
     _definitions.append(library)
     tags = _tags(schema)
-    tensors = [argument for argument in schema.arguments if argument.type.startswith("Tensor")]
+    tensors = [argument for argument in schema.arguments if argument.holds_tensors]
     if tensors and not schema.has_alias_marks and not any(tensor.keyword_only for tensor in tensors):
         _define_custom_op(schema, tags)
     else:
@@ -106,6 +111,10 @@ def _define_custom_op(schema: Schema, tags: list[Any]) -> None:
         schema.torch_name, fake, mutates_args=(), device_types=(), schema=schema.signature, tags=tags
     )
     op.register_fake(fake)
+    if formulas_of(schema):
+        _transforms.add_backward(schema, op)
+    if _transforms.can_be_batched(schema):
+        op.register_vmap(_transforms.vmap_rule(schema))
     _definitions.append(op)
     # From 2.14, torch would otherwise bypass its dispatcher, and with it the profiler and the conversion of arguments.
     if hasattr(schema.op, "_enable_pyobj_dispatch"):
@@ -117,14 +126,28 @@ def _define_without_formula(schema: Schema, tags: list[Any], library: Any) -> No
     more = [schema.form_tag or "", "pt2_compliant_tag" if schema.can_be_compiled else ""]
     tags = [*tags, *(getattr(torch.Tag, name) for name in more if hasattr(torch.Tag, name))]
     library.define(schema.torch_name.partition("::")[2] + schema.signature, tags=tags)
-    if any(argument.type.startswith("Tensor") for argument in schema.arguments):
+    if any(argument.holds_tensors for argument in schema.arguments):
         _add_kernel(library, schema, "Autograd", _autograd.kernel_without_formula(schema), with_keyset=True)
+        if _transforms.can_be_batched(schema):
+            _add_kernel(library, schema, "FuncTorchBatched", _vmap_kernel(schema))
     torch.library.register_fake(schema.torch_name, fake_kernel(schema), lib=library)
 
 
 def _add_kernel(library: Any, schema: Schema, key: str, kernel: object, with_keyset: bool = False) -> None:
     """Bypasses Library.impl, whose record of Python kernels is how we detect that a user has replaced ours."""
     library.m.impl(schema.torch_name, key, kernel, with_keyset)
+
+
+def _vmap_kernel(schema: Schema) -> Any:
+    """What torch.library.register_vmap would add, but as a kernel that the user's own call of that can replace."""
+    rule = _transforms.vmap_rule(schema)
+
+    def kernel(*args: object, **kwargs: object) -> Any:
+        return custom_function_call_vmap_helper(
+            retrieve_current_functorch_interpreter(), rule, schema.op, *args, **kwargs
+        )
+
+    return kernel
 
 
 def _neg_conj_kernel(schema: Schema) -> Any:

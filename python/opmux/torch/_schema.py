@@ -4,47 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from .. import _core
+from .._transforms import schema
+from .._transforms.schema import as_returned
 
 
-class Argument(NamedTuple):
-    name: str
-    type: str
-    marked_type: str
-    is_mutable: bool
-    keyword_only: bool
-
-    @property
-    def holds_scalars(self) -> bool:
-        return self.type.rstrip("?[]0123456789") == "Scalar"
-
-
-class Result(NamedTuple):
-    name: str
-    type: str
-    argument: int
-    """The index of the mutable argument that this result returns, or -1."""
-
-
-class Schema:
+class Schema(schema.Schema):
     """The schema that torch is given for a public operator, or for its hidden form that returns nothing."""
 
     def __init__(self, name: str, namespace: str | None = None, is_void: bool = False) -> None:
-        self.name = name
+        super().__init__(name)
         self.is_void = is_void
         self.native = _core.torch.Operator(name, namespace or "", is_void)
         fields = self.native.describe()
-        self.arguments = [Argument(*argument) for argument in fields["arguments"]]
-        self.results = [Result(*result) for result in fields["results"]]
-        self.derived_from: str | None = fields["derived_from"]
-        self.has_shape_function: bool = fields["has_shape_function"]
-        self.tags: list[str] = fields["tags"].split(",")
-        if fields["takes_generator"]:  # a captured graph would replay the same seed
-            self.tags += ["nondeterministic_seeded", "cudagraph_unsafe"]
+        if is_void:
+            self.arguments = [argument._replace(keyword_only=False) for argument in self.arguments]
         self.binary_version: str = fields["binary_version"]
 
         self.namespace: str = fields["namespace"]
@@ -75,11 +53,6 @@ class Schema:
             values[index] = self.native.default(index) if values[index] is None else values[index]
         return values
 
-    def split(self, values: Sequence[object]) -> tuple[Sequence[object], dict[str, object]]:
-        """The positional and the keyword arguments."""
-        keywords = {each.name: value for each, value in zip(self.arguments, values, strict=True) if each.keyword_only}
-        return values[: len(values) - len(keywords)], keywords
-
     def written(self, values: Sequence[object]) -> list[Any]:
         return list(tensors_in([value for value, each in zip(values, self.arguments, strict=True) if each.is_mutable]))
 
@@ -98,15 +71,6 @@ def find_in_torch(qualified_name: str) -> Any:
     packet = getattr(getattr(torch.ops, namespace), base, None)
     overload = overload or "default"
     return getattr(packet, overload) if packet and overload in packet.overloads() else None
-
-
-def as_returned(results: Sequence[object]) -> Any:
-    return tuple(results) if len(results) > 1 else results[0] if results else None
-
-
-def as_list(returned: Any, count: int) -> list[Any]:
-    """The results of a call that has `count` of them. Indexing also works on a tracer's proxy."""
-    return [returned] if count == 1 else [returned[index] for index in range(count)]
 
 
 def tensors_in(value: object) -> Iterator[Any]:

@@ -63,6 +63,8 @@ SAMPLES = {
     **forms("demo", "add", lambda n: (rand(n), rand(n)), lambda n: [n]),
     "llm::silu_and_mul": positional(lambda n: (rand(n, 3), rand(n, 6))),
     "llm::fused_add_rms_norm": positional(lambda n: (rand(2, n), rand(2, n), rand(n))),
+    "llm::rms_norm": positional(lambda n: (rand(2, n), rand(n))),
+    "llm::rms_norm_backward": positional(lambda n: (rand(2, n), rand(2, n), rand(n), 0.1)),
     "llm::rotary_embedding": positional(lambda n: (torch.arange(n), *query_and_key(n), 500.0, rand(2))),
     **forms("llm", "paged_attention", paged, lambda n: [2, 4, n], in_place=False),
     "llm::top_k": positional(lambda n: (rand(n), 5, 0.01)),

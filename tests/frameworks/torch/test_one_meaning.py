@@ -140,7 +140,7 @@ def may_refuse(context, call):
     return (
         (context in ON_SHAPES and call in ("view", "unmarked alias"))  # they have no shape rule
         or (context == "gradient" and call != "view")
-        or (context == "vmap" and call in {"list", "view", *WRITES})
+        or (context == "vmap" and call in {"view", *WRITES})
         or (context == "functionalize" and call in {"view", *WRITES})
     )
 

@@ -18,36 +18,8 @@ DEFAULT_COUNT = 36
 SEEDS = range(int(os.environ.get("OPMUX_TEST_PROGRAMS", DEFAULT_COUNT)))
 
 
-def register_formulas(demo, stdops):
-    def save_scale(ctx, inputs, output):
-        ctx.factor = inputs[1]
-
-    def scale_backward(ctx, gradient):
-        return demo.scale(gradient, ctx.factor), None
-
-    def save_add(ctx, inputs, keyword_only_inputs, output):
-        ctx.shapes, ctx.alpha = [tensor.shape for tensor in inputs], keyword_only_inputs["alpha"]
-
-    def add_backward(ctx, gradient):
-        return gradient.sum_to_size(ctx.shapes[0]), (gradient * ctx.alpha).sum_to_size(ctx.shapes[1])
-
-    def save_mm(ctx, inputs, output):
-        # No more than torch's mm saves, since a program may write to the rest.
-        a, b = inputs
-        ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None)
-
-    def mm_backward(ctx, gradient):
-        a, b = ctx.saved_tensors
-        return None if b is None else stdops.mm(gradient, b.T), None if a is None else stdops.mm(a.T, gradient)
-
-    torch.library.register_autograd("demo::scale", scale_backward, setup_context=save_scale)
-    torch.library.register_autograd("stdops::add", add_backward, setup_context=save_add)
-    torch.library.register_autograd("stdops::mm", mm_backward, setup_context=save_mm)
-
-
 @pytest.fixture(scope="module")
 def modules(registered):
-    register_formulas(registered["demo"], registered["stdops"])
     fakes = {
         "lab::twice": lambda x: x.new_empty(x.shape),
         "lab::same": lambda x: x.new_empty(x.shape),

@@ -257,6 +257,10 @@ ENTRY = Record(
         ),
         "require": Field(FieldType(either(array(_REQUIREMENT), _REQUIREMENT)), "Conditions that each call must meet."),
         "data_dependent": _DATA_DEPENDENT,
+        "backward": Field(
+            mapping_of({"type": "string"}, with_commas(IDENTIFIER)),
+            "For one argument or several, the call of an operator that gives their gradients.",
+        ),
         "structured": Field(
             FLAG, "On an `out` form: one shape function, and one kernel for each backend, serve all forms."
         ),

@@ -26,3 +26,5 @@ MAX_COMBINATIONS = 65_536
 MAX_ARCHITECTURES = 64
 MAX_OPERATIONS = 200
 """The operators in one size or condition. The parser and the evaluator recurse once for each."""
+MAX_FORMULA_LENGTH = 4096
+MAX_OVERLOADS_TRIED = 32

@@ -14,6 +14,7 @@ from ..model.operator import Kernel, Operator, first_of
 from ..model.schema import Form, OperatorName
 from .backends import BackendFileReader
 from .heuristics.templates import read_heuristics
+from .operators.backward import add_formulas
 from .operators.catalogue import group_operators
 from .operators.entries import read_operator_files
 from .selection import SelectiveBuilder
@@ -48,6 +49,7 @@ def load_library(request: Request, diagnostics: Diagnostics) -> Library:
 
     catalogue = read_operator_files(request.operator_files, namespace, keys.KNOWN_KEYS.union(added_keys), diagnostics)
     groups = group_operators(catalogue, diagnostics)
+    add_formulas(catalogue, diagnostics)
 
     built_keys = _built_keys(request, added_keys, diagnostics)
     backends = _index_kernels(catalogue.operators.values(), built_keys, request.gpu)

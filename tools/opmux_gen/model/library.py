@@ -110,7 +110,7 @@ class Library(NamedTuple):
         return _generated_meta(op) if backend.key == META else None
 
     def selected_with_dependencies(self) -> frozenset[OperatorName]:
-        """The selected operators, and the forms that their generated kernels call."""
+        """The selected operators, and the forms that their generated kernels and their formulas call."""
         selected = set(self.selected)
         pending = list(selected) if len(selected) < len(self.operators) else []
         while pending:
@@ -121,6 +121,7 @@ class Library(NamedTuple):
 
     def _dependencies(self, op: Operator) -> set[OperatorName]:
         needed = [op.derived_from, op.structured_delegate.name if op.structured_delegate else None]
+        needed += (formula.callee for formula in op.backward)
         # A library that adds backends must agree with the one that defines the operators.
         for backend in () if self.extends else self.backends:
             if isinstance(implementation := self.implementation(op, backend), Derived):

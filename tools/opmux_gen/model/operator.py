@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from .backward import BackwardFormula
 from .declaration import Declaration
 from .diagnostics import Location
 from .schema import Form, OperatorName, Schema
@@ -84,6 +85,7 @@ class Operator(NamedTuple):
     """With None, the size of each call decides."""
     declaration: Declaration | None = None
     """A form with a structured delegate inherits the delegate's declaration."""
+    backward: tuple[BackwardFormula, ...] = ()
 
     @property
     def name(self) -> OperatorName:

@@ -15,6 +15,7 @@ from ...model.library import Library
 from ...model.operator import Operator
 from ...model.schema import Argument, Constant, Form, MarkedType, Schema
 from ...model.types import KINDS, BaseType, ListType, OptionalType, Type, without_optional
+from ..transforms import emit_transforms
 from .context import Context, Shard
 from .declarations import DeclarationTables
 from .text import Constants, function, namespace, source_file, table
@@ -104,6 +105,8 @@ class _SchemaTables:
         out = _structured_out(op, self._context.library)
         tags = string_literal(",".join(sorted(self._context.library.tags_of(op))))
         adapters = _adapters_of(op, self._context)
+        if transforms := emit_transforms(op, self._context.library):
+            tags += f",\n      {string_literal(transforms)}"
         return (
             f"{{{{{snippets.literals}, {string_view_literal(op.docstring)},\n"
             f"      {self._arguments_and_results(op)}, {self._traits(op, is_structured=out is not None)},\n"

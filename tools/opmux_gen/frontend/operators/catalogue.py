@@ -11,6 +11,7 @@ from ...model.diagnostics import Diagnostics, InputError, suggest
 from ...model.operator import Group, Operator, Reference
 from ...model.schema import Form, OperatorName, Schema
 from ...model.types import TENSOR, BaseType, ListType, OptionalType, without_optional
+from ..yaml.nodes import Mapping
 
 _WRITTEN_NAME = re.compile(r"\W*(?:\w+::)?([\w.]*)")
 # Looking for a near name reads the whole catalogue, and a stale file may hold thousands of unknown ones.
@@ -24,6 +25,8 @@ class Catalogue:
         self.operators: dict[OperatorName, Operator] = {}
         self.structured_overloads: dict[tuple[str, str], OperatorName] = {}
         """The first structured overload of each name, by namespace and name. An error may suggest it."""
+        self.unread_formulas: dict[OperatorName, Mapping] = {}
+        """Each `backward`, which can be read only once all operators are known."""
         self.lacks_a_file = False
         self._unreadable: set[str] = set()
         self._diagnostics = diagnostics

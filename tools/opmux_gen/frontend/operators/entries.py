@@ -64,7 +64,10 @@ def _read_entry(
         )
     if "structured_delegate" in values:
         values["structured_delegate"] = _reference(values["structured_delegate"], namespace, diagnostics)
+    formulas = values.pop("backward", None)
     if schema:
+        if formulas and schema.name not in catalogue.operators:
+            catalogue.unread_formulas[schema.name] = formulas
         op = _with_implied_kernels(_operator(schema, values, diagnostics), entry, diagnostics)
         if not values.keys().isdisjoint(FIELDS):
             with diagnostics:

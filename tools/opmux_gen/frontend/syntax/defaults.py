@@ -28,9 +28,10 @@ _NAMED |= {"Bool": _BOOLEANS | {"0": False, "1": True}, "Int": {"Mean": 1, "Sum"
 _NAMED |= {"Float": _INFINITIES, "Scalar": _BOOLEANS | _INFINITIES}
 
 
-def parse_default(cursor: Cursor, type_: Type) -> Default:
+def parse_default(cursor: Cursor, type_: Type, noun: str = "default") -> Default:
+    """Also reads a literal in a formula, which an error calls by another `noun`."""
     start = cursor.position
-    value = _value(cursor, type_)
+    value = _value(cursor, type_, noun)
     # A list may run over several lines, and means the same as on one.
     text = _STRING_OR_SPACE.sub(lambda found: found[1] or " ", cursor.text[start : cursor.position].rstrip())
     return Default(value, _NUL.sub(_spell_nul, text) if "\0" in text else text)
@@ -41,14 +42,14 @@ def _spell_nul(found: re.Match[str]) -> str:
     return "\\000" if found[0].endswith("\0") else found[0]
 
 
-def _value(cursor: Cursor, type_: Type) -> Constant:
+def _value(cursor: Cursor, type_: Type, noun: str) -> Constant:
     start = cursor.position
     if isinstance(type_, OptionalType):
-        return None if cursor.accept("None") else _value(cursor, type_.element)
+        return None if cursor.accept("None") else _value(cursor, type_.element, noun)
     if isinstance(type_, ListType) and cursor.sees("["):
-        return _list(cursor, type_)
+        return _list(cursor, type_, noun)
     if isinstance(type_, ListType) and type_.size:
-        item = _value(cursor, type_.element)
+        item = _value(cursor, type_.element, noun)
         _check_count(_count(item) * type_.size, cursor, start)
         return (item,) * type_.size
     value = _plain_value(cursor, type_) if isinstance(type_, BaseType) else None
@@ -56,13 +57,13 @@ def _value(cursor: Cursor, type_: Type) -> Constant:
         cursor.move_to(start)
         text = cursor.match(_WORD) or cursor.match(_STRING) or ("[...]" if cursor.sees("[") else None)
         if text is None:
-            raise cursor.expected("a default after `=`")
+            raise cursor.expected("a default after `=`" if noun == "default" else f"a {noun}")
         hint = f"; write `{type_}?`" if text == "None" else ""
-        raise cursor.error(f"the default `{text[:60]}` does not fit `{type_}`{hint}", start)
+        raise cursor.error(f"the {noun} `{text[:60]}` does not fit `{type_}`{hint}", start)
     return value
 
 
-def _list(cursor: Cursor, type_: ListType) -> Constant:
+def _list(cursor: Cursor, type_: ListType, noun: str) -> Constant:
     start = cursor.position
     cursor.accept("[")
     items: list[Constant] = []
@@ -70,12 +71,12 @@ def _list(cursor: Cursor, type_: ListType) -> Constant:
     while not cursor.accept("]"):
         if items:
             cursor.expect(",", "or `]` in the list")
-        items.append(_value(cursor, type_.element))
+        items.append(_value(cursor, type_.element, noun))
         count += _count(items[-1])
         _check_count(count, cursor, start)
     # PyTorch writes `int[1]` for a list of any length that may also be given as one number.
     if items and type_.size not in (None, 1, len(items)):
-        raise cursor.error(f"the default has {len(items)} values for `{type_}`", start)
+        raise cursor.error(f"the {noun} has {len(items)} values for `{type_}`", start)
     return tuple(items)
 
 

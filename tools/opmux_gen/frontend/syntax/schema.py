@@ -36,7 +36,7 @@ _known_returns: dict[str, Return] = {}
 def parse_schema(scalar: Scalar, namespace: str) -> Schema:
     """`namespace` is for a name that has none of its own."""
     cursor = Cursor(scalar)
-    name = _name(cursor, namespace)
+    name = parse_name(cursor, namespace)
     signature = cursor.text[cursor.position :]
     if known := _known_signatures.get(signature):
         return known.named(name)
@@ -46,13 +46,13 @@ def parse_schema(scalar: Scalar, namespace: str) -> Schema:
 
 def parse_reference(scalar: Scalar, namespace: str) -> Reference:
     cursor = Cursor(scalar)
-    name = _name(cursor, namespace)
+    name = parse_name(cursor, namespace)
     if not cursor.at_end:
         raise cursor.error("unexpected text after the operator's name")
     return Reference(name, scalar.location)
 
 
-def _name(cursor: Cursor, namespace: str) -> OperatorName:
+def parse_name(cursor: Cursor, namespace: str) -> OperatorName:
     if usual := _USUAL_NAME.match(cursor.text, cursor.position):
         cursor.position = usual.end()
         return OperatorName(namespace, *usual.groups(""))
