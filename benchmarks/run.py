@@ -27,7 +27,7 @@ from report.results import RESULTS_FILE, Result, Results
 from suites.harness import SLOW_PEERS, Settings, in_new_process
 
 CORES = len(os.sched_getaffinity(0))
-PEER_PACKAGES = ("numpy", "torch", "apache-tvm-ffi", "nanobind", "pybind11")
+PEER_PACKAGES = ("numpy", "torch", "jax", "apache-tvm-ffi", "nanobind", "pybind11")
 VECTOR_EXTENSIONS = {"avx512f": "AVX-512", "avx2": "AVX2", "sve": "SVE", "asimd": "NEON"}
 
 
@@ -41,6 +41,7 @@ BINDINGS = ("opmux_calls", "pybind11_calls", "nanobind_calls", "tvm_ffi_calls", 
 SUITES = {
     "calls": Suite("calls:measure_calls", (*BINDINGS, "time_calls")),
     "torch": Suite("calls:measure_torch_ops", ("opmux_calls", "torch_calls")),
+    "jax": Suite("jax_calls:measure", ("opmux_calls", "xla_calls")),
     "generation": Suite("generation:measure"),
     "compilation": Suite("compilation:measure"),
     "imports": Suite("calls:measure_imports"),

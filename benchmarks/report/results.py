@@ -89,6 +89,7 @@ GOALS: dict[str, dict[str, dict[str, Goal]]] = {
         "`add(a, b, out=c)`, gradients on": {"`TORCH_LIBRARY`": at_most(2.5, 1.5)},
         "`add(a, b)`, each of a compiled graph": {"`TORCH_LIBRARY`": at_most(1.3, 1)},
     },
+    "jax": {"`add(a, b)`, each of a jitted program": {"an FFI handler": at_most(2, 1.3)}},
     "generation": {"Generate for PyTorch's operator file": {"torchgen": at_least(3.5, 5)}},
     "compilation": {"Compile a 100-op module": {"tvm-ffi": at_least(3), "nanobind": at_least(1, 1.5)}},
     "imports": {"`import opmux`": {"tvm-ffi": at_least(6, 12)}},

@@ -58,9 +58,13 @@ bool has_layout_of(const TensorImpl& a, const TensorImpl& b) {
   return true;
 }
 
+/// Allocating a TensorImpl for each buffer would cost a third of a call, so each thread reuses a few.
+thread_local std::vector<std::unique_ptr<TensorImpl>> spare_buffers;
+constexpr size_t kMaxSpareBuffers = 64;
+
 }  // namespace
 
-XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu) : frame_(frame) {
+XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu) : frame_(frame), spare_(spare_buffers) {
   if (!is_on_gpu) return;
   OPMUX_CHECK(frame.api->header.size >= sizeof(ffi::Api), "this release of XLA cannot tell on which GPU it runs");
   ffi::GetDevice device{{}, frame.context, 0};
@@ -74,15 +78,28 @@ XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu) : frame_(frame
 /// Scratch memory that a kernel has kept, such as a workspace, is never freed: XLA takes it back only during a call.
 XlaCaller::~XlaCaller() {
   if (!scratch_.empty()) free_unused_scratch();
-  for (TensorImpl* buffer : buffers_) buffer->release();
+  for (TensorImpl* buffer : buffers_) {
+    const bool is_reusable = !buffer->is_shared() && buffer->sizes == buffer->inline_dims;
+    is_reusable&& spare_.size() < spare_.capacity() ? void(spare_.emplace_back(buffer)) : buffer->release();
+  }
 }
 
 TensorImpl& XlaCaller::wrap(const ffi::Buffer& buffer, ReversedDimensions layout, bool is_writable) {
-  buffers_.emplace_made([] { return new TensorImpl; });
+  if (OPMUX_DETAIL_UNLIKELY(spare_.empty())) {
+    spare_.reserve(kMaxSpareBuffers);
+    spare_.push_back(std::make_unique<TensorImpl>());
+  }
+  buffers_.emplace_made([&] { return spare_.back().release(); });
+  spare_.pop_back();
   TensorImpl& tensor = *buffers_.back();
   const Span<const int64_t> sizes(buffer.sizes, static_cast<size_t>(buffer.rank));
-  tensor.set_layout(sizes, layout > 1 ? strides_for(sizes, layout).data() : nullptr, dtype_from_xla(buffer.dtype));
-  tensor.set_data(buffer.data, device_);
+  const DType dtype = dtype_from_xla(buffer.dtype);
+  if (device_.is_cpu() && layout <= 1 && sizes.size() <= TensorImpl::kInlineRank) {
+    tensor.set_row_major_on_cpu(buffer.data, sizes, dtype, element_size(dtype));
+  } else {
+    tensor.set_layout(sizes, strides_for(sizes, layout).data(), dtype);
+    tensor.set_data(buffer.data, device_);
+  }
   tensor.writable = is_writable;
   return tensor;
 }

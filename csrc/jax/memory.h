@@ -4,6 +4,9 @@
 #include <opmux/detail/small_vector.h>
 #include <opmux/device_interface.h>
 
+#include <memory>
+#include <vector>
+
 #include "arguments.h"
 #include "ffi.h"
 
@@ -37,6 +40,7 @@ class XlaCaller final : detail::Caller {
   bool succeeded(ffi::Error* error) const noexcept;
 
   const ffi::CallFrame& frame_;
+  std::vector<std::unique_ptr<detail::TensorImpl>>& spare_;
   Device device_;
   void* stream_ = nullptr;
   detail::SmallVector<detail::TensorImpl*, 12> buffers_;

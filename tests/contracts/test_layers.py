@@ -75,12 +75,15 @@ def test_what_the_tuner_builds_on_does_not_know_it(folder):
 
 
 @pytest.mark.parametrize("folder", ["include", "platform", "core", "dispatch", "heuristics", "tuning", "stdops"])
-def test_only_the_bindings_know_python_and_nothing_knows_torch(folder):
-    assert not [name for name in includes(folder) if re.search("python|pybind|torch|aten|c10", name, re.IGNORECASE)]
+def test_only_the_bindings_know_python_and_nothing_knows_a_framework(folder):
+    assert not [
+        name for name in includes(folder) if re.search("python|pybind|torch|aten|c10|jax|xla", name, re.IGNORECASE)
+    ]
 
 
-def test_the_adapter_includes_nothing_of_the_runtimes_sources():
-    assert not [name for name in includes("torch") if name.startswith("../")]
+@pytest.mark.parametrize("adapter", ["torch", "jax"])
+def test_an_adapter_includes_nothing_of_the_runtimes_sources(adapter):
+    assert not [name for name in includes(adapter) if name.startswith("../")]
 
 
 def test_the_bundled_library_sees_only_public_headers_and_the_platform_layer():

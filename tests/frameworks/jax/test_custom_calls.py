@@ -154,6 +154,21 @@ def test_a_kernels_error_reaches_jax_with_its_text(m):
         jax.jit(m.transformed.exponential)(X).block_until_ready()
 
 
+def test_the_arguments_of_a_program_that_was_exported_keep_their_meaning(m):
+    """Format 1, as opmux 0.2 wrote it. Never edit these words."""
+    words = [1, 1, 1, 3, 1, 4, -5, 5, 0x4000000000000000, 6, 0, 0x4000000000000000, 7, 2, 0x6968, 8, 0, 9, 3, 0x757063]
+    words += [4, 0, 10, 2, 4, 1, 4, 2, 10, 0, 0, 4, 7]
+    seen = []
+    call = jax.ffi.ffi_call("opmux", [], has_side_effect=True)
+    with opmux.register_kernel(m.transformed.note, "CPU", lambda x, *rest: seen.append(rest)):
+        call(X, op="transformed::note", arguments=np.array(words))
+        jax.effects_barrier()
+        assert seen == [(True, -5, 2.0, 2j, "hi", "bool", "cpu", "strided", [1, 2], [], None, 7)]
+        for damaged, message in ([2, *words[1:]], "format 2, which needs a later opmux"), (words[:6], "cut short"):
+            with pytest.raises(Exception, match=message):
+                call(X, op="transformed::note", arguments=np.array(damaged))
+
+
 def test_nothing_is_imported_or_traced_unless_it_is_asked_for(built):
     code = """
         import sys, opmux, demo

@@ -27,7 +27,7 @@ def test_the_samples_cover_every_formula(m):
     assert transforms.operators_with_formulas() == DIFFERENTIABLE.keys() | transforms.HAVE_TESTS_OF_THEIR_OWN
 
 
-@pytest.mark.filterwarnings("ignore:Input #0 requires gradient and is not a double")
+@pytest.mark.filterwarnings("ignore:Input")
 @pytest.mark.parametrize("backend", [None, "aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck(m, name, backend):
