@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Runs the quickstart, tests, linters, fuzzers or benchmarks, in a virtual environment that it makes in .venv."""
+"""Runs the quickstart, tests, linters, fuzzers or benchmarks, in a virtual environment that it makes in .venv.
+
+Only `gpu` uses the Python that runs this script, and installs nothing.
+"""
 
 from __future__ import annotations
 
@@ -81,10 +84,17 @@ def test(arguments: list[str]) -> None:
     """run the tests; --quick leaves out the slow ones, --torch VERSION takes another torch, and pytest gets the rest"""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--torch")
+    if arguments == ["-m", "gpu"]:  # those tests have a command of their own, which works with no network
+        gpu([])
     options, arguments = parser.parse_known_args(arguments)
     prepare("test")
     install_opmux()
     run(python_with_torch(options.torch) if options.torch else PYTHON, "-m", "pytest", *arguments)
+
+
+def gpu(arguments: list[str]) -> None:
+    """build, test and measure on this machine's GPU, with this Python and no network; --stand-in rehearses it"""
+    os.execv(sys.executable, [sys.executable, ROOT / "tests/gpu/hardware/run.py", *arguments])
 
 
 def lint(arguments: list[str]) -> None:
@@ -121,9 +131,9 @@ def main() -> None:
         sys.exit("opmux needs Python 3.10 or later")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    actions: list[Callable[[list[str]], None]] = [quickstart, test, lint, derive, fuzz, bench]
+    actions: list[Callable[[list[str]], None]] = [quickstart, test, gpu, lint, derive, fuzz, bench]
     for action in actions:
-        commands.add_parser(action.__name__, help=action.__doc__).set_defaults(action=action)
+        commands.add_parser(action.__name__, help=action.__doc__, add_help=action is not gpu).set_defaults(action=action)
     options, arguments = parser.parse_known_args()
     options.action(arguments)
 

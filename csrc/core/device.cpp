@@ -136,6 +136,7 @@ std::unique_ptr<Stopwatch> detail::make_host_stopwatch() { return std::make_uniq
 
 DeviceInterface::~DeviceInterface() = default;
 
+bool DeviceInterface::has_context(int /*index*/) const { return true; }
 std::string DeviceInterface::model(int /*index*/) const { return {}; }
 int DeviceInterface::core_count(int /*index*/) const { return 1; }
 
@@ -144,6 +145,8 @@ void* DeviceInterface::current_stream(int /*index*/) const { return nullptr; }
 void DeviceInterface::order_streams(int /*index*/, void* /*stream*/, void* /*earlier*/) {}
 
 void DeviceInterface::hold_until_done(const Tensor& /*tensor*/, void* /*stream*/) {}
+
+void DeviceInterface::synchronize(int /*index*/) {}
 
 bool DeviceInterface::is_capturing(int /*index*/) const { return false; }
 
@@ -244,7 +247,8 @@ void DeviceGuard::leave() {
   note_failed_launch();
   try {
     // The kernel may have switched devices itself, so ask again.
-    if (devices_->current_device() != previous_) devices_->set_device(previous_);
+    if (devices_->current_device() != previous_ && (outer_ != nullptr || devices_->has_context(previous_)))
+      devices_->set_device(previous_);
   } catch (...) {  // NOLINT(bugprone-empty-catch): a broken device fails the next call too, where it can be reported
   }
   if (failed_launch_ && std::uncaught_exceptions() == exceptions_at_entry_) std::rethrow_exception(failed_launch_);

@@ -77,6 +77,23 @@ void check_vendor(int32_t code) {
   return {DeviceType::CUDA, device.device_id};
 }
 
+/// CuPy divides a stride in bytes by the size of an element as unsigned numbers, and so exports -1 as 2^64 / size - 1.
+/// No memory is that large. Returns the stride that was meant, and any other unchanged.
+int64_t unwrap_stride(int64_t stride, int64_t element_bytes) {
+  constexpr int64_t kAddressSpace = int64_t{1} << 48;
+  const auto bytes = static_cast<int64_t>(static_cast<uint64_t>(stride) * static_cast<uint64_t>(element_bytes));
+  const bool is_wrapped = bytes < 0 && bytes > -kAddressSpace &&
+                          static_cast<uint64_t>(stride) == static_cast<uint64_t>(bytes) / element_bytes;
+  return is_wrapped ? bytes / element_bytes : stride;
+}
+
+[[gnu::noinline]] void set_unwrapped_layout(TensorImpl& impl, Span<const int64_t> sizes, const int64_t* given,
+                                            DType dtype) {
+  detail::SmallVector<int64_t> strides(Span<const int64_t>(given, sizes.size()));
+  for (int64_t& stride : strides) stride = unwrap_stride(stride, element_size(dtype));
+  impl.set_layout(sizes, strides.data(), dtype);
+}
+
 template <class Managed>
 struct Imported final : TensorImpl {
   explicit Imported(Managed* source) : managed(source) {}
@@ -129,7 +146,12 @@ Device detail::import_device(dlpack::Device device) {
 void detail::import_layout(TensorImpl& impl, const dlpack::Tensor& source, bool writable) {
   OPMUX_CHECK(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr), "the DLPack tensor of rank ",
               source.ndim, " has no shape");
-  impl.set_layout({source.shape, static_cast<size_t>(source.ndim)}, source.strides, import_dtype(source.dtype));
+  const Span<const int64_t> sizes(source.shape, static_cast<size_t>(source.ndim));
+  if (source.device.device_type != dlpack::kCpu && source.strides != nullptr && sizes.size() <= TensorImpl::kMaxRank) {
+    set_unwrapped_layout(impl, sizes, source.strides, import_dtype(source.dtype));
+  } else {
+    impl.set_layout(sizes, source.strides, import_dtype(source.dtype));
+  }
   impl.set_data(source.data == nullptr ? nullptr : static_cast<char*>(source.data) + source.byte_offset,
                 import_device(source.device));
   impl.writable = writable;

@@ -2,29 +2,23 @@
 //
 // It is linked into each library that has GPU kernels, and the first copy that loads registers itself with the runtime
 // (anchor.cpp). Work goes on the stream of the thread's Caller, or else on the default stream. Memory is allocated and
-// freed in stream order. While a graph is captured, the layer avoids every call that would invalidate the capture.
+// freed in stream order (memory.cpp). While a graph is captured, the layer avoids every call that would invalidate the
+// capture.
 #include "layer.h"
 
+#include <opmux/detail/platform.h>
 #include <opmux/dlpack.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
-#include <vector>
 
 namespace opmux::gpu {
 namespace detail {
 namespace {
 
 // Devices
-
-/// Clears a failure, which the GPU runtime would otherwise report again after the next launch.
-bool succeeded(Status status) noexcept {
-  if (status == OPMUX_GPU_NAME(Success)) return true;
-  static_cast<void>(OPMUX_GPU_NAME(GetLastError)());
-  return false;
-}
 
 /// Zero if there is no driver.
 int device_count() {
@@ -48,25 +42,12 @@ void check_exists(int index) {
               device_count());
 }
 
-void set_device(int index) {
-  check_exists(index);
-  check(OPMUX_GPU_NAME(SetDevice)(index), "switch to the GPU");
-}
-
 struct Properties {
   std::string architecture;
   std::string model;
   int core_count;
   int warp_size;
-  bool has_memory_pools;
 };
-
-template <class Attribute>
-int attribute(Attribute name, int index) {
-  int value = 0;
-  check(OPMUX_GPU_NAME(DeviceGetAttribute)(&value, name, index), "describe the GPU");
-  return value;
-}
 
 #ifdef OPMUX_GPU_CUDA
 Properties ask_driver(int index) {
@@ -74,16 +55,54 @@ Properties ask_driver(int index) {
   check(cudaGetDeviceProperties(&device, index), "describe the GPU");
   return {opmux::detail::concat("sm_", attribute(cudaDevAttrComputeCapabilityMajor, index),
                                 attribute(cudaDevAttrComputeCapabilityMinor, index)),
-          device.name, attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrWarpSize, index),
-          attribute(cudaDevAttrMemoryPoolsSupported, index) != 0};
+          device.name, attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrWarpSize, index)};
 }
+
+/// Null if the driver lacks it. Linking the driver would stop the library from loading on a machine without one.
+void* find_in_driver(const char* name) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 13000
+  constexpr unsigned kSignatureOf = 12000;
+  succeeded(cudaGetDriverEntryPointByVersion(name, &function, kSignatureOf, cudaEnableDefault));
+#else
+  succeeded(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
+#endif
+  return function;
+}
+
+/// cudaSetDevice creates the primary context, which takes hundreds of megabytes of the GPU's memory.
+bool has_context(int index) {
+  using GetState = int (*)(int device, unsigned* flags, int* is_active);
+  static const auto get_state = reinterpret_cast<GetState>(find_in_driver("cuDevicePrimaryCtxGetState"));
+  unsigned flags = 0;
+  int is_active = 0;
+  return get_state == nullptr || get_state(index, &flags, &is_active) != 0 || is_active != 0;
+}
+
+/// Streams belong to the driver, so any number of runtimes can share them.
+void check_single_runtime() {}
 #else
 Properties ask_driver(int index) {
   hipDeviceProp_t device{};
   check(hipGetDeviceProperties(&device, index), "describe the GPU");
   const std::string with_features = device.gcnArchName;  // such as gfx90a:sramecc+:xnack-
-  return {with_features.substr(0, with_features.find(':')), device.name, device.multiProcessorCount, device.warpSize,
-          attribute(hipDeviceAttributeMemoryPoolsSupported, index) != 0};
+  return {with_features.substr(0, with_features.find(':')), device.name, device.multiProcessorCount, device.warpSize};
+}
+
+/// hipSetDevice only notes the index.
+bool has_context(int /*index*/) { return true; }
+
+/// A copy of HIP takes another's stream for invalid, and its default stream is not ordered with the other's. torch
+/// brings a copy, which serves all libraries that load after it.
+void check_single_runtime() {
+  namespace platform = opmux::detail::platform;
+  static std::atomic<uint64_t> checked_at{0};
+  const uint64_t loads = platform::load_count();
+  if (checked_at == loads) return;
+  const std::vector<std::string> copies = platform::loaded_libraries("libamdhip64");
+  OPMUX_CHECK(copies.size() < 2, "the process has loaded two HIP runtimes, which cannot share streams: ", copies[0],
+              " and ", copies[1], "; import the package that brings its own, such as torch, before any other GPU library");
+  checked_at = loads;
 }
 #endif
 
@@ -101,58 +120,10 @@ const Properties& properties(int index) {
 
 // Streams
 
-/// A stream together with its GPU, since the null stream is a different one on each.
-struct Queue {
-  int device;
-  Stream stream;
-};
-
-Queue current_queue(int index) { return {index, static_cast<Stream>(opmux::detail::Caller::current_stream(index))}; }
-
-/// The id of the graph capture that a stream is part of. `Elsewhere` means that the stream must not be used now: it is
-/// the default stream, and another that it would wait for is being captured.
-enum class Capture : uint64_t { None = 0, Elsewhere = UINT64_MAX };
-
-/// `stream` must belong to the current device.
-Capture capture_of(Stream stream) noexcept {
-  auto status = OPMUX_GPU_NAME(StreamCaptureStatusNone);
-  unsigned long long id = 0;
-  const Status answer = OPMUX_GPU_NAME(StreamGetCaptureInfo)(stream, &status, &id);
-  // Any other failure, such as a fault in an earlier kernel, is left for the next call to report.
-  if (!succeeded(answer))
-    return answer == OPMUX_GPU_NAME(ErrorStreamCaptureImplicit) ? Capture::Elsewhere : Capture::None;
-  return status == OPMUX_GPU_NAME(StreamCaptureStatusNone) ? Capture::None : static_cast<Capture>(id + 1);
+Queue current_queue(int index) {
+  check_single_runtime();
+  return {index, static_cast<Stream>(opmux::detail::Caller::current_stream(index))};
 }
-
-/// For a scope, lets this thread make calls that a capture on another stream would forbid.
-class RelaxedCapture {
- public:
-  RelaxedCapture() noexcept { exchange(); }
-  ~RelaxedCapture() { exchange(); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-
- private:
-  void exchange() noexcept { succeeded(OPMUX_GPU_NAME(ThreadExchangeStreamCaptureMode)(&mode_)); }
-
-  OPMUX_GPU_NAME(StreamCaptureMode) mode_ = OPMUX_GPU_NAME(StreamCaptureModeRelaxed);
-};
-
-class Event {
- public:
-  explicit Event(unsigned flags = OPMUX_GPU_NAME(EventDisableTiming)) {
-    check(OPMUX_GPU_NAME(EventCreateWithFlags)(&event_, flags), "create an event");
-  }
-  /// The GPU runtime keeps the event alive while a stream waits for it.
-  ~Event() { succeeded(OPMUX_GPU_NAME(EventDestroy)(event_)); }
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-
-  OPMUX_GPU_NAME(Event_t) get() const { return event_; }
-
- private:
-  OPMUX_GPU_NAME(Event_t) event_ = nullptr;
-};
 
 /// Makes later work on `queue` wait for the work that is on `earlier` now.
 void order_queues(Queue queue, Queue earlier) {
@@ -164,13 +135,17 @@ void order_queues(Queue queue, Queue earlier) {
   check(OPMUX_GPU_NAME(StreamWaitEvent)(queue.stream, event.get(), 0), "make a stream wait");
 }
 
+/// Times work as Triton and Inductor do: it clears a large buffer before each start. That evicts the inputs from the L2
+/// cache. It also keeps the GPU busy while the host launches the work, so that the time has no launch latency in it.
+///
 /// Its events belong to the device that is current when it is constructed.
 class EventStopwatch final : public Stopwatch {
  public:
-  explicit EventStopwatch(int index) : device_(DeviceType::CUDA, index) {}
+  explicit EventStopwatch(int index) : device_(DeviceType::CUDA, index), buffer_(allocate_buffer(device_)) {}
 
   void start() override {
     const DeviceGuard guard(device_);
+    opmux::fill(buffer_, 0);
     record(start_);
   }
   double stop() override {
@@ -184,64 +159,26 @@ class EventStopwatch final : public Stopwatch {
   }
 
  private:
+  /// An H100 has 50 MB of L2, and needs about 90 microseconds to clear 256. A nearly full GPU gets a smaller buffer.
+  static Tensor allocate_buffer(Device device) {
+    for (int64_t bytes = int64_t{256} << 20;; bytes /= 4) {
+      try {
+        return opmux::empty({bytes}, DType::UInt8, device);
+      } catch (const opmux::detail::OutOfMemory&) {
+        if (bytes == 0) throw;
+      }
+    }
+  }
+
   void record(const Event& event) const {
     check(OPMUX_GPU_NAME(EventRecord)(event.get(), current_queue(device_.index).stream), "record an event");
   }
 
   Device device_;
+  Tensor buffer_;
   Event start_{OPMUX_GPU_NAME(EventDefault)};
   Event stop_{OPMUX_GPU_NAME(EventDefault)};
 };
-
-// Memory, for callers that have no allocator
-
-struct Block {
-  void* data;
-  Queue queue;
-  Capture capture;
-  bool is_pooled;
-};
-
-/// The live allocations. The GPU runtime is never called under the mutex.
-class Blocks {
- public:
-  void add(const Block& block) {
-    const std::lock_guard lock(mutex_);
-    live_.insert_or_assign(block.data, block);
-  }
-  /// Removes and returns the block at `data`, together with those whose release was deferred.
-  std::vector<Block> take(void* data) {
-    const std::lock_guard lock(mutex_);
-    std::vector<Block> taken = std::exchange(deferred_, {});
-    if (const auto node = live_.extract(data)) taken.push_back(node.mapped());
-    return taken;
-  }
-  void defer(const Block& block) {
-    const std::lock_guard lock(mutex_);
-    deferred_.push_back(block);
-  }
-
- private:
-  std::mutex mutex_;
-  std::unordered_map<void*, Block> live_;
-  std::vector<Block> deferred_;
-};
-
-Blocks& blocks() {
-  static auto* const all = new Blocks;  // never destroyed: tensors may outlive main
-  return *all;
-}
-
-/// Returns false if freeing the block now would break a capture: a graph may free only what it has allocated.
-bool try_release(const Block& block) {
-  const DeviceGuard guard({DeviceType::CUDA, block.queue.device});
-  const Capture capture = capture_of(block.queue.stream);
-  if (capture != Capture::None && capture != block.capture) return false;
-  const RelaxedCapture relaxed;
-  succeeded(block.is_pooled ? OPMUX_GPU_NAME(FreeAsync)(block.data, block.queue.stream)
-                            : OPMUX_GPU_NAME(Free)(block.data));
-  return true;
-}
 
 // Copies
 
@@ -276,7 +213,11 @@ class Gpus final : public DeviceInterface {
  public:
   int device_count() const override { return detail::device_count(); }
   int current_device() const override { return detail::current_device(); }
-  void set_device(int index) override { detail::set_device(index); }
+  void set_device(int index) override {
+    check_exists(index);
+    check(OPMUX_GPU_NAME(SetDevice)(index), "switch to the GPU");
+  }
+  bool has_context(int index) const override { return detail::has_context(index); }
   std::string architecture(int index) const override { return properties(index).architecture; }
   std::string model(int index) const override { return properties(index).model; }
   int core_count(int index) const override { return properties(index).core_count; }
@@ -284,6 +225,7 @@ class Gpus final : public DeviceInterface {
 
   void* current_stream(int index) const override { return current_queue(index).stream; }
   void order_streams(int index, void* stream, void* earlier) override {
+    check_single_runtime();
     const Queue later{index, static_cast<Stream>(stream)};
     const Queue first{index, static_cast<Stream>(earlier)};
     const DeviceGuard guard({DeviceType::CUDA, index});
@@ -297,12 +239,12 @@ class Gpus final : public DeviceInterface {
     const DeviceGuard guard(tensor.device());
     // Whoever replays a graph keeps its inputs alive.
     if (capture_of(static_cast<Stream>(stream)) != Capture::None) return;
-    // This runs on a thread of the GPU runtime, from which the runtime must not be called.
-    const auto drop = [](Stream /*stream*/, Status /*status*/, void* held) { delete static_cast<Tensor*>(held); };
-    auto held = std::make_unique<Tensor>(tensor);
-    check(OPMUX_GPU_NAME(StreamAddCallback)(static_cast<Stream>(stream), drop, held.get(), 0),
-          "add a callback to the stream");
-    static_cast<void>(held.release());  // NOLINT(bugprone-unused-return-value): the callback owns it
+    detail::hold_until_done(tensor, static_cast<Stream>(stream));
+  }
+  void synchronize(int index) override {
+    const DeviceGuard guard({DeviceType::CUDA, index});
+    const RelaxedCapture relaxed;
+    check(OPMUX_GPU_NAME(DeviceSynchronize)(), "wait for the GPU");
   }
 
   bool is_capturing(int index) const override {
@@ -314,27 +256,8 @@ class Gpus final : public DeviceInterface {
     return std::make_unique<EventStopwatch>(index);
   }
 
-  void* allocate(int index, size_t bytes) override {
-    const Queue queue = current_queue(index);
-    Block block{nullptr, queue, capture_of(queue.stream), properties(index).has_memory_pools};
-    OPMUX_CHECK(block.is_pooled || block.capture == Capture::None, "cuda:", index,
-                " has no memory pools, so nothing can be allocated on it while a graph is captured");
-    const RelaxedCapture relaxed;
-    const Status status = block.is_pooled ? OPMUX_GPU_NAME(MallocAsync)(&block.data, bytes, queue.stream)
-                                          : OPMUX_GPU_NAME(Malloc)(&block.data, bytes);
-    if (status != OPMUX_GPU_NAME(Success)) {
-      fail(status, opmux::detail::concat("allocate ", bytes, " bytes on cuda:", index).c_str());
-    }
-    blocks().add(block);
-    return block.data;
-  }
-
-  void deallocate(int /*index*/, void* data) noexcept override try {
-    for (const Block& block : blocks().take(data)) {
-      if (!try_release(block)) blocks().defer(block);
-    }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the device or the runtime has gone, and the memory with it
-  }
+  void* allocate(int index, size_t bytes) override { return detail::allocate(current_queue(index), bytes); }
+  void deallocate(int /*index*/, void* data) noexcept override { detail::deallocate(data); }
 
   void copy_bytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes) override {
     if (to_device.is_cpu()) return copy_with_host(to, from, bytes, from_device, OPMUX_GPU_NAME(MemcpyDeviceToHost));

@@ -180,7 +180,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr int kMinRounds = 3;
-/// In each round, a candidate runs repeatedly for this share of its time, so that a short kernel is timed warm.
+/// In each round, a candidate runs repeatedly for this share of its time, so that a short CPU kernel is timed warm.
 constexpr double kTurnShare = 0.05;
 /// A candidate that is this many times slower than the best is not timed beyond the minimum number of rounds.
 constexpr double kCutoff = 2;

@@ -4,29 +4,35 @@
 #include <opmux/gpu/runtime.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <type_traits>
 
 #include "arithmetic.h"
 #include "attention.h"
 
 namespace llm::kernels {
 
+using opmux::gpu::shuffle_xor;
 using opmux::gpu::stream;
 
 constexpr int kThreads = kMaxHeadSize;  // Attention gives each element of a head its own thread.
 
 static unsigned blocks_for(int64_t items) { return static_cast<unsigned>(std::clamp<int64_t>(items, 1, 1 << 20)); }
 
-/// Combines one value of each thread. All threads of the block must call it, and each gets the result.
+static __device__ Candidate shuffle_xor(Candidate own, int mask) {
+  return {opmux::gpu::shuffle_xor(own.logit, mask), opmux::gpu::shuffle_xor(own.token, mask)};
+}
+
+/// Combines one value of each thread: in registers within a warp, and then through shared memory. All threads of the
+/// block must call it, and each gets the result. It is also a barrier.
 template <class Value, class Combine>
 __device__ Value block_reduce(Value value, Combine combine) {
-  __shared__ Value values[kThreads];
-  values[threadIdx.x] = value;
+  __shared__ Value of_warps[kThreads / 32];  // A warp has 32 lanes, or 64 on AMD's GPUs.
+  for (int mask = warpSize / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask));
+  if (threadIdx.x % warpSize == 0) of_warps[threadIdx.x / warpSize] = value;
   __syncthreads();
-  for (unsigned half = kThreads / 2; half > 0; half /= 2) {
-    if (threadIdx.x < half) values[threadIdx.x] = combine(values[threadIdx.x], values[threadIdx.x + half]);
-    __syncthreads();
-  }
-  const Value result = values[0];
+  Value result = of_warps[0];
+  for (int warp = 1; warp < kThreads / warpSize; ++warp) result = combine(result, of_warps[warp]);
   __syncthreads();  // before the next call overwrites it
   return result;
 }
@@ -39,47 +45,109 @@ static __device__ float block_max(float value) {
   return block_reduce(value, [](float a, float b) { return fmaxf(a, b); });
 }
 
-template <class T>
+// The activation and the norm wait for memory, so a thread moves 16 bytes at a time wherever the tensors allow it.
+
+/// Neighbouring elements that one instruction loads or stores.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Pack {
+  T items[kCount];
+};
+
+/// Calls `launch` with the number of elements in a pack: 16 bytes of them if each row consists of whole, aligned packs.
+template <class T, class Launch, class... Matrices>
+void with_widest_pack(const Launch& launch, const Matrices&... matrices) {
+  constexpr int kCount = 16 / sizeof(T);
+  const auto has_packs = [](const Tensor& matrix) {
+    return reinterpret_cast<uintptr_t>(matrix.raw_data()) % 16 == 0 && matrix.size(1) % kCount == 0 &&
+           (matrix.size(0) == 1 || matrix.stride(0) % kCount == 0);
+  };
+  if ((has_packs(matrices) && ...)) return launch(std::integral_constant<int, kCount>());
+  launch(std::integral_constant<int, 1>());
+}
+
+template <class T, int kCount>
 __global__ void gate_rows(Accessor<T, 2> out, Accessor<const T, 2> x) {
-  const int64_t width = out.size(1);
+  using Items = Pack<T, kCount>;
+  const int64_t packs = out.size(1) / kCount;
   for (int64_t row = blockIdx.x; row < x.size(0); row += gridDim.x) {
-    const T* gate = x[row].data();
-    T* result = out[row].data();
-    for (int64_t i = threadIdx.x; i < width; i += kThreads) result[i] = silu(gate[i]) * gate[width + i];
+    const auto* inputs = reinterpret_cast<const Items*>(x[row].data());
+    auto* results = reinterpret_cast<Items*>(out[row].data());
+    for (int64_t i = threadIdx.x; i < packs; i += kThreads) {
+      Items gate = inputs[i];
+      const Items up = inputs[packs + i];
+#pragma unroll
+      for (int j = 0; j < kCount; ++j) gate.items[j] = silu(gate.items[j]) * up.items[j];
+      results[i] = gate;
+    }
   }
 }
 
 template <class T>
 void silu_and_mul_gpu(const Tensor& out, const Tensor& x) {
   for_each_matrix(out, x, [](const Tensor& out_matrix, const Tensor& x_matrix) {
-    gate_rows<T><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(out_matrix.mutable_accessor<T, 2>(),
-                                                                          x_matrix.accessor<T, 2>());
+    const auto launch = [&](auto count) {
+      gate_rows<T, decltype(count)::value><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(
+          out_matrix.mutable_accessor<T, 2>(), x_matrix.accessor<T, 2>());
+    };
+    with_widest_pack<T>(launch, out_matrix, x_matrix);
   });
 }
 OPMUX_INSTANTIATE(silu_and_mul_gpu);
 
-template <class T>
+/// A thread keeps its first packs in registers between the two passes. That covers 8192 halves, and the rest of a longer
+/// row is read again.
+template <class T, int kCount>
 __global__ void normalise_rows(Accessor<T, 2> x, Accessor<T, 2> residual, const T* weights, float epsilon) {
-  const int64_t width = x.size(1);
+  using Items = Pack<T, kCount>;
+  constexpr int kKept = 4;
+  const int64_t packs = x.size(1) / kCount;
+  const int64_t first = threadIdx.x;
   for (int64_t row = blockIdx.x; row < x.size(0); row += gridDim.x) {
-    T* values = x[row].data();
-    T* sums = residual[row].data();
+    auto* values = reinterpret_cast<Items*>(x[row].data());
+    auto* sums = reinterpret_cast<Items*>(residual[row].data());
     float squares = 0;
-    for (int64_t i = threadIdx.x; i < width; i += kThreads) {
-      sums[i] += values[i];
-      squares += sums[i] * sums[i];
+    const auto add = [&](int64_t i) {
+      Items sum = sums[i];
+      const Items value = values[i];
+#pragma unroll
+      for (int j = 0; j < kCount; ++j) {
+        sum.items[j] += value.items[j];
+        squares += sum.items[j] * sum.items[j];
+      }
+      sums[i] = sum;
+      return sum;
+    };
+    Items kept[kKept] = {};
+#pragma unroll
+    for (int k = 0; k < kKept; ++k) {
+      if (first + k * kThreads < packs) kept[k] = add(first + k * kThreads);
     }
-    const float scale = inverse_rms(block_sum(squares), width, epsilon);
-    for (int64_t i = threadIdx.x; i < width; i += kThreads) values[i] = sums[i] * scale * weights[i];
+    for (int64_t i = first + kKept * kThreads; i < packs; i += kThreads) add(i);
+
+    const float scale = inverse_rms(block_sum(squares), x.size(1), epsilon);
+    const auto normalise = [&](int64_t i, Items sum) {
+      const Items weight = reinterpret_cast<const Items*>(weights)[i];
+#pragma unroll
+      for (int j = 0; j < kCount; ++j) sum.items[j] = sum.items[j] * scale * weight.items[j];
+      values[i] = sum;
+    };
+#pragma unroll
+    for (int k = 0; k < kKept; ++k) {
+      if (first + k * kThreads < packs) normalise(first + k * kThreads, kept[k]);
+    }
+    for (int64_t i = first + kKept * kThreads; i < packs; i += kThreads) normalise(i, sums[i]);
   }
 }
 
 template <class T>
 void fused_add_rms_norm_gpu(const Tensor& x, const Tensor& residual, const Tensor& weight, double epsilon) {
   for_each_matrix(x, residual, [&](const Tensor& x_matrix, const Tensor& residual_matrix) {
-    normalise_rows<T><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(
-        x_matrix.mutable_accessor<T, 2>(), residual_matrix.mutable_accessor<T, 2>(), weight.data<T>(),
-        static_cast<float>(epsilon));
+    const auto launch = [&](auto count) {
+      normalise_rows<T, decltype(count)::value><<<blocks_for(x_matrix.size(0)), kThreads, 0, stream()>>>(
+          x_matrix.mutable_accessor<T, 2>(), residual_matrix.mutable_accessor<T, 2>(), weight.data<T>(),
+          static_cast<float>(epsilon));
+    };
+    with_widest_pack<T>(launch, x_matrix, residual_matrix, weight.view({1, -1}));
   });
 }
 OPMUX_INSTANTIATE(fused_add_rms_norm_gpu);

@@ -4,6 +4,8 @@ import pytest
 
 from support.gpu import VENDORS, Build, Wheel
 
+collect_ignore = ["hardware"]  # `dev.py gpu` runs those
+
 
 @pytest.fixture(scope="session", params=VENDORS, ids=str)
 def vendor(request):

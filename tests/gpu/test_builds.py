@@ -1,13 +1,14 @@
 """What the real compilers make of opmux. No kernel runs here."""
 
 import re
+import shutil
 import sys
 
 import pytest
 import yaml
 
 from support.building import ROOT, build, configure, run, run_python, write_files
-from support.gpu import CUDA, VENDORS, Build, other
+from support.gpu import CUDA, ROCM, VENDORS, Build, Wheel, other
 
 slow = pytest.mark.slow
 QUICKSTART = ROOT / "examples" / "quickstart"
@@ -28,7 +29,7 @@ def assert_holds_only(vendor, path):
     assert needed_libraries(path) & {each.runtime_library for each in VENDORS} == {vendor.runtime_library}
     contents = path.read_bytes()
     compiled_for = {name.decode() for name in re.findall(rb"(?:-arch |amdhsa--)(sm_\d+|gfx\w+)", contents)}
-    assert vendor.has_hardware() or compiled_for == set(vendor.architectures)
+    assert compiled_for == set(vendor.architectures)
 
 
 @slow
@@ -98,6 +99,19 @@ def test_a_wheel_runs_its_cpu_kernels_without_a_driver(vendor, wheel):
 
 
 @slow
+def test_a_cuda_wheel_finds_the_runtime_that_pip_has_installed(tmp_path):
+    if not CUDA.compiler():
+        pytest.skip("no compiler for cuda")
+    site = shutil.copytree(Wheel.of(CUDA).site, tmp_path / "site")
+    code = "import opmux.stdops; print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libcudart' in line})"
+    major = toolkit_version(CUDA).partition(".")[0]
+    from_pip = site / "nvidia" / ("cuda_runtime" if major == "12" else f"cu{major}") / f"lib/libcudart.so.{major}"
+    from_pip.parent.mkdir(parents=True)
+    shutil.copy(run_python(code, PYTHONPATH=site).stdout.strip(), from_pip)
+    assert run_python(code, PYTHONPATH=site, LD_LIBRARY_PATH="").stdout.strip() == str(from_pip)
+
+
+@slow
 def test_a_gpu_library_loads_into_an_opmux_without_one(vendor, project):
     code = f"""
         import demo, numpy as np, opmux
@@ -137,6 +151,38 @@ def test_a_second_vendor_is_refused(vendor, project):
 
 
 @slow
+@pytest.mark.parametrize("is_ours_first", [True, False])
+def test_a_second_copy_of_hip_is_refused(vendor, project, is_ours_first, tmp_path):
+    """As in torch's wheels, the copy has the usual SONAME, but is linked by a file name without a version."""
+    (runtime,) = re.findall(rf"{vendor.runtime_library}\S* => (\S+)", run("ldd", project.modules / "libprobe.so").stdout)
+    copy = shutil.copy(runtime, tmp_path / f"{vendor.runtime_library}.so")
+    steps = [f"import ctypes; ctypes.CDLL({str(copy)!r})", "import demo, opmux; x = opmux.empty(1, device='cuda')"]
+    code = "\n".join([*(steps[::-1] if is_ours_first else steps), "demo.add_(x, x)"])
+    done = run_python(code, status=None, PYTHONPATH=project.modules, LD_PRELOAD=project.stand_in)
+    if vendor is ROCM and is_ours_first:
+        assert re.search(f"demo::add_: .* two HIP runtimes, .*: {runtime} and {copy}; import .* torch", done.stderr)
+    else:
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+@slow
+def test_the_examples_norm_and_activation_move_16_bytes_at_a_time(tmp_path):
+    if not CUDA.compiler():
+        pytest.skip("no compiler for cuda")
+    (generated,) = Build.of(CUDA).folder.glob("llm_kernels/**/llm/kernels.h")
+    includes = ("-I", ROOT / "csrc/include", "-I", generated.parents[1])
+    options = ("-std=c++17", "--expt-relaxed-constexpr", "-DOPMUX_GPU_CUDA", "-arch=sm_90", "--ptx", "-o", "-")
+    ptx = run(CUDA.compiler(), *includes, *options, ROOT / "examples/llm_kernels/kernels.cu").stdout
+    kernels = re.findall(r"\.entry \w+?(gate_rows|normalise_rows)\w+?Li[48]E(.*?)^}", ptx, re.DOTALL | re.MULTILINE)
+    assert len(kernels) == 6
+    for name, body in kernels:
+        accesses = re.findall(r"\b(?:ld|st)\.(?:global|local)\S*", body)
+        assert accesses
+        assert all(re.fullmatch(r"..\.global\.(v4\..32|v2\..64)", access) for access in accesses), accesses
+        assert ("shfl.sync" in body) == (name == "normalise_rows")
+
+
+@slow
 def test_an_undefined_gpu_kernel_fails_the_link_by_name(project):
     done = build(project.folder, "unfinished_python", status=None)
     assert done.returncode != 0
@@ -168,6 +214,24 @@ def test_the_parent_may_enable_the_language_itself(vendor, tmp_path):
     write_files(tmp_path, {"CMakeLists.txt": lists})
     configure(tmp_path, tmp_path / "build", *vendor.definitions(), "-DCMAKE_HIP_PLATFORM=amd")
     assert re.search(rf"kernels\.cu\.o: {vendor.language}_COMPILER", (tmp_path / "build/build.ninja").read_text())
+
+
+@slow
+@pytest.mark.parametrize("has_gpus", [True, False])
+def test_the_default_architectures_are_the_machines_or_a_stated_list(vendor, has_gpus, tmp_path):
+    tool, printed = ("nvidia-smi", "8.6 9.0 9.0") if vendor is CUDA else ("rocm_agent_enumerator", "gfx000 gfx908")
+    write_files(tmp_path, {tool: f"#!/bin/sh\nprintf '%s\\n' {printed}\nexit {0 if has_gpus else 9}\n"})
+    (tmp_path / tool).chmod(0o755)
+    definitions = [each for each in vendor.definitions() if "ARCHITECTURES" not in each]
+    done = configure(QUICKSTART, tmp_path / "build", *definitions, first=tmp_path, CUDAARCHS="")
+    chosen = re.search(r"_ARCHITECTURES is (\S+)", done.stdout)[1].split(";")
+    if has_gpus:
+        assert chosen == (["86", "90"] if vendor is CUDA else ["gfx908"])
+    else:  # An older compiler lacks the later ones.
+        assert chosen == (["75", "80", "90", "100", "120"] if vendor is CUDA else ["gfx90a", "gfx942"])[: len(chosen)]
+        assert len(chosen) >= (3 if vendor is CUDA else 1)
+    commands = (tmp_path / "build/build.ninja").read_text()
+    assert set(re.findall(r"(?:,sm_|--offload-arch=)(\w+)", commands)) == set(chosen)
 
 
 @pytest.mark.parametrize(

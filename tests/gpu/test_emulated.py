@@ -3,13 +3,12 @@
 import pytest
 
 from support.cpp import check_case
-from support.gpu import CUDA, DEVICE_CASES, Build
+from support.gpu import CUDA, DEVICE_CASES, NOT_EMULATED, Build
 
 pytestmark = pytest.mark.slow
 
 
-# The stand-in cannot replay a graph. Kernels that are compiled for the host convert narrow floats with the host's code.
-@pytest.mark.parametrize("case", [case for case in DEVICE_CASES if case not in ("graph_replay", "narrow_floats")])
+@pytest.mark.parametrize("case", [case for case in DEVICE_CASES if case not in NOT_EMULATED])
 def test_emulated(case, tmp_path):
     if not CUDA.compiler():
         pytest.skip("no compiler for cuda")

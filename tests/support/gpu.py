@@ -26,7 +26,6 @@ class Vendor(NamedTuple):
     language: str
     runtime_library: str
     architectures: tuple[str, ...]
-    device_file: str
 
     def __str__(self):
         return self.name
@@ -39,24 +38,19 @@ class Vendor(NamedTuple):
             return rocm
         return DEBIAN_CLANG if DEBIAN_CLANG.exists() and Path("/usr/include/hip").exists() else None
 
-    def has_hardware(self):
-        return Path(self.device_file).exists()
+    def toolkit_settings(self):
+        return dict(DEBIAN_HIP) if self.compiler() == DEBIAN_CLANG else {}
 
     def settings(self):
-        settings = dict(DEBIAN_HIP) if self.compiler() == DEBIAN_CLANG else {}
-        if not self.has_hardware():
-            names = (name.removeprefix("sm_") for name in self.architectures)
-            settings[f"CMAKE_{self.language}_ARCHITECTURES"] = ";".join(names)
-        elif self is CUDA:  # for HIP, the GPUs that are there are the default
-            settings["CMAKE_CUDA_ARCHITECTURES"] = "native"
-        return settings
+        names = ";".join(name.removeprefix("sm_") for name in self.architectures)
+        return self.toolkit_settings() | {f"CMAKE_{self.language}_ARCHITECTURES": names}
 
     def definitions(self):
         return [f"-D{name}={value}" for name, value in {"OPMUX_GPU": self.name.upper(), **self.settings()}.items()]
 
 
-CUDA = Vendor("cuda", "CUDA", "libcudart", ("sm_80", "sm_90"), "/dev/nvidiactl")
-ROCM = Vendor("rocm", "HIP", "libamdhip64", ("gfx90a",), "/dev/kfd")
+CUDA = Vendor("cuda", "CUDA", "libcudart", ("sm_80", "sm_90"))
+ROCM = Vendor("rocm", "HIP", "libamdhip64", ("gfx90a",))
 VENDORS = (CUDA, ROCM)
 
 
@@ -70,6 +64,13 @@ def cases_of(*sources):
 
 
 DEVICE_CASES = cases_of("on_device_test.cpp", "llm_test.cpp")
+# Kernels that are compiled for the host convert narrow floats with the host's code.
+NOT_EMULATED = ("narrow_floats",)
+
+# For tests/gpu/hardware: whether it is only rehearsed, and the two reasons for a skip that its run.py accepts.
+IS_STAND_IN = "OPMUX_TEST_STAND_IN" in os.environ
+MISSING = "missing: "
+NEEDS_DEVICE = "the stand-in cannot run it"
 
 
 class Build(NamedTuple):

@@ -11,7 +11,7 @@ _MODE_OPTIONS = {"dbg": ["-g"], "fastbuild": [], "opt": ["-O3", "-DNDEBUG"]}
 
 ToolkitInfo = provider(
     "A vendor's compiler. `language` is CUDA or HIP.",
-    fields = ["compiler", "copts", "files", "language", "version"],
+    fields = ["architectures", "compiler", "copts", "files", "language", "version"],
 )
 
 def if_gpu(value, otherwise = []):
@@ -25,6 +25,7 @@ def _opmux_gpu_toolkit(ctx):
     if vendor != ctx.attr.vendor:
         fail("{} is a toolkit for {}, but --@opmux//:gpu is {}.".format(ctx.label, ctx.attr.vendor, vendor))
     toolkit = ToolkitInfo(
+        architectures = ctx.attr.architectures,
         compiler = ctx.attr.compiler[DefaultInfo].files_to_run,
         copts = ctx.attr.copts,
         files = depset(ctx.files.compiler_files),
@@ -43,6 +44,7 @@ opmux_gpu_toolkit = rule(
     _opmux_gpu_toolkit,
     doc = "A toolkit for --@opmux//:gpu_toolkit, in place of the one on the machine.",
     attrs = {
+        "architectures": attr.string_list(doc = "What to compile for, unless --@opmux//:gpu_architectures is given."),
         "compiler": attr.label(mandatory = True, executable = True, allow_files = True, cfg = "exec", doc = "nvcc, or HIP's clang++."),
         "compiler_files": attr.label_list(allow_files = True, cfg = "exec", doc = "What the compiler reads and runs."),
         "copts": attr.string_list(doc = "Options for every compilation."),
@@ -75,7 +77,7 @@ def _hip_options(architectures):
     return ["-x", "hip", "-fPIC"] + ["--offload-arch=" + name for name in architectures]
 
 def _options(ctx, toolkit, cc, context):
-    architectures = ctx.attr._architectures[SettingInfo].value
+    architectures = ctx.attr._architectures[SettingInfo].value or toolkit.architectures
     options = ctx.actions.args()
     options.add_all(_nvcc_options(architectures, cc) if toolkit.language == "CUDA" else _hip_options(architectures))
     options.add(standard_option(ctx.fragments.cpp).replace("gnu++", "c++"))

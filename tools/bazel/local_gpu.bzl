@@ -2,6 +2,8 @@
 
 visibility("//...")
 
+_ARCHITECTURE_OPTIONS = ("arch", "gencode", "generate-code", "gpu-architecture", "offload-arch")
+
 _BUILD = """\
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("{defs}", "opmux_gpu_toolkit")
@@ -16,6 +18,7 @@ cc_library(
 
 opmux_gpu_toolkit(
     name = "toolkit",
+    architectures = {architectures},
     compiler = "compiler.sh",
     copts = {copts},
     runtime = ":runtime",
@@ -55,11 +58,27 @@ def _link_headers(ctx, folder, name):
 def _system_library_folders(ctx):
     return ["/usr/lib/{}-linux-gnu".format(ctx.execute(["uname", "-m"]).stdout.strip()), "/usr/lib64"]
 
-def _write_toolkit(ctx, vendor, compiler, version, flags_variable, defines = []):
+def _lines_printed_by(ctx, program, *arguments):
+    done = ctx.execute([program] + list(arguments)) if ctx.which(program) else None
+    return done.stdout.splitlines() if done and done.return_code == 0 else []
+
+def _choose_architectures(ctx, local, usual, probe):
+    """Those of the machine's GPUs, or else the usual ones, as far as the compiler knows them. CMake has the same rule."""
+    for names in (depset(local).to_list(), usual):
+        supported = [name for name in names if ctx.execute(probe(name)).return_code == 0]
+        if supported:
+            return supported
+    return []
+
+def _write_toolkit(ctx, vendor, compiler, version, architectures, flags_variable, defines = []):
+    flags = [flag for flag in ctx.getenv(flags_variable, "").split(" ") if flag]
+    flags_choose = any([flag.lstrip("-").startswith(_ARCHITECTURE_OPTIONS) for flag in flags])
+
     # A script, since these compilers find their parts from the path by which they are called.
     ctx.file("compiler.sh", "#!/bin/sh\nexec '{}' \"$@\"\n".format(compiler))
     ctx.file("BUILD.bazel", _BUILD.format(
-        copts = [flag for flag in ctx.getenv(flags_variable, "").split(" ") if flag],
+        architectures = [] if flags_choose else architectures,
+        copts = flags,
         defines = defines,
         defs = Label(":defs.bzl"),
         vendor = vendor,
@@ -79,7 +98,15 @@ def _local_cuda(ctx):
     include = _after(settings, '#$ INCLUDES="-I', '"') or "/usr/include"
     _link_headers(ctx, include, "include")
     _link_runtime(ctx, "libcudart", [include + "/../lib", include + "/../lib64"] + _system_library_folders(ctx))
-    _write_toolkit(ctx, "cuda", nvcc, _after(ctx.execute([nvcc, "--version"]).stdout, ", release ", ","), "CUDAFLAGS")
+    capabilities = _lines_printed_by(ctx, "nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+    architectures = _choose_architectures(
+        ctx,
+        ["sm_" + capability.strip().replace(".", "") for capability in capabilities],
+        ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"],
+        lambda name: [nvcc, "-arch=" + name, "--dryrun", "-x", "cu", "-c", "/dev/null"],
+    )
+    version = _after(ctx.execute([nvcc, "--version"]).stdout, ", release ", ",")
+    _write_toolkit(ctx, "cuda", nvcc, version, architectures, "CUDAFLAGS")
 
 def _local_rocm(ctx):
     roots = [root for root in (ctx.getenv("ROCM_PATH"), "/opt/rocm", "/usr") if root]
@@ -93,7 +120,13 @@ def _local_rocm(ctx):
     version = ".".join([_after(header, "#define HIP_VERSION_" + part, "\n") for part in ("MAJOR", "MINOR")])
     _link_headers(ctx, roots[0] + "/include/hip", "include/hip")
     _link_runtime(ctx, "libamdhip64", [roots[0] + "/lib", roots[0] + "/lib64"] + _system_library_folders(ctx))
-    _write_toolkit(ctx, "rocm", clang, version, "HIPFLAGS", defines = ["__HIP_PLATFORM_AMD__=1"])
+    architectures = _choose_architectures(
+        ctx,
+        [name for name in _lines_printed_by(ctx, "rocm_agent_enumerator") if name != "gfx000"],
+        ["gfx90a", "gfx942"],
+        lambda name: [clang, "-x", "hip", "--offload-arch=" + name, "-nogpuinc", "-nogpulib", "-fsyntax-only", "/dev/null"],
+    )
+    _write_toolkit(ctx, "rocm", clang, version, architectures, "HIPFLAGS", defines = ["__HIP_PLATFORM_AMD__=1"])
 
 local_cuda = repository_rule(_local_cuda, configure = True, environ = ["PATH"], local = True)
 local_rocm = repository_rule(_local_rocm, configure = True, environ = ["PATH"], local = True)

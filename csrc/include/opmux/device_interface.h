@@ -31,6 +31,8 @@ class OPMUX_API DeviceInterface {
   virtual int device_count() const = 0;
   virtual int current_device() const = 0;
   virtual void set_device(int index) = 0;
+  /// False for a device that the process has not used, if making it current would cost memory. By default, true.
+  virtual bool has_context(int index) const;
   /// A name such as "sm_90".
   virtual std::string architecture(int index) const = 0;
   /// The product's name, such as "NVIDIA H200". By default, empty.
@@ -38,12 +40,14 @@ class OPMUX_API DeviceInterface {
   /// How many blocks of a kernel can run side by side: multiprocessors, or compute units. By default, 1.
   virtual int core_count(int index) const;
 
-  /// Null if the backend has no streams. It then needs neither of the next two methods.
+  /// Null if the backend has no streams. It then needs none of the next three methods.
   virtual void* current_stream(int index) const;
   /// Makes later work on `stream` wait for the work that is on `earlier` now, without blocking the host.
   virtual void order_streams(int index, void* stream, void* earlier);
   /// Keeps `tensor` alive until the work that is on `stream` now has run. Releasing it must not call the device.
   virtual void hold_until_done(const Tensor& tensor, void* stream);
+  /// Waits for the work that is on all streams of a device now, whoever made them.
+  virtual void synchronize(int index);
 
   /// Whether work on the current stream would be recorded in a graph, or break one. By default, false.
   virtual bool is_capturing(int index) const;
@@ -132,7 +136,8 @@ OPMUX_API void watch_launches(LaunchCheck check) noexcept;
 
 }  // namespace detail
 
-/// Makes a device current until the end of the scope. The CPU, Meta and Device::kCurrent switch nothing.
+/// Makes a device current until the end of the scope. The CPU, Meta and Device::kCurrent switch nothing. The outermost
+/// guard does not go back to a device that has no context, such as GPU 0 on a new thread, since that would create one.
 ///
 /// A GPU launch returns no status. So if the scope called gpu::stream() and ends normally, the destructor throws for a
 /// failed launch, after it has restored the previous device.

@@ -32,6 +32,12 @@ Ref capsule_of(const Tensor& tensor) {
   return Ref::steal(capsule);
 }
 
+bool is_own_memory(const Tensor& tensor) {
+  const detail::TensorImpl* owner = &detail::TensorAccess::impl(tensor);
+  while (owner->base != nullptr) owner = owner->base;
+  return owner->allocated_here;
+}
+
 Ref call_dlpack(PyObject* array, PyObject* stream) {
   const Ref method = Ref::borrow(array).attribute("__dlpack__");
   const Ref options =
@@ -124,8 +130,9 @@ Ref DLPackArrays::wrap(Tensor tensor) const {
   if (is_foreign || (exchange_ == nullptr && !from_dlpack_)) return make_tensor_object(std::move(tensor));
   if (exchange_ == nullptr) {
     // JAX imports the old form of DLPack, which cannot export read-only memory, so such a tensor is copied.
-    return from_dlpack_(
-        make_tensor_object(is_immutable_ && !tensor.is_writable() ? tensor.clone() : std::move(tensor)));
+    if (is_immutable_ && !tensor.is_writable()) tensor = tensor.clone();
+    if (gpu_library_ || tensor.device().is_cpu()) return from_dlpack_(make_tensor_object(std::move(tensor)));
+    return from_dlpack_(make_tensor_object(lend(std::move(tensor))));
   }
   // The import does not synchronise, and the kernel may have run on another library's stream.
   if (!tensor.device().is_cpu()) make_stream_wait(tensor.device(), gpu_library_->current_stream(tensor.device()));
@@ -141,7 +148,9 @@ std::unique_ptr<ArrayKind> dlpack_kind(PyObject* object) {
 }
 
 Ref make_capsule(const Tensor& tensor, bool versioned) {
-  return versioned ? capsule_of<dlpack::ManagedTensorVersioned>(tensor) : capsule_of<dlpack::ManagedTensor>(tensor);
+  // Any library may take the capsule. Memory that opmux has only borrowed is left to the rules of its own library.
+  const Tensor shared = is_own_memory(tensor) ? lend(tensor) : tensor;
+  return versioned ? capsule_of<dlpack::ManagedTensorVersioned>(shared) : capsule_of<dlpack::ManagedTensor>(shared);
 }
 
 }  // namespace opmux::python

@@ -1,6 +1,9 @@
 #include "gpu.h"
 
 #include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
 
 #include "../call/convert.h"
 #include "../support/gil.h"
@@ -105,6 +108,69 @@ const ArrayKind* source_kind(const Tensor& tensor) {
   return borrowed != nullptr ? find_array_kind(borrowed->array) : nullptr;
 }
 
+/// A tensor without elements on `gpu` that keeps others alive.
+Tensor bundle(std::vector<Tensor> tensors, Device gpu) {
+  return from_blob(nullptr, {0}, {}, DType::UInt8, gpu, [tensors = std::move(tensors)](void* /*data*/) {});
+}
+
+/// Lent memory that its borrower has given back, perhaps with work still queued that reads it. Only a wait for the whole
+/// device covers streams that opmux cannot see. That drains the device, so one wait serves many tensors.
+class ReturnedMemory {
+ public:
+  static ReturnedMemory& get() {
+    static auto* const all = new ReturnedMemory;  // never destroyed: a borrower may outlive main
+    return *all;
+  }
+
+  /// It makes no call of the GPU runtime, since a borrower may be in one of the runtime's callbacks.
+  void add(Tensor tensor) {
+    const std::lock_guard lock(mutex_);
+    bytes_ += cost(tensor);
+    by_device_[tensor.device().index].push_back(std::move(tensor));
+  }
+
+  /// Called with the GIL.
+  void reclaim_if_due() {
+    if (bytes_ < kMaxBytes) return;
+    for (auto& [index, tensors] : take()) {
+      if (wait_for_device(index)) continue;
+      for (Tensor& tensor : tensors) add(std::move(tensor));
+    }
+  }
+
+ private:
+  static constexpr int64_t kMaxBytes = int64_t{256} << 20;
+  /// The least that a tensor counts for, which limits their number.
+  static constexpr int64_t kMinBytes = kMaxBytes / 4096;
+
+  static bool wait_for_device(int index) try {
+    if (gpus()->is_capturing(index)) return false;  // the wait would break the capture
+    const GilRelease unlocked;                      // the queued work may call Python
+    gpus()->synchronize(index);
+    return true;
+  } catch (const Error&) {
+    return false;  // a broken device fails the call too, where it can be reported
+  }
+
+  /// A view keeps all the memory of its base alive.
+  static int64_t cost(const Tensor& tensor) {
+    int64_t bytes = kMinBytes;
+    for (const auto* impl = &detail::TensorAccess::impl(tensor); impl != nullptr; impl = impl->base)
+      bytes = std::max(bytes, impl->reach_below + impl->reach_above);
+    return bytes;
+  }
+
+  std::map<int, std::vector<Tensor>> take() {
+    const std::lock_guard lock(mutex_);
+    bytes_ = 0;
+    return std::exchange(by_device_, {});
+  }
+
+  std::mutex mutex_;
+  std::map<int, std::vector<Tensor>> by_device_;
+  std::atomic<int64_t> bytes_{0};
+};
+
 }  // namespace
 
 std::unique_ptr<GpuLibrary> find_gpu_library(PyObject* example, const ExchangeApi* exchange) {
@@ -137,12 +203,13 @@ GpuCall::GpuCall(Span<const Value> arguments) {
       std::find_if(sources_.begin(), sources_.end(), [](const Source& source) { return source.library != nullptr; });
   if (first != sources_.end()) primary_ = *first;
   order_sources(true);
+  if (primary_.library == nullptr) ReturnedMemory::get().reclaim_if_due();
 }
 
 GpuCall::~GpuCall() {
   try {
     order_sources(false);
-    for (const Tensor* tensor : held_) gpus()->hold_until_done(*tensor, current_stream(tensor->device().index));
+    hold_arguments();
   } catch (...) {  // NOLINT(bugprone-empty-catch): a broken device fails the next call too, where it can be reported
   }
 }
@@ -158,7 +225,7 @@ void GpuCall::collect(const Tensor& tensor) {
   if (gpu.type != DeviceType::CUDA) return;
   const ArrayKind* kind = source_kind(tensor);
   const GpuLibrary* library = kind != nullptr ? kind->gpu_library() : nullptr;
-  if (kind != nullptr && library == nullptr && gpus() != nullptr) held_.push_back(&tensor);
+  if (kind != nullptr && library == nullptr && gpus() != nullptr) held_.push_back(tensor);
   const auto is_known = [&](const Source& source) { return source.library == library && source.index == gpu.index; };
   if (std::any_of(sources_.begin(), sources_.end(), is_known)) return;
   // No primary library is set yet, so current_stream() still returns the stream from before this call.
@@ -174,6 +241,16 @@ void GpuCall::order_sources(bool before_call) const {
   }
 }
 
+/// One event for each GPU serves all its arrays.
+void GpuCall::hold_arguments() {
+  while (!held_.empty()) {
+    const Device gpu = held_.back().device();
+    const auto first = std::partition(held_.begin(), held_.end(), [&](const Tensor& each) { return each.device() != gpu; });
+    gpus()->hold_until_done(bundle({first, held_.end()}, gpu), current_stream(gpu.index));
+    held_.erase(first, held_.end());
+  }
+}
+
 void* GpuCall::stream(int index) const {
   if (index == primary_.index) return primary_.stream;
   const GilAcquire locked;
@@ -185,5 +262,14 @@ Tensor GpuCall::allocate(const detail::TensorImpl& layout, Device gpu) const {
 }
 
 void make_stream_wait(Device gpu, void* stream) { order(gpu.index, stream, detail::Caller::current_stream(gpu.index)); }
+
+Tensor lend(Tensor tensor) {
+  if (tensor.device().type != DeviceType::CUDA || tensor.numel() == 0 || gpus() == nullptr) return tensor;
+  ReturnedMemory::get().reclaim_if_due();
+  Tensor loan = from_blob(const_cast<void*>(tensor.raw_data()), tensor.sizes(), tensor.strides(), tensor.dtype(),
+                          tensor.device(), [tensor](void* /*data*/) mutable { ReturnedMemory::get().add(std::move(tensor)); });
+  detail::TensorAccess::impl(loan).writable = tensor.is_writable();
+  return loan;
+}
 
 }  // namespace opmux::python

@@ -57,6 +57,7 @@ class GpuCall final : private detail::Caller {
   void collect(const Value& argument);
   void collect(const Tensor& tensor);
   void order_sources(bool before_call) const;
+  void hold_arguments();
 
   bool serves(Device device) const override { return device.type == DeviceType::CUDA && primary_.library != nullptr; }
   void* stream(int index) const override;
@@ -65,10 +66,14 @@ class GpuCall final : private detail::Caller {
   Source primary_{};
   detail::SmallVector<Source> sources_;
   /// Arrays to keep alive until the GPU is done, since their library exposes no stream and may reuse their memory.
-  std::vector<const Tensor*> held_;
+  std::vector<Tensor> held_;
 };
 
 /// Makes later work on `stream` wait for this thread's current stream on `gpu`, if that is another.
 void make_stream_wait(Device gpu, void* stream);
+
+/// The same elements, for a library whose streams are unknown. XLA, for one, lets go of imported memory while its own
+/// work on it is still queued. So the memory is freed only after a later wait for the whole GPU. Needs the GIL.
+Tensor lend(Tensor tensor);
 
 }  // namespace opmux::python

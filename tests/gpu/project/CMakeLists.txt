@@ -1,4 +1,5 @@
-# The build that the GPU tests share, once for each vendor. Like a user's, it names no GPU language. conftest.py builds it.
+# The build that the GPU tests share, once for each vendor. Like a user's, it names no GPU language. conftest.py and
+# hardware/run.py build it.
 cmake_minimum_required(VERSION 3.21)
 project(opmux_gpu_tests LANGUAGES CXX)
 
@@ -8,10 +9,15 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 opmux_add_python_module(stdops_python LIBRARY opmux_stdops OUTPUT_NAME stdops)
 
-# The host's code is not optimised, which would only cost time. The runtime is, since ccache has it that way already.
-target_compile_options(opmux_stdops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wall;-Wextra;-Wpedantic;-Werror>"
-                    "$<$<COMPILE_LANGUAGE:HIP>:-Wall;-Wextra;-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+# A run on hardware measures speed, and must not be lost to a warning of a compiler that CI does not have.
+option(FOR_HARDWARE "Optimise the host's code, and allow warnings" OFF)
+if(NOT FOR_HARDWARE)
+  # Optimising would only cost time. The runtime is optimised, since ccache has it that way already.
+  target_compile_options(opmux_stdops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wall;-Wextra;-Wpedantic;-Werror>"
+                      "$<$<COMPILE_LANGUAGE:HIP>:-Wall;-Wextra;-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()
+add_subdirectory(../../../benchmarks/gpu benchmarks EXCLUDE_FROM_ALL)
 add_subdirectory(../../../examples/quickstart quickstart)
 add_subdirectory(../../../examples/llm_kernels llm_kernels)
 
@@ -24,10 +30,16 @@ opmux_add_python_module(unfinished_python LIBRARY unfinished OUTPUT_NAME unfinis
 set_target_properties(unfinished unfinished_python PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # Takes only the headers and definitions of the vendor's runtime, which it replaces under LD_PRELOAD.
-add_library(stand_in SHARED stand_in/state.cpp stand_in/runtime.cpp stand_in/launches.cpp)
+add_library(stand_in SHARED stand_in/state.cpp stand_in/runtime.cpp stand_in/memory.cpp stand_in/launches.cpp
+                            stand_in/graphs.cpp)
 target_include_directories(stand_in SYSTEM PRIVATE "$<TARGET_PROPERTY:opmux::gpu,INTERFACE_INCLUDE_DIRECTORIES>")
 target_compile_definitions(stand_in PRIVATE "$<TARGET_PROPERTY:opmux::gpu,INTERFACE_COMPILE_DEFINITIONS>")
 target_compile_features(stand_in PRIVATE cxx_std_17)
+if(OPMUX_GPU STREQUAL "CUDA")
+  target_sources(stand_in PRIVATE stand_in/for_torch.cpp)
+  set_target_properties(stand_in PROPERTIES NO_SONAME ON)
+  target_link_options(stand_in PRIVATE LINKER:-soname,libcuda.so.1)
+endif()
 
 include(../../support/harness.cmake)
 add_library(on_device_cases OBJECT on_device_test.cpp llm_test.cpp)

@@ -66,16 +66,21 @@ void compare_attention(int64_t head_size, int64_t block_size, const char* cache_
 
 }  // namespace
 
+// The widths take single elements, packs for only float, packs for all types, and more packs than registers keep.
+constexpr int64_t kWidths[] = {1031, 300, 512, 8200};
+
 TEST(silu_and_mul) {
   for_each_type([](auto zero) {
     using T = decltype(zero);
     for (const int64_t rows : {0, 3}) {
-      const Tensor x = random<T>({rows, 600});
-      const Tensor out = random<T>({rows, 300});
-      const Tensor gpu_out = out.to(kGpu);
-      llm::silu_and_mul(out, x);
-      llm::silu_and_mul(gpu_out, x.to(kGpu));
-      CHECK(close<T>(gpu_out, out));
+      for (const int64_t width : kWidths) {
+        const Tensor x = random<T>({rows, 2 * width});
+        const Tensor out = random<T>({rows, width});
+        const Tensor gpu_out = out.to(kGpu);
+        llm::silu_and_mul(out, x);
+        llm::silu_and_mul(gpu_out, x.to(kGpu));
+        CHECK(close<T>(gpu_out, out));
+      }
     }
   });
 }
@@ -83,15 +88,35 @@ TEST(silu_and_mul) {
 TEST(fused_add_rms_norm) {
   for_each_type([](auto zero) {
     using T = decltype(zero);
-    const Tensor x = random<T>({3, 300});
-    const Tensor residual = random<T>({3, 300});
-    const Tensor weight = random<T>({300});
-    const Tensor gpu_x = x.to(kGpu);
-    const Tensor gpu_residual = residual.to(kGpu);
-    llm::fused_add_rms_norm(x, residual, weight);
-    llm::fused_add_rms_norm(gpu_x, gpu_residual, weight.to(kGpu));
-    CHECK(close<T>(gpu_x, x) && close<T>(gpu_residual, residual));
+    for (const int64_t width : kWidths) {
+      const Tensor x = random<T>({3, width});
+      const Tensor residual = random<T>({3, width});
+      const Tensor weight = random<T>({width});
+      const Tensor gpu_x = x.to(kGpu);
+      const Tensor gpu_residual = residual.to(kGpu);
+      llm::fused_add_rms_norm(x, residual, weight);
+      llm::fused_add_rms_norm(gpu_x, gpu_residual, weight.to(kGpu));
+      CHECK(close<T>(gpu_x, x) && close<T>(gpu_residual, residual));
+    }
   });
+}
+
+TEST(rows_of_whole_packs_that_are_not_aligned) {
+  // The row stride, and then the start of the first tensor, of the second and of the weight.
+  const int64_t cases[][4] = {{64, 0, 0, 0}, {65, 0, 0, 0}, {64, 1, 0, 0}, {64, 0, 1, 0}, {64, 0, 0, 1}};
+  for (const int64_t* layout : cases) {
+    const auto run = [&](const Tensor& buffer, const Tensor& weights) {
+      const auto rows = [&](int64_t width, int64_t start) { return buffer.as_strided({2, width}, {layout[0], 1}, start); };
+      llm::silu_and_mul(rows(8, layout[1]), rows(16, 256 + layout[2]));
+      llm::fused_add_rms_norm(rows(8, layout[1]), rows(8, 256 + layout[2]), weights.narrow(0, layout[3], 8));
+    };
+    const Tensor buffer = random<float>({512});
+    const Tensor weights = random<float>({9});
+    const Tensor there = buffer.to(kGpu);
+    run(buffer, weights);
+    run(there, weights.to(kGpu));
+    CHECK(close<float>(there, buffer));
+  }
 }
 
 TEST(activation_and_norm_on_slices) {

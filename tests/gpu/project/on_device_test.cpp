@@ -3,13 +3,16 @@
 #include <opmux/floats.h>
 #include <opmux/gpu/runtime.h>
 #include <opmux/heuristics.h>
+#include <opmux/tuning.h>
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "harness.h"
@@ -262,6 +265,45 @@ TEST(a_copy_to_the_last_gpu) {
   const Tensor there = backwards(a.to(kGpu)).clone(last);
   CHECK(same(stdops::add(there, there), stdops::add(backwards(a), backwards(a))));
   CHECK(gpu::devices().current_device() == 0);
+}
+
+// It needs a process of its own.
+TEST(only_the_gpu_that_is_used_gets_a_context) {
+  const int last = gpu::devices().device_count() - 1;
+  const auto contexts = [&] {
+    int count = 0;
+    for (int index = 0; index <= last; ++index) count += gpu::devices().has_context(index) ? 1 : 0;
+    return count;
+  };
+  const int before = contexts();
+  const Tensor a = random({300});
+  Tensor there;
+  std::thread([&] { there = a.to({opmux::DeviceType::CUDA, last}); }).join();
+  std::thread([&] { CHECK(same(demo::add(there, there), demo::add(a, a))); }).join();
+  std::thread([&] { there = {}; }).join();
+  // On CUDA, this also shows that the driver's answer is real. HIP's GPUs all count as having one.
+  CHECK(contexts() == (demo::version::cuda != nullptr ? before + 1 : before));
+}
+
+TEST(a_held_tensor_is_released_with_no_further_call) {
+  const SideStream side;
+  std::atomic<bool> is_released{false};
+  const auto note = [&](void* /*data*/) { is_released = true; };
+  gpu::devices().hold_until_done(opmux::from_blob(nullptr, {0}, {}, DType::UInt8, kGpu, note), side.get());
+  gpu::devices().synchronize(0);
+  while (!is_released) std::this_thread::yield();
+  CHECK(gpu::devices().current_device() == 0);
+}
+
+TEST(tuning) {
+  const Tensor a = random({9, 40});
+  const Tensor b = random({40, 70});
+  const Tensor expected = stdops::mm(a, b);
+  const opmux::Autotuner tuner({opmux::TuningMode::On, {}, 0});
+  CHECK(same(stdops::mm(a.to(kGpu), b.to(kGpu)), expected));
+  const opmux::TuningResult result = tuner.results().at(0);
+  CHECK(result.device_type == "cuda" && result.trials.size() == 3);
+  for (const opmux::TuningTrial& trial : result.trials) CHECK(trial.problem.empty() && trial.seconds);
 }
 
 TEST(half_and_bfloat16) {

@@ -5,6 +5,7 @@
 #include <probe/ops.h>
 #include <stdops/ops.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <iostream>
 #include <thread>
@@ -124,6 +125,40 @@ TEST(memory_is_freed_on_the_stream_that_allocated_it) {
   }
   kept = {};
   CHECK(recorded("allocate 1 107 40; free 1 107") && current_device() == 0);
+}
+
+TEST(freed_memory_stays_in_the_pool_until_an_allocation_fails) {
+  opmux::empty({1000}, DType::UInt8, kFirst);
+  opmux::gpu::devices().synchronize(0);
+  CHECK(pooled_bytes() == 1000);
+  CHECK_THROWS(opmux::Error, "cannot allocate", opmux::empty({int64_t{1} << 33}, DType::UInt8, kFirst));
+  CHECK(pooled_bytes() == 0);
+}
+
+TEST(no_context_is_created_on_a_gpu_that_was_not_used) {
+  forget_contexts();
+  Tensor a;
+  std::atomic<bool> is_released{false};
+  std::thread([&] { a = vector_on(kSecond); }).join();
+  std::thread([&] { demo::add(a, a); }).join();
+  std::thread([&] {
+    const auto note = [&](void* /*data*/) { is_released = true; };
+    opmux::gpu::devices().hold_until_done(opmux::from_blob(nullptr, {0}, {}, DType::UInt8, kSecond, note), nullptr);
+  }).join();
+  std::thread([&] { a = {}; }).join();
+  finish_work();
+  while (!is_released) std::this_thread::yield();
+#ifdef OPMUX_GPU_CUDA  // HIP has no such cost, and so its guard always goes back
+  CHECK(!has_context(0));
+#endif
+  CHECK(has_context(1));
+}
+
+TEST(an_inner_guard_goes_back_to_a_gpu_that_has_no_context_yet) {
+  forget_contexts();
+  const opmux::DeviceGuard guard(kFirst);
+  vector_on(kSecond);
+  CHECK(current_device() == 0);
 }
 
 TEST(a_gpu_without_pools_allocates_at_once) {

@@ -5,6 +5,7 @@ A request reads: the action, the current device, the stream and a detail. Stream
 
 import ctypes
 import gc
+import time
 import weakref
 
 import demo
@@ -29,6 +30,7 @@ from libraries import (
 import opmux
 
 IS_ROCM = demo.version.hip is not None
+LENT_LIMIT = 256 << 20
 stand_in = ctypes.CDLL(None)
 stand_in.stand_in_take_log.restype = ctypes.c_char_p
 with_streams = pytest.mark.parametrize(
@@ -47,14 +49,23 @@ def requests():
     return [" ".join(line.split()[:3]) if line.startswith("launch") else line for line in take_log()]
 
 
+def finish_work():
+    """Lets the GPU catch up, and waits until opmux has noticed."""
+    stand_in.stand_in_finish_work()
+    while stand_in.stand_in_live_events():
+        time.sleep(0.001)
+
+
 @pytest.fixture(autouse=True)
 def _reset():
     for library in (exchange, cupy, older_torch):
         library.__init__()
     stand_in.stand_in_capture(None)
-    stand_in.stand_in_finish_work()
     stand_in.stand_in_set_device(0)
+    finish_work()
     gc.collect()
+    opmux.empty(LENT_LIMIT, "uint8", "cuda:0").__dlpack__()
+    demo.add(*[opmux.empty(1, device="cuda:0")] * 2)  # reclaims all that was lent
     take_log()
 
 
@@ -148,20 +159,85 @@ def test_a_library_without_a_stream_hands_over_through_dlpack():
     a, b = JaxArray(4), JaxArray(4)
     result = demo.add(a, b)
     assert a.streams_asked == b.streams_asked == [DEFAULT_STREAM]
-    assert requests() == ["allocate 0 0 16", "launch 0 0", "wait 0 50 for 0 0", "callback 0 0", "callback 0 0"]
-    del result
-    assert requests() == ["free 0 0"]
+    assert requests() == ["allocate 0 0 16", "launch 0 0", "wait 0 50 for 0 0"]
+    assert result.shape == [4]
 
 
-def test_its_arrays_live_until_the_kernel_has_run():
-    a = JaxArray(4)
-    alive = weakref.ref(a)
-    demo.add(a, a)
-    del a
-    assert alive() is not None
+def test_one_event_keeps_all_its_arrays_until_the_kernel_has_run():
+    arrays = [JaxArray(4), JaxArray(4)]
+    alive = [weakref.ref(array) for array in arrays]
+    demo.add(*arrays)
+    del arrays
+    assert stand_in.stand_in_live_events() == 1
+    time.sleep(0.01)
+    assert all(array() for array in alive)
     stand_in.stand_in_finish_work()
-    demo.scale(np.ones(1, np.float32))
-    assert alive() is None
+    for _ in range(10_000):  # No further call of an operator is needed.
+        if not any(array() for array in alive):
+            return
+        time.sleep(0.001)
+    pytest.fail("the arrays are still held")
+
+
+def lend_and_drop(size):
+    demo.add(*[JaxArray(size // 4)] * 2)
+
+
+def export_and_drop(size):
+    opmux.empty(size, "uint8", "cuda:0").__dlpack__(stream=9)
+
+
+@pytest.mark.parametrize("drop", [lend_and_drop, export_and_drop])
+def test_memory_that_unknown_streams_may_read_is_freed_only_after_a_wait_for_the_device(drop):
+    drop(LENT_LIMIT // 2)
+    drop(LENT_LIMIT // 2)
+    assert not [line for line in requests() if line.startswith(("free", "synchronise"))]
+    drop(16)
+    assert [line for line in requests() if line.startswith(("free", "synchronise"))] == [
+        "synchronise_device 0 0",
+        *["free 0 0"] * 2,
+    ]
+
+
+def test_many_small_loans_are_reclaimed_too():
+    for _ in range(5000):
+        export_and_drop(4)
+    assert requests().count("synchronise_device 0 0") == 1
+
+
+def test_a_result_in_another_librarys_memory_is_lent_too():
+    result = demo.add(JaxArray(4), CupyArray(4))
+    finish_work()
+    ((_, _, address),) = cupy.allocations
+    assert result.address == address
+    del result
+    assert address in [managed.data for managed, _ in exported.values()]
+
+
+def test_nothing_is_reclaimed_during_a_capture():
+    own = opmux.empty(4, device="cuda:0")
+    export_and_drop(LENT_LIMIT)
+    take_log()
+    exchange.streams[0] = 7
+    stand_in.stand_in_capture(ctypes.c_void_p(7))
+    demo.add(JaxArray(4), ExchangeArray(4))
+    demo.add(ExchangeArray(4), own)
+    assert requests() == ["launch 0 7"] * 2
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+def test_cupys_negative_strides_are_understood(dtype):
+    array = CupyArray(5, 3, dtype=dtype).reversed()
+    if dtype == "uint8":
+        array.strides[0] -= 2**64  # as C stores it
+    assert opmux.from_dlpack(array).strides == (-3, 1)
+
+
+def test_a_stride_that_is_merely_too_large_is_refused():
+    array = CupyArray(5)
+    array.strides = [2**62 + 1]
+    with pytest.raises(opmux.Error, match="spans more than 64 bits"):
+        opmux.from_dlpack(array)
 
 
 def test_mixed_libraries_are_ordered_around_the_call():

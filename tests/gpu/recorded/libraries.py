@@ -48,11 +48,14 @@ class Array:
         self.memory = np.zeros(shape, dtype)
         self.device = (device_type, index)
         self.streams_asked = []
+        self.strides = None
 
     def export(self):
         memory = self.memory
         managed = Managed((1, 0), None, c.cast(forget_export, c.c_void_p), 0, memory.ctypes.data, self.device)
         managed.ndim, managed.shape = memory.ndim, (c.c_int64 * memory.ndim)(*memory.shape)
+        if self.strides:
+            managed.strides = (c.c_int64 * memory.ndim)(*self.strides)
         managed.dtype = (TYPE_CODES[memory.dtype.kind], 8 * memory.itemsize, 1, 0)
         exported[c.addressof(managed)] = (managed, self)
         return c.addressof(managed)
@@ -109,6 +112,12 @@ install("jax", from_dlpack=lambda tensor: consume(tensor, JAX_READY_STREAM))
 
 class CupyArray(Array):
     __module__ = "cupy"
+
+    def reversed(self):
+        """CuPy divides the stride in bytes as an unsigned number."""
+        self.memory = self.memory[::-1]
+        self.strides = [stride % 2**64 // self.memory.itemsize for stride in self.memory.strides]
+        return self
 
 
 cupy = Library()

@@ -1,5 +1,6 @@
 #include "emulation.h"
 
+#include <dlfcn.h>
 #include <ucontext.h>
 
 namespace {
@@ -42,12 +43,7 @@ bool run_round() {
   return ended == 0;
 }
 
-}  // namespace
-
-void __syncthreads() { swapcontext(&threads_of_block[threadIdx.x].context, &scheduler); }
-
-void emulation::run(unsigned blocks, unsigned threads, const std::function<void()>& body) {
-  OPMUX_CHECK(blocks > 0 && threads > 0 && threads <= kMaxThreads, "cannot launch a kernel with that configuration");
+void run(unsigned blocks, unsigned threads, const std::function<void()>& body) {
   gridDim.x = blocks;
   blockDim.x = threads;
   current_body = &body;
@@ -56,4 +52,16 @@ void emulation::run(unsigned blocks, unsigned threads, const std::function<void(
     while (run_round()) {
     }
   }
+}
+
+}  // namespace
+
+void __syncthreads() { swapcontext(&threads_of_block[threadIdx.x].context, &scheduler); }
+
+void emulation::launch(unsigned blocks, unsigned threads, opmux::gpu::Stream stream, const std::function<void()>& body) {
+  OPMUX_CHECK(blocks > 0 && threads > 0 && threads <= kMaxThreads, "cannot launch a kernel with that configuration");
+  using Submit = void (*)(opmux::gpu::Stream, const std::function<void()>&);
+  static const auto submit = reinterpret_cast<Submit>(dlsym(RTLD_DEFAULT, "stand_in_submit"));
+  OPMUX_CHECK(submit != nullptr, "emulated kernels need the stand-in in LD_PRELOAD");
+  submit(stream, [=] { run(blocks, threads, body); });
 }

@@ -23,11 +23,13 @@ void __syncthreads();
 
 namespace opmux::gpu {
 
-inline int32_t shuffle_xor(int32_t value, int mask) {
-  static int32_t lanes[warpSize];
+/// Here the whole block must call it, not just the warp.
+template <class T>
+T shuffle_xor(T value, int mask) {
+  static T lanes[1024];
   lanes[threadIdx.x] = value;
   __syncthreads();
-  const int32_t theirs = lanes[threadIdx.x ^ mask];
+  const T theirs = lanes[threadIdx.x ^ mask];
   __syncthreads();
   return theirs;
 }
@@ -36,34 +38,37 @@ inline int32_t shuffle_xor(int32_t value, int mask) {
 
 namespace emulation {
 
-void run(unsigned blocks, unsigned threads, const std::function<void()>& body);
+/// Runs `body` on each thread of each block: now, or in each replay of the graph that `stream` is capturing.
+void launch(unsigned blocks, unsigned threads, opmux::gpu::Stream stream, const std::function<void()>& body);
 
 template <class... Arguments>
 struct Call {
   unsigned blocks;
   unsigned threads;
+  opmux::gpu::Stream stream;
   std::tuple<Arguments...> arguments;
 };
 
 /// `kernel<<<configuration>>>(arguments)` has been rewritten as `kernel | Launch(configuration)(arguments)`.
 class Launch {
  public:
-  Launch(unsigned blocks, unsigned threads, size_t /*shared_bytes*/, opmux::gpu::Stream /*stream*/)
-      : blocks_(blocks), threads_(threads) {}
+  Launch(unsigned blocks, unsigned threads, size_t /*shared_bytes*/, opmux::gpu::Stream stream)
+      : blocks_(blocks), threads_(threads), stream_(stream) {}
 
   template <class... Arguments>
   Call<Arguments...> operator()(Arguments... arguments) const {
-    return {blocks_, threads_, {arguments...}};
+    return {blocks_, threads_, stream_, {arguments...}};
   }
 
  private:
   unsigned blocks_;
   unsigned threads_;
+  opmux::gpu::Stream stream_;
 };
 
 template <class... Parameters, class... Arguments>
 void operator|(void (*kernel)(Parameters...), const Call<Arguments...>& call) {
-  run(call.blocks, call.threads, [&] { std::apply(kernel, call.arguments); });
+  launch(call.blocks, call.threads, call.stream, [=] { std::apply(kernel, call.arguments); });
 }
 
 }  // namespace emulation

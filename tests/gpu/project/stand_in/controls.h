@@ -29,6 +29,10 @@ inline void* stream(intptr_t number) { return reinterpret_cast<void*>(number); }
 /// Null ends the capture.
 inline void capture(void* captured) { control<void(void*)>("stand_in_capture")(captured); }
 inline int current_device() { return control<int()>("stand_in_current_device")(); }
+inline bool has_context(int index) { return control<bool(int)>("stand_in_has_context")(index); }
+inline void forget_contexts() { control<void()>("stand_in_forget_contexts")(); }
+inline void finish_work() { control<void()>("stand_in_finish_work")(); }
+inline size_t pooled_bytes() { return control<size_t()>("stand_in_pooled_bytes")(); }
 
 inline Lines lines_of(std::istream&& text) {
   Lines lines;

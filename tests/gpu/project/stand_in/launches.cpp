@@ -21,15 +21,19 @@ struct Configuration {
 
 thread_local std::vector<Configuration> pending;
 
-std::map<const void*, std::string>& kernel_names() {
-  static auto* const names = new std::map<const void*, std::string>;
+std::map<const void*, const char*>& kernel_names() {
+  static auto* const names = new std::map<const void*, const char*>;
   return *names;
 }
 
-void add_kernel(const void* stub, const char* mangled) {
+void add_kernel(const void* stub, const char* mangled) { kernel_names()[stub] = mangled; }
+
+std::string name_of(const void* stub) {
+  const char* mangled = kernel_names().at(stub);
   char* plain = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
-  kernel_names()[stub] = plain != nullptr ? plain : mangled;
+  std::string name = plain != nullptr ? plain : mangled;
   std::free(plain);
+  return name;
 }
 
 Status pop(dim3* grid, dim3* block, size_t* shared_bytes, Stream* stream) {
@@ -43,9 +47,9 @@ Status pop(dim3* grid, dim3* block, size_t* shared_bytes, Stream* stream) {
 
 Status launch(const void* stub, dim3 grid, dim3 block, Stream stream) {
   if (grid.x == 0 || block.x == 0 || block.x > kMaxThreads) return fail(NAME(ErrorInvalidConfiguration));
-  state().microseconds += grid.x;
+  state().timeline.launch(grid.x);
   return record("launch", stream,
-                std::to_string(grid.x) + "x" + std::to_string(block.x) + " " + kernel_names().at(stub));
+                std::to_string(grid.x) + "x" + std::to_string(block.x) + " " + name_of(stub));
 }
 
 void* module = nullptr;
@@ -73,6 +77,9 @@ Status __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
 Status __cudaGetKernel(const void** kernel, const void* stub) { return *kernel = stub, cudaSuccess; }
 Status __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**, size_t, Stream stream) {
   return launch(kernel, grid, block, stream);
+}
+Status cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void**, size_t, Stream stream) {
+  return launch(stub, grid, block, stream);
 }
 #else
 void** __hipRegisterFatBinary(const void*) { return &module; }

@@ -10,18 +10,11 @@ using namespace stand_in;
 namespace {
 
 constexpr Status kSuccess = NAME(Success);
-constexpr size_t kMemoryBytes = size_t{1} << 32U;
 
 int core_count(int index) { return index == 0 ? 108 : 132; }
 
 /// So that the tests can also take the path for a GPU without them.
 bool has_memory_pools() { return std::getenv("STAND_IN_WITHOUT_POOLS") == nullptr; }  // NOLINT(concurrency-mt-unsafe)
-
-Status allocate(const char* action, void** data, size_t bytes, Stream stream) {
-  if (bytes > kMemoryBytes) return fail(NAME(ErrorMemoryAllocation));
-  *data = std::calloc(bytes, 1);
-  return record(action, stream, std::to_string(bytes));
-}
 
 Status report_capture(Stream stream, NAME(StreamCaptureStatus) * status, unsigned long long* id) {
   const bool is_captured = stream != nullptr && stream == state().captured;
@@ -34,7 +27,8 @@ struct Event {
   bool has_timing;
   int device;
   Stream stream = nullptr;
-  int64_t microseconds = -1;
+  double microseconds = -1;
+  int64_t times_finished = -1;
 };
 
 Event& event_of(NAME(Event_t) handle) { return *reinterpret_cast<Event*>(handle); }
@@ -46,9 +40,27 @@ void erase_last_error() {
 #endif
 }
 
+Status synchronise(const char* action, Stream stream) {
+  if (stream != nullptr && stream == state().captured) return fail(NAME(ErrorStreamCaptureUnsupported));
+  state().timeline.synchronise();
+  release_pooled_memory();
+  return record(action, stream);
+}
+
+#ifdef OPMUX_GPU_CUDA
+Status find_in_driver(const char* name, void** function) {
+  const auto get_context_state = [](int index, unsigned* /*flags*/, int* is_active) {
+    return *is_active = state().has_context.at(index) ? 1 : 0, 0;
+  };
+  const bool is_known = std::strcmp(name, "cuDevicePrimaryCtxGetState") == 0;
+  return *function = is_known ? reinterpret_cast<void*>(+get_context_state) : nullptr, kSuccess;
+}
+#endif
+
 template <class Properties>
 Status name_device(Properties& device, int index) {
   std::snprintf(device.name, sizeof(device.name), "Stand-in %d", index);
+  device.multiProcessorCount = core_count(index);
   return kSuccess;
 }
 
@@ -71,6 +83,7 @@ Status NAME(GetDevice)(int* index) {
 Status NAME(SetDevice)(int index) {
   if (index < 0 || index >= kDeviceCount) return fail(NAME(ErrorInvalidDevice));
   current_device = index;
+  state().has_context[index] = true;
   return kSuccess;
 }
 
@@ -86,7 +99,19 @@ Status cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int index) {
   }
 }
 
-Status cudaGetDeviceProperties(cudaDeviceProp* device, int index) { return name_device(*device, index); }
+Status cudaGetDeviceProperties(cudaDeviceProp* device, int index) {
+  *device = {};
+  device->major = 8 + index;
+  device->warpSize = 32;
+  device->maxThreadsPerMultiProcessor = 2048;
+  device->totalGlobalMem = kMemoryBytes;
+  return name_device(*device, index);
+}
+
+Status cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned /*version*/,
+                                        unsigned long long /*flags*/, cudaDriverEntryPointQueryResult* /*found*/) {
+  return find_in_driver(name, function);
+}
 
 Status cudaStreamGetCaptureInfo(Stream stream, cudaStreamCaptureStatus* status, unsigned long long* id,
                                 cudaGraph_t* /*graph*/, const cudaGraphNode_t** /*dependencies*/,
@@ -102,7 +127,6 @@ Status hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int /*i
 Status hipGetDeviceProperties(hipDeviceProp_t* device, int index) {
   std::snprintf(device->gcnArchName, sizeof(device->gcnArchName), "%s:sramecc+:xnack-",
                 index == 0 ? "gfx908" : "gfx90a");
-  device->multiProcessorCount = core_count(index);
   device->warpSize = 64;
   return name_device(*device, index);
 }
@@ -114,19 +138,16 @@ Status hipStreamGetCaptureInfo(Stream stream, hipStreamCaptureStatus* status, un
 
 Status NAME(ThreadExchangeStreamCaptureMode)(NAME(StreamCaptureMode) * /*mode*/) { return kSuccess; }
 
-Status NAME(Malloc)(void** data, size_t bytes) { return allocate("allocate_now", data, bytes, nullptr); }
-Status NAME(MallocAsync)(void** data, size_t bytes, Stream stream) { return allocate("allocate", data, bytes, stream); }
-Status NAME(Free)(void* data) { return std::free(data), record("free_now", nullptr); }
-Status NAME(FreeAsync)(void* data, Stream stream) { return std::free(data), record("free", stream); }
-
 Status NAME(MemcpyAsync)(void* to, const void* from, size_t bytes, NAME(MemcpyKind) kind, Stream stream) {
-  std::memcpy(to, from, bytes);
+  stand_in_submit(stream, [=] { std::memcpy(to, from, bytes); });
   if (kind == NAME(MemcpyDeviceToDevice)) return record("copy", stream, std::to_string(bytes));
   return record(kind == NAME(MemcpyHostToDevice) ? "upload" : "download", stream, std::to_string(bytes));
 }
 
 Status NAME(MemsetAsync)(void* to, int byte, size_t bytes, Stream stream) {
-  std::memset(to, byte, bytes);
+  state().timeline.clear_memory(bytes);
+  // Only the tuner clears more, and never reads it.
+  if (bytes < kMemoryBytes / 16) stand_in_submit(stream, [=] { std::memset(to, byte, bytes); });
   return record("set", stream, std::to_string(bytes));
 }
 
@@ -140,29 +161,38 @@ Status NAME(StreamCreateWithFlags)(Stream* stream, unsigned /*flags*/) {
   return *stream = reinterpret_cast<Stream>(number), kSuccess;  // NOLINT(performance-no-int-to-ptr)
 }
 Status NAME(StreamDestroy)(Stream /*stream*/) { return kSuccess; }
-Status NAME(StreamSynchronize)(Stream stream) { return record("synchronise", stream); }
-
-Status NAME(StreamAddCallback)(Stream stream, NAME(StreamCallback_t) function, void* data, unsigned /*flags*/) {
-  state().callbacks.push_back({function, stream, data});
-  return record("callback", stream);
+Status NAME(StreamSynchronize)(Stream stream) { return synchronise("synchronise", stream); }
+Status NAME(DeviceSynchronize)() {
+  if (state().captured != nullptr) std::abort();  // it would invalidate the capture
+  ++state().times_finished;
+  return synchronise("synchronise_device", nullptr);
 }
 
 // An event remembers where and when it was recorded. Only one with timing shows in the log.
 
 Status NAME(EventCreateWithFlags)(NAME(Event_t) * event, unsigned flags) {
   *event = reinterpret_cast<NAME(Event_t)>(new Event{(flags & NAME(EventDisableTiming)) == 0, current_device});
+  ++state().live_events;
   return kSuccess;
 }
-Status NAME(EventDestroy)(NAME(Event_t) event) { return delete &event_of(event), kSuccess; }
+Status NAME(EventDestroy)(NAME(Event_t) event) {
+  --state().live_events;
+  return delete &event_of(event), kSuccess;
+}
 Status NAME(EventRecord)(NAME(Event_t) handle, Stream stream) {
   erase_last_error();
   Event& event = event_of(handle);
   if (event.device != current_device) return fail(NAME(ErrorInvalidResourceHandle));
   event.stream = stream;
-  event.microseconds = state().microseconds;
+  event.microseconds = state().timeline.now();
+  event.times_finished = state().times_finished;
   return event.has_timing ? record("mark_time", stream) : kSuccess;
 }
-Status NAME(EventSynchronize)(NAME(Event_t) event) { return record("synchronise", event_of(event).stream); }
+Status NAME(EventSynchronize)(NAME(Event_t) event) { return synchronise("synchronise", event_of(event).stream); }
+Status NAME(EventQuery)(NAME(Event_t) event) {
+  state().has_context[current_device] = true;
+  return event_of(event).times_finished < state().times_finished ? kSuccess : fail(NAME(ErrorNotReady));
+}
 Status NAME(EventElapsedTime)(float* milliseconds, NAME(Event_t) start, NAME(Event_t) stop) {
   for (const Event& event : {event_of(start), event_of(stop)}) {
     if (!event.has_timing || event.microseconds < 0) return fail(NAME(ErrorInvalidResourceHandle));

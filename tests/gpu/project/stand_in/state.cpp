@@ -18,6 +18,7 @@ Status record(const std::string& action, Stream stream, const std::string& detai
   if (number != 0 && (number >= kFirstStreamOfSecondDevice) != (current_device == 1)) {
     return fail(NAME(ErrorInvalidResourceHandle));
   }
+  state().has_context[current_device] = true;
   state().log += action + " " + std::to_string(current_device) + " " + std::to_string(number);
   state().log += (detail.empty() ? "" : " ") + detail + "\n";
   return NAME(Success);
@@ -46,9 +47,12 @@ void stand_in_capture(stand_in::Stream stream) {
 }
 
 /// As if all streams had run their work.
-void stand_in_finish_work() {
-  for (const stand_in::Callback& callback : std::exchange(state().callbacks, {})) {
-    callback.function(callback.stream, NAME(Success), callback.data);
-  }
+void stand_in_finish_work() { ++state().times_finished; }
+int stand_in_live_events() { return state().live_events; }
+
+bool stand_in_has_context(int index) { return state().has_context.at(index); }
+/// As in a process that has not used a GPU yet.
+void stand_in_forget_contexts() {
+  for (std::atomic<bool>& each : state().has_context) each = false;
 }
 }

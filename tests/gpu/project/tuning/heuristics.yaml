@@ -1,4 +1,4 @@
-# On the stand-in, a launch takes a microsecond for each block, and fails with more than 1024 threads.
+# On the stand-in, a launch with a cold cache takes a microsecond for each block. It fails with more than 1024 threads.
 - template: rotor::rotate
   params: [BLOCKS, THREADS, SHIFT]
   kernel: {CUDA: rotate_tile}

@@ -56,6 +56,15 @@ TEST(events_time_each_config_and_the_call_equals_one_plain_call) {
   CHECK(!result.trials[3].seconds && count({result.trials[3].problem}, "element 0 is 3, not 2") == 1);
 }
 
+TEST(the_l2_cache_is_cleared_before_each_timing_and_the_buffer_is_freed) {
+  const Tensor x = upload({1, 2, 3, 4}, kFirst);
+  const Autotuner tuner(quickly());
+  rotor::rotate_(x);
+  const Lines log = take_log();
+  CHECK(count(log, "allocate 0 0 268435456") == 1 && count(log, "allocate") == count(log, "free"));
+  CHECK(2 * count(log, "set 0 0 268435456") == count(log, "mark_time"));
+}
+
 TEST(everything_goes_to_the_callers_stream_on_the_tensors_device) {
   const StreamGuard guard(stream(107), kSecond);
   const Tensor x = upload({1, 2, 3, 4}, kSecond);
