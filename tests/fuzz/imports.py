@@ -1,4 +1,4 @@
-"""`opmux import`: each schema of valid code is imported or listed, and whatever it writes can be generated."""
+"""`opmux import`: each schema of valid code, written or inferred, is imported or listed, and the output generates."""
 
 import tempfile
 from pathlib import Path
@@ -17,19 +17,77 @@ FUNCTIONS = ("&k", "a::k", "TORCH_FN(null)", "&k<float, 2>", '[](int) { return f
 NOISE = ('// m.def("no() -> ()");\n', "/* { */", "int n = 1'000 + '\"';", '\n#if 0\nm.def("no() -> ()");\n#endif\n')
 PIECES = (*"(){}[]<>,;&. ", "::", "->", "/*", "*/", "//", 'R"(', ')"', "\n#if 0\n", "\n#else\n", "\n#endif\n", "\\x")
 PIECES += ("\\u00e9", "\\ud800", "\\777", "\n#ifdef USE_ROCM\n", "m.def(", "m.impl(", "class_", "Library", "schema(")
+PIECES += (
+    "namespace ",
+    "using ",
+    "typedef ",
+    "template",
+    "struct ",
+    "static ",
+    "const",
+    "auto",
+    "return ",
+    "=",
+    ":",
+    "*",
+)
+PIECES += (
+    "py::module",
+    "py::arg",
+    "overload_cast",
+    "static_cast",
+    "_a",
+    "[[",
+    "noexcept",
+    "std::tuple<",
+    "-",
+    "08",
+    "+",
+)
+
+# A C++ type, the schema's, and defaults in both languages.
+TYPES = (
+    ("const at::Tensor&", "Tensor", ()),
+    ("torch::Tensor const &", "Tensor", ()),
+    ("::at::Tensor&", "Tensor!", ()),
+    ("std::optional<Array> &", "Tensor!?", (("py::none()", "None"), ("c10::nullopt", "None"))),
+    ("const std::vector<std::optional<at::Tensor>>&", "Tensor?[]", ()),
+    ("unsigned long long", "int", (("0x10ULL", "16"), ("1'000", "1000"), ("010", "8"))),
+    ("Handle", "int", (("-1", "-1"), ("int64_t(3)", "3"))),
+    ("const double", "float", (("1e-5f", "1e-5"), ("-std::numeric_limits<float>::infinity()", "-inf"))),
+    ("bool", "bool", (("true", "True"),)),
+    ("const char*", "str", (('"a\\"" "b"', '"a\\"b"'),)),
+    ("std::array<int, 2>", "int[2]", (("std::array<int, 2>{1, 2}", "[1, 2]"),)),
+    ("c10::optional<at::ScalarType>", "ScalarType?", (("torch::kBFloat16", "bfloat16"),)),
+)
+RESULTS = (("at::Tensor", "Tensor"), ("Handle", "int"), ("std::tuple<Array, std::vector<int>>", "(Tensor, int[])"))
+ALIASES = "using Array = at::Tensor; typedef long long Wide; namespace { using Handle = Wide; }"
+HEADS = ("{0} {1}({2})", "static inline {0}\n{1}({2}) noexcept", "auto {1}({2}) -> {0}", "PUSH(a) API {0} {1}({2})")
+HEADS += ('[[nodiscard]] __attribute__((visibility("default"))) {0} {1}({2})', "template <int N = 1> {0} {1}({2})")
+BODIES = (";", "{ return g<1, 2>({}, '}'); }", "{\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n} }")
+# Where a function is declared, and how the binding names it.
+PLACES = (
+    ("{}", "{}"),
+    ("namespace n::o {{ {} }}", "n::o::{}"),
+    ("namespace {{ {} }}", "::{}"),
+    ("namespace u {{ {} }} using namespace u;", "{}"),
+    ("namespace v {{ inline namespace v1 {{ {} }} }} namespace w = v;", "w::{}"),
+    ('extern "C++" {{ {} }}', "{}"),
+)
 
 
 def check(choices):
     """Gives whether anything was imported."""
-    schemas = []
-    code = "\n".join([_block(choices, schemas), *choices.several(lambda: _block(choices, schemas), 2)])
+    schemas, inferred = [], []
+    modules = choices.several(lambda: _inferred(choices, inferred), 2)
+    code = "\n".join([ALIASES, *modules, *choices.several(lambda: _block(choices, schemas), 3)])
     is_valid = not choices.one_in(2)
     code = code if is_valid else choices.damage(code, PIECES)
     written, warnings = _import(code.encode(choices.pick(("utf-8", "utf-8-sig", "utf-16"))))
     entries = yaml.load(written, yaml.CSafeLoader) or []
     if is_valid:
-        imported, meant = {_signature(entry["func"]) for entry in entries}, set(map(_signature, schemas))
-        assert imported <= meant, code
+        imported, meant = {_signature(entry["func"]) for entry in entries}, set(map(_signature, schemas + inferred))
+        assert set(map(_signature, inferred)) <= imported <= meant, code
         assert len(meant - imported) <= sum("operator is left out" in warning for warning in warnings), code
     if entries and choices.one_in(3):
         assert generates(written), code
@@ -51,6 +109,34 @@ def _import(data):
 def _signature(text):
     schema = parsed(parse_schema, scalar(text), "")
     return schema.name.unqualified + schema.signature
+
+
+def _inferred(choices, schemas):
+    """A function, a decoy of the same name, and a `def` whose schema follows from the first."""
+    name = f"inferred{len(schemas)}"
+    types = choices.several(lambda: choices.pick(TYPES), 4)
+    result, schema_result = choices.pick(RESULTS)
+    parameters = ", ".join(
+        f"{each[0]} p{index}{choices.pick(('', ' = {}', ' = 1 << 2'))}" for index, each in enumerate(types)
+    )
+    place, reference = choices.pick(PLACES)
+    declaration = place.format(choices.pick(HEADS).format(result, name, parameters) + choices.pick(BODIES))
+    cast = f"py::overload_cast<{', '.join(each[0] for each in types)}>(&{{}})"
+    function = choices.pick(("&{}", "{}", "TORCH_FN({})", cast)).format(reference.format(name))
+    function = f"[]({parameters}) -> {result} {{ return 0; }}" if choices.one_in(6) else function
+    macro = choices.pick(("PYBIND11_MODULE", "TORCH_LIBRARY_FRAGMENT"))
+    arguments = [f"{each[1]} p{index}" for index, each in enumerate(types)]
+    extras = ""
+    if macro == "PYBIND11_MODULE" and choices.one_in(2):
+        arguments = ["*"] if types else []
+        extras = f", {_literal(choices.damage('Text', PIECES))}, py::kw_only()"
+        for index, (_, schema_type, defaults) in enumerate(types):
+            value, schema_value = choices.pick((("", ""), *defaults))
+            extras += choices.pick((', py::arg("k{}")', ', "k{}"_a')).format(index) + (value and f" = {value}")
+            arguments.append(f"{schema_type} k{index}{schema_value and f'={schema_value}'}")
+    schemas.append(f"{name}({', '.join(arguments)}) -> {schema_result}")
+    decoy = f"namespace decoy {{ void {name}(int); }} struct S {{ void {name}(); }};"
+    return f'{decoy} {declaration} {macro}(demo, m) {{ m.def("{name}", {function}{extras}); }}'
 
 
 def _block(choices, schemas):

@@ -81,3 +81,34 @@ def test_class_guard_and_headers(tmp_path, guarded):
     assert "outside::xla::Mine::both(x)" in source
     assert '#include "a.h"\n#include <b/c.h>\n' in source
     assert ("DeviceGuard" in source) == guarded
+
+
+@pytest.mark.parametrize(
+    ("entry", "field"),
+    [
+        ("- op: f{0}.out\n  kernels:\n  - {{arg_meta: null, kernel_name: et::f{0}_out}}\n", "1:3: error: `op`"),
+        ("- func: f{0}() -> int\n  kernels:\n  - {{arg_meta: null, kernel_name: et::f{0}}}\n", "2:3: error: `kernels`"),
+    ],
+)
+def test_a_file_in_executorchs_dialect_gets_one_error(tmp_path, entry, field):
+    operators = "".join(map(entry.format, range(50)))
+    write_files(tmp_path, {"ops.yaml": operators, "xla.yaml": f"{BACKEND}supported: [f0, f1]"})
+    [message] = generator("check", tmp_path / "ops.yaml", f"--backend-file={tmp_path / 'xla.yaml'}").messages
+    assert f"ops.yaml:{field} is a field of ExecuTorch's dialect" in message
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        (
+            "supported: [unknown]\ncustom:\n- func: g() -> int\nunsupported: [f]",
+            "4:1: error: `custom` defines operators",
+        ),
+        ("supported:\n- f\n" + "- {func: f_, op_api: True}\n" * 50, "5:3: error: `supported` holds mappings"),
+    ],
+    ids=["custom", "mappings"],
+)
+def test_a_backend_file_in_torch_npus_dialect_gets_one_error(tmp_path, fields, cause):
+    write_files(tmp_path, {"ops.yaml": OPS, "npu.yaml": BACKEND + fields})
+    [message] = generator("check", tmp_path / "ops.yaml", f"--backend-file={tmp_path / 'npu.yaml'}").messages
+    assert f"npu.yaml:{cause}, as in torch_npu's dialect" in message

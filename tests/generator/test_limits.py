@@ -12,6 +12,7 @@ from support.building import ROOT
 from support.generator import generator
 
 F = "- func: f(Tensor x) -> Tensor\n"
+DEFINITION = 'm.def("f() -> int");'
 
 
 def names(pattern, count):
@@ -24,6 +25,10 @@ def shape(sizes):
 
 def when(condition):
     return f"- {{template: t, params: A, heuristics: [{{configs: [{{A: 1}}], when: '{condition}'}}]}}"
+
+
+def bound(declarations, count=1):
+    return declarations + "PYBIND11_MODULE(demo, m) {" + 'm.def("g", g);' * count + "}"
 
 
 def doubling(first, next_, levels):
@@ -51,7 +56,22 @@ LIMITS = {
     "signs of a condition": ("rows", lambda n: when("-" * n + "N"), 200, 900_000),
     "operators of a condition": ("rows", lambda n: when("N" + " or N" * n), 200, 200_000),
     "parameters": ("rows", lambda n: f"- {{template: t, params: [{names('A{}', n)}], heuristics: []}}", 128, 100_000),
-    "conditionals": ("cpp", lambda n: "#if A\n" * n + 'm.def("f() -> int");', 32, 600_000),
+    "conditionals": ("cpp", lambda n: "#if A\n" * n + DEFINITION, 32, 600_000),
+    "brackets of C++": ("cpp", lambda n: DEFINITION + "{" * n, 256, 4_000_000),
+    "namespaces": ("cpp", lambda n: DEFINITION + f"namespace {'a::' * (n - 1)}a {{}}", 32, 50_000),
+    "used namespaces": ("cpp", lambda n: DEFINITION + names("using namespace a{};", n).replace(",", ""), 64, 30_000),
+    "inferred schemas": ("cpp", lambda n: bound("int g();", n), 4096, 15_000),
+}
+# Past one of these, `opmux import` leaves one operator out.
+DECLARATION_LIMITS = {
+    "parameters": (lambda n: f"int g({names('int a{}', n)});", 128, 40_000),
+    "characters": (lambda n: f"int g(int {'a' * (n - 6)});", 16_384, 4_000_000),
+    "declarations": (lambda n: "int g();" * n, 64, 20_000),
+    "aliases": (
+        lambda n: "".join(f"using T{i + 1} = T{i};" for i in range(n)).replace("T0", "int") + f"T{n} g();",
+        32,
+        20_000,
+    ),
 }
 EXPANSIONS = {
     "aliases": doubling("[x, x]", "[*, *, *, *]", 40),
@@ -70,15 +90,20 @@ def command(folder, kind, text):
     return [*generate, path] if kind == "ops" else [*generate, folder / "empty.yaml", f"--heuristics={path}"]
 
 
-def refusal(folder, arguments):
-    """The one message. The limit on CPU time only ends a run that would not."""
+def capped(arguments):
+    """The limit on CPU time only ends a run that would not."""
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     program = [sys.executable, ROOT / "tools/run_generator.py", *arguments]
-    done = subprocess.run(program, preexec_fn=cap, capture_output=True, text=True, check=False)
+    return subprocess.run(program, preexec_fn=cap, capture_output=True, text=True, check=False)
+
+
+def refusal(folder, arguments):
+    """The one message."""
+    done = capped(arguments)
     assert (done.returncode, (folder / "out").exists()) == (1, False)
     heading, *shown = done.stderr.splitlines()
     assert re.match(r".*/input\.\w+:\d+:\d+: error: ", heading)
@@ -100,6 +125,16 @@ def test_the_limit_is_exact(tmp_path, name):
 def test_far_past_the_limit(tmp_path, name):
     kind, text, _, far = LIMITS[name]
     assert "the limit of" in refusal(tmp_path, command(tmp_path, kind, text(far)))
+
+
+@pytest.mark.parametrize("name", DECLARATION_LIMITS)
+def test_a_limit_on_one_declaration(tmp_path, name):
+    text, last, far = DECLARATION_LIMITS[name]
+    assert generator(*command(tmp_path, "cpp", bound(text(last)))[:2]).err == ""
+    for count in (last + 1, far):
+        done = capped(command(tmp_path, "cpp", DEFINITION + bound(text(count)))[:2])
+        assert done.returncode == 0
+        assert re.match(r".*: warning: the operator is left out: .* the limit of", done.stderr)
 
 
 @pytest.mark.parametrize("name", EXPANSIONS)

@@ -82,3 +82,9 @@ def test_an_infinite_default_is_valid_json(tmp_path):
 def test_a_nul_in_a_default_is_spelt_out_in_the_schema(tmp_path):
     [entry] = json.loads(check(tmp_path, "f(str s='a\0\\\\\0') -> ()").out)
     assert (entry["schema"], entry["arguments"][0]["default"]) == (r"f(str s='a\000\\\000') -> ()", "a\0\\\0")
+
+
+@pytest.mark.parametrize("schema", ["take(int handle) -> Tensor[](a)", "take(Tensor(a) x) -> (Tensor(a), Tensor(b))"])
+def test_a_result_may_be_a_view_of_no_argument(tmp_path, schema):
+    [entry] = json.loads(check(tmp_path, schema).out)
+    assert entry["schema"] == schema

@@ -61,8 +61,10 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     new.add_argument("name", metavar="NAME", help="the folder, whose last part names the library")
     new.set_defaults(run=_new)
 
-    import_ = commands.add_parser("import", help="turn TORCH_LIBRARY code into an operator file")
-    import_.add_argument("files", nargs="+", metavar="FILE", help="C++ files")
+    import_ = commands.add_parser("import", help="turn TORCH_LIBRARY or pybind11 code into an operator file")
+    import_.add_argument(
+        "files", nargs="+", metavar="FILE", help="the C++ files that bind functions, and that declare them"
+    )
     import_.add_argument("--out", metavar="FILE", help="a new file, in place of standard output")
     import_.set_defaults(run=_import)
 

@@ -229,3 +229,13 @@ def test_two_files_own_functions_and_two_libraries_stay_apart():
         'TORCH_LIBRARY(moe, m) { m.def("g() -> int"); }',
     )
     assert entries(outcome) == {"f": {"dispatch": {"CPU": "impl", "CUDA": "f_cuda"}}, "moe::g": {}}
+
+
+def test_a_view_of_no_argument_and_a_kernel_for_backend_select():
+    outcome = imported("""
+        TORCH_LIBRARY(my, m) { m.def("take(int handle) -> Tensor[](a)"); }
+        TORCH_LIBRARY_IMPL(my, BackendSelect, m) { m.impl("take", &take_any); }
+    """)
+    assert yaml.safe_load(outcome.out) == [
+        {"func": "take(int handle) -> Tensor[](a)", "dispatch": {"CompositeExplicitAutograd": "take_any"}}
+    ]

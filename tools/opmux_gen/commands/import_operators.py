@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..emit.operator_yaml import emit_operator_yaml
 from ..frontend.operators.entries import default_kernel
-from ..importers.torch_library import read_torch_libraries
+from ..importers.torch_library import read_bindings
 from ..lower.clashes import check_names
 from ..model.backend import CUDA, IMPLICIT, ROCM, BackendIndex
 from ..model.diagnostics import Diagnostics, InputError
@@ -17,15 +17,16 @@ from ..model.schema import OperatorName
 
 def import_operators(paths: Sequence[str], diagnostics: Diagnostics) -> str | None:
     """The text of the operator file, or None after any error."""
-    operators = read_torch_libraries(paths, diagnostics)
+    operators, guesses = read_bindings(paths, diagnostics)
     if diagnostics.has_errors:
         return None
     namespace = operators[0].name.namespace if operators else ""
     operators = _without_clashes(operators, namespace, diagnostics)
     if not operators:
         where = paths[0] if len(paths) == 1 else "these files"
-        raise InputError(None, f'there is no schema to import, such as m.def("f(Tensor x) -> Tensor"), in {where}')
-    return emit_operator_yaml(operators, namespace, diagnostics.in_file_order())
+        examples = 'm.def("f(Tensor x) -> Tensor") or m.def("f", &f)'
+        raise InputError(None, f"there is no schema to import, such as that of {examples}, in {where}")
+    return emit_operator_yaml(operators, namespace, guesses, diagnostics.in_file_order())
 
 
 def _without_clashes(operators: list[Operator], namespace: str, diagnostics: Diagnostics) -> list[Operator]:

@@ -8,6 +8,7 @@ from ..model.backend import COMPOSITE_KEYS, KEY_SYNONYMS, ROCM, BackendFile, Bac
 from ..model.diagnostics import Diagnostics, InputError
 from ..model.operator import Kernel, Operator
 from ..model.schema import OperatorName
+from .dialects import refuse_torch_npu
 from .fields import BACKEND
 from .operators.catalogue import Catalogue
 from .syntax.schema import parse_reference
@@ -34,6 +35,7 @@ class BackendFileReader:
         self._name = file_name(path)
         self._diagnostics = diagnostics
         self._root = read_yaml(path, diagnostics).as_mapping("a backend file")
+        refuse_torch_npu(self._root)
         self._values = BACKEND.read(self._root, diagnostics)
         self.key: str = self._values.get("backend", "")
         """Empty if the file names none."""

@@ -10,7 +10,17 @@ CHARACTERS_PER_VALUE = 32
 """A long text counts as several values."""
 MAX_TEXT_LENGTH = 1 << 20
 MAX_NESTING = 32
-"""The depth of YAML's lists and mappings, of an expression's brackets, and of C++'s conditionals."""
+"""The depth of YAML's lists and mappings, an expression's brackets, and C++'s conditionals, namespaces and types."""
+
+MAX_CPP_BRACKETS = 256
+"""The depth of brackets of all kinds, which is also clang's limit."""
+MAX_USING_DIRECTIVES = 64
+"""Those in one scope. Each lookup of a name tries them all."""
+MAX_DECLARATION_LENGTH = 16_384
+MAX_DECLARATIONS = 64
+"""Those of one bound function and its overloads."""
+MAX_INFERRED_SCHEMAS = 4096
+"""One short `def` can repeat a long declaration, so the size of the input does not bound that of the output."""
 
 MAX_ARGUMENTS = 128
 """It also limits results, precomputed fields and a template's parameters."""

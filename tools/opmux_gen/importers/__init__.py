@@ -1,1 +1,1 @@
-"""Reads other tools' input for `opmux import`. cpp_tokens.py scans C++, and torch_library.py finds its operators."""
+"""Reads other tools' input: C++ bindings, starting in torch_library.py, and tables of tuned configs."""

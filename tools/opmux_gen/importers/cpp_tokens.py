@@ -1,12 +1,12 @@
-"""Scans enough of C++ to find calls and their string arguments. Macros are not expanded."""
+"""Scans enough of C++ to find calls, names and string literals. Macros are not expanded."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from typing import NamedTuple, TypeAlias
 
-from ..frontend.limits import MAX_NESTING
+from ..frontend.limits import MAX_CPP_BRACKETS, MAX_NESTING
 from ..frontend.syntax.defaults import ESCAPES
 from ..model.diagnostics import InputError, Location, Source
 
@@ -28,6 +28,9 @@ _CONDITIONAL = re.compile(r"\s*#\s*(if|el|endif)")
 _NEVER = re.compile(r"\s*#\s*if\s*0\s*(?:$|/)")
 _ON_ROCM = re.compile(r"\s*#\s*if(ndef|\s*!)?(?:def|\s*defined)?[\s(]*(?:USE_ROCM|__HIP_PLATFORM_AMD__)[\s)]*(?:$|/)")
 
+Name: TypeAlias = tuple[str, ...]
+"""The parts of a qualified name. The first is empty if the name starts with `::`."""
+
 
 class Branch(NamedTuple):
     """One branch of a preprocessor conditional."""
@@ -35,6 +38,8 @@ class Branch(NamedTuple):
     opening: str
     """The start of the `#if` line."""
     line: int
+    depth: int
+    """How many brackets were open at the `#if`."""
     is_else: bool = False
 
     @property
@@ -58,24 +63,68 @@ class Token(NamedTuple):
     def is_(self, text: str) -> bool:
         return self.text == text and self.kind != "string"
 
+    @property
+    def is_for_rocm(self) -> bool:
+        return any(branch.is_for_rocm for branch in self.branches)
 
-def tokenize(source: Source) -> list[Token]:
+    def excludes(self, other: Token) -> bool:
+        """Whether the two stand on opposite sides of one condition, so that no build has both."""
+        sides = {(branch.opening, not branch.is_else) for branch in self.branches}
+        return any((branch.opening, branch.is_else) in sides for branch in other.branches)
+
+
+class Code(NamedTuple):
+    path: str
+    tokens: list[Token]
+    ends: dict[int, int]
+    """For the position of each opening bracket, the position after its partner."""
+
+
+def tokenize(source: Source) -> Code:
     """Leaves out comments and what `#if 0` disables. All other branches are read."""
-    tokens = []
+    tokens: list[Token] = []
+    brackets = _Brackets()
     branches: tuple[Branch, ...] = ()
+    is_disabled = False
     for token in _all_tokens(source):
-        conditional = _CONDITIONAL.match(token.text) if token.kind == "directive" else None
-        if not conditional:
-            tokens += [] if any(branch.is_disabled for branch in branches) else [token._replace(branches=branches)]
-        elif conditional[1] == "if":
-            if len(branches) == MAX_NESTING:
-                raise InputError(token.location, f"the conditionals nest deeper than the limit of {MAX_NESTING}")
-            branches += (Branch(" ".join(token.text.split())[:200], token.location.line),)
-        elif conditional[1] == "el" and branches:
-            branches = (*branches[:-1], branches[-1]._replace(line=token.location.line, is_else=True))
-        else:
-            branches = branches[:-1]
-    return tokens
+        if token.kind == "directive" and (conditional := _CONDITIONAL.match(token.text)):
+            if conditional[1] == "if":
+                if len(branches) == MAX_NESTING:
+                    raise InputError(token.location, f"the conditionals nest deeper than the limit of {MAX_NESTING}")
+                branches += (Branch(" ".join(token.text.split())[:200], token.location.line, brackets.depth),)
+            elif conditional[1] == "el" and branches:
+                branches = (*branches[:-1], branches[-1]._replace(line=token.location.line, is_else=True))
+                brackets.depth = branches[-1].depth
+            else:
+                branches = branches[:-1]
+            is_disabled = any(branch.is_disabled for branch in branches)
+        elif not is_disabled:
+            if token.kind == "other":
+                brackets.note(token, len(tokens))
+            tokens.append(token._replace(branches=branches) if branches else token)
+    return Code(source.path, tokens, brackets.ends(len(tokens)))
+
+
+class _Brackets:
+    """Pairs brackets by their depth, since each branch of a conditional may open one that a single partner closes."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self._unclosed: dict[int, list[int]] = {}
+        self._ends: dict[int, int] = {}
+
+    def note(self, token: Token, position: int) -> None:
+        if token.text in _OPENING:
+            if self.depth == MAX_CPP_BRACKETS:
+                raise InputError(token.location, f"the brackets nest deeper than the limit of {MAX_CPP_BRACKETS}")
+            self.depth += 1
+            self._unclosed.setdefault(self.depth, []).append(position)
+        elif token.text in _CLOSING and self.depth:
+            self._ends |= dict.fromkeys(self._unclosed.pop(self.depth, ()), position + 1)
+            self.depth -= 1
+
+    def ends(self, end_of_file: int) -> dict[int, int]:
+        return self._ends | {position: end_of_file for level in self._unclosed.values() for position in level}
 
 
 def _all_tokens(source: Source) -> Iterator[Token]:
@@ -99,30 +148,73 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
     return bytes([int(octal, 8) % 256 if octal else int(hexadecimal, 16)])
 
 
-def bracket_ends(tokens: list[Token]) -> dict[int, int]:
-    """For the position of each opening bracket, the position after its partner."""
-    ends: dict[int, int] = {}
-    unclosed: list[int] = []
-    for position, token in enumerate(tokens):
-        if token.kind == "other" and token.text in _OPENING:
-            unclosed.append(position)
-        elif token.kind == "other" and token.text in _CLOSING and unclosed:
-            ends[unclosed.pop()] = position + 1
-    return ends | dict.fromkeys(unclosed, len(tokens))
-
-
 def split_brackets(tokens: list[Token], opening: int) -> tuple[list[list[Token]], int]:
-    """The items between the bracket at `opening` and its partner, and the position after the partner."""
+    """The items between the bracket at `opening` and its partner, and the position after the partner.
+
+    The bracket may be the `<` of template arguments. Commas between such brackets separate no outer items.
+    """
     items: list[list[Token]] = [[]]
-    depth = 0
-    for position in range(opening, len(tokens)):
+    is_template = opening < len(tokens) and tokens[opening].is_("<")
+    depth, angles = int(is_template), 0
+    for position in range(opening + is_template, len(tokens)):
         token = tokens[position]
         if token.kind == "other":
             depth += (token.text in _OPENING) - (token.text in _CLOSING)
-        if depth <= 0:
+        if depth == 1 and token.is_(">") and (angles or is_template):
+            angles -= 1
+        elif depth == 1 and _opens_template(tokens, position):
+            angles += 1
+        if depth <= 0 or angles < 0:
             return items, position + 1
-        if depth == 1 and token.is_(","):
+        if depth == 1 and not angles and token.is_(","):
             items.append([])
         elif position > opening:
             items[-1].append(token)
     return items, len(tokens)
+
+
+def _opens_template(tokens: list[Token], position: int) -> bool:
+    """A guess: a `<` after a name, unless it starts `<<` or `<=`."""
+    is_after_name = tokens[position].is_("<") and tokens[position - 1].kind == "word"
+    return is_after_name and not any(each.is_("<") or each.is_("=") for each in tokens[position + 1 : position + 2])
+
+
+def index_of(tokens: list[Token], text: str) -> int | None:
+    return next((index for index, token in enumerate(tokens) if token.is_(text)), None)
+
+
+def spelling(tokens: list[Token]) -> str:
+    """The tokens as text, with a space only between two words."""
+    parts = []
+    for index, token in enumerate(tokens):
+        parts.append(" " if index and token.kind == tokens[index - 1].kind == "word" else "")
+        parts.append(f'"{token.text}"' if token.kind == "string" else token.text)
+    return "".join(parts)
+
+
+def read_name(tokens: list[Token], start: int = 0) -> tuple[Name, int]:
+    """The qualified name that starts there, which is empty if none does, and the position after it."""
+    parts, position = [], start
+    if start < len(tokens) and tokens[start].is_("::"):
+        parts, position = [""], start + 1
+    while position < len(tokens) and tokens[position].kind == "word":
+        parts.append(tokens[position].text)
+        if position + 1 == len(tokens) or not tokens[position + 1].is_("::"):
+            return tuple(parts), position + 1
+        position += 2
+    return (), start
+
+
+def call_of(tokens: list[Token], functions: Container[str]) -> list[list[Token]] | None:
+    """The arguments, if the tokens are one call of one of the functions, in whatever namespace."""
+    name, position = read_name(tokens)
+    if name and name[-1] in functions and position < len(tokens) and tokens[position].is_("("):
+        arguments, end = split_brackets(tokens, position)
+        return arguments if end == len(tokens) else None
+    return None
+
+
+def string_of(tokens: list[Token]) -> str | None:
+    """Adjacent string literals as one. None for any other expression."""
+    is_literal = tokens and all(token.kind == "string" for token in tokens)
+    return "".join(token.text for token in tokens) if is_literal else None

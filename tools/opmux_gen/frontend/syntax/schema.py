@@ -167,7 +167,9 @@ def _checked_return(cursor: Cursor, alias_sets: set[str] | None) -> Return:
         result = Return(parse_type(cursor), cursor.match(IDENTIFIER) or "")
         if item and item.end() == cursor.position:
             _known_returns[item.group()] = result
-    for name in result.marked.alias_sets:
+    # A result may be a view of memory that no argument holds, such as a buffer behind a handle. One that is written
+    # must be an argument.
+    for name in result.marked.alias_sets if result.marked.is_write else ():
         if alias_sets is not None and name not in alias_sets and name != "*":
             raise cursor.error(f"the alias `{name}` belongs to no argument", start)
     return result
