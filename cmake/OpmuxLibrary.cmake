@@ -5,6 +5,7 @@
 #
 # docs/cmake.md describes the arguments. The helpers of opmux_add_library() read its arg_ variables. What is generated
 # is the generator's business: it lists its outputs at configure time, and writes the translation units to compile.
+include("${CMAKE_CURRENT_LIST_DIR}/OpmuxPlatform.cmake")
 
 function(opmux_add_library target)
   set(caller "opmux_add_library(${target})")
@@ -53,10 +54,11 @@ function(_opmux_add_static_or_shared caller target)
   elseif(arg_SHARED OR (BUILD_SHARED_LIBS AND NOT arg_STATIC AND runtime_type STREQUAL "SHARED_LIBRARY"))
     _opmux_require_shared_runtime("${caller}" "a SHARED library")
     add_library(${target} SHARED ${arg_SOURCES})
-    target_link_options(${target} PRIVATE "LINKER:-z,nodelete" "LINKER:--gc-sections")
+    _opmux_never_unload(${target})
+    _opmux_drop_unused_code(${target})
     if(DEFINED arg_EXTENDS)
       # If the extended library is static, consumers link a copy too. Hiding this copy's symbols keeps the two apart.
-      target_link_options(${target} PRIVATE "LINKER:--exclude-libs,$<TARGET_FILE_NAME:${arg_EXTENDS}>")
+      _opmux_hide_static_library(${target} ${arg_EXTENDS})
     endif()
   else()
     add_library(${target} STATIC ${arg_SOURCES})

@@ -1,47 +1,13 @@
-// Loaded ELF binaries and executable memory, on Linux.
+// Loaded binaries and executable memory, with what POSIX offers.
 #include <dlfcn.h>
-#include <link.h>
 #include <opmux/detail/platform.h>
-#include <opmux/error.h>
-#include <opmux/span.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
+#include "system.h"
 
 namespace opmux::detail::platform {
 namespace {
-
-using Segment = ElfW(Phdr);
-
-struct Binary {
-  uintptr_t base = 0;
-  Span<const Segment> segments;
-
-  std::string_view bytes(const Segment& segment) const {
-    return {reinterpret_cast<const char*>(base + segment.p_vaddr), segment.p_filesz};  // NOLINT(*-no-int-to-ptr)
-  }
-  bool holds(uintptr_t address) const {
-    return std::any_of(segments.begin(), segments.end(), [&](const Segment& segment) {
-      return segment.p_type == PT_LOAD && address - (base + segment.p_vaddr) < segment.p_memsz;
-    });
-  }
-};
-
-Binary find_binary(const void* address) {
-  struct Search {
-    uintptr_t address;
-    Binary found;
-  } search{reinterpret_cast<uintptr_t>(address), {}};
-  const auto visit = [](dl_phdr_info* loaded, size_t /*size*/, void* state) {
-    auto& [wanted, found] = *static_cast<Search*>(state);
-    found = {loaded->dlpi_addr, {loaded->dlpi_phdr, loaded->dlpi_phnum}};
-    return found.holds(wanted) ? 1 : 0;
-  };
-  OPMUX_CHECK(dl_iterate_phdr(visit, &search) != 0, "a kernel lies in no loaded binary");
-  return search.found;
-}
 
 std::string to_hex(std::string_view bytes) {
   std::string text;
@@ -51,38 +17,22 @@ std::string to_hex(std::string_view bytes) {
   return text;
 }
 
-std::string_view find_build_id(std::string_view notes, size_t alignment) {
-  const auto padded = [&](size_t size) { return (size + alignment - 1) / alignment * alignment; };
-  for (ElfW(Nhdr) note{}; notes.size() >= sizeof(note);) {
-    std::memcpy(&note, notes.data(), sizeof(note));
-    const size_t start = padded(sizeof(note) + note.n_namesz);
-    if (start > notes.size()) break;
-    const bool is_gnu = notes.substr(sizeof(note), note.n_namesz) == std::string_view("GNU", sizeof("GNU"));
-    if (is_gnu && note.n_type == NT_GNU_BUILD_ID) return notes.substr(start, note.n_descsz);
-    notes.remove_prefix(std::min(notes.size(), padded(start + note.n_descsz)));
-  }
-  return {};
-}
-
 /// FNV-1a. Read-only segments are not relocated, so the hash does not depend on the load address. They hold GPU code
 /// too. AddressSanitizer would object to reading the gaps between constants.
-__attribute__((no_sanitize("address"))) uint64_t hash_read_only_segments(const Binary& binary) {
+__attribute__((no_sanitize("address"))) uint64_t hash_read_only_segments(const Image& image) {
   uint64_t hash = 0xcbf29ce484222325;
-  for (const Segment& segment : binary.segments) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
-    const char* const bytes = binary.bytes(segment).data();
-    for (size_t i = 0; i < segment.p_filesz; ++i) hash = (hash ^ static_cast<uint8_t>(bytes[i])) * 0x100000001b3;
+  for (const std::string_view segment : image.read_only_segments) {
+    const char* const bytes = segment.data();
+    for (size_t i = 0; i < segment.size(); ++i) hash = (hash ^ static_cast<uint8_t>(bytes[i])) * 0x100000001b3;
   }
   return hash;
 }
-
-void* open_if_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD); }
 
 }  // namespace
 
 void* find_symbol(const char* library, const char* name) {
   void* const handle = open_if_loaded(library);
-  return handle != nullptr ? dlsym(handle, name) : nullptr;
+  return handle != nullptr ? symbol_address(handle, name) : nullptr;
 }
 
 bool is_loaded(const char* library) { return open_if_loaded(library) != nullptr; }
@@ -102,13 +52,9 @@ void keep_loaded(const void* address) {
 }
 
 std::string build_id(const void* address) {
-  const Binary binary = find_binary(address);
-  for (const Segment& segment : binary.segments) {
-    if (segment.p_type != PT_NOTE) continue;
-    const std::string_view id = find_build_id(binary.bytes(segment), segment.p_align == 8 ? 8 : 4);
-    if (!id.empty()) return to_hex(id);
-  }
-  const uint64_t hash = hash_read_only_segments(binary);
+  const Image image = find_image(address);
+  if (!image.build_id.empty()) return to_hex(image.build_id);
+  const uint64_t hash = hash_read_only_segments(image);
   return to_hex({reinterpret_cast<const char*>(&hash), sizeof(hash)});
 }
 

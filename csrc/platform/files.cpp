@@ -1,4 +1,4 @@
-// Bounded reads, atomic replacement and file locks, on Linux.
+// Bounded reads, atomic replacement and file locks, with what POSIX offers.
 #include <fcntl.h>
 #include <opmux/detail/platform.h>
 #include <opmux/error.h>

@@ -1,9 +1,14 @@
-"""The generator runs on the host, and writes the same bytes wherever it runs."""
+"""Builds for other platforms. The generator runs on the host, and writes the same bytes wherever it runs."""
 
+import importlib.util
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
+from macholib.mach_o import CPU_TYPE_NAMES, LC_RPATH
+from macholib.MachO import MachO
+from macholib.SymbolTable import SymbolTable
 
 from support.building import ROOT, UNOPTIMISED, build, configure, run, write_files
 from support.tools import find_tool
@@ -25,6 +30,27 @@ PROJECT = f"""
     project(cross CXX)
     find_package(opmux CONFIG REQUIRED)
     opmux_add_library(demo OPS "{QUICKSTART}/ops.yaml" SOURCES "{QUICKSTART}/kernels.cpp")
+    add_executable(app "{QUICKSTART}/main.cpp")
+    target_link_libraries(app PRIVATE demo)
+"""
+MACOS_TOOLCHAIN = """
+    set(CMAKE_SYSTEM_NAME Darwin)
+    set(CMAKE_SYSTEM_PROCESSOR arm64)
+    set(CMAKE_CXX_COMPILER "${CMAKE_CURRENT_LIST_DIR}/c++")
+    set(CMAKE_AR "${CMAKE_CURRENT_LIST_DIR}/ar")
+    set(CMAKE_RANLIB "${CMAKE_CURRENT_LIST_DIR}/ranlib")
+    set(CMAKE_INSTALL_NAME_TOOL false)  # CMake insists on one, and uses it only to install
+"""
+# As in a wheel, whose module is linked with the paths that it has once installed.
+MACOS_PROJECT = f"""
+    cmake_minimum_required(VERSION 3.21...4.5)
+    project(cross CXX)
+    set(SKBUILD ON)
+    set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -dynamiclib)  # Zig crashes on -bundle
+    add_subdirectory("{ROOT}" opmux)
+    opmux_add_library(demo OPS "{QUICKSTART}/ops.yaml" SOURCES "{QUICKSTART}/kernels.cpp" SHARED)
+    opmux_add_python_module(demo_python LIBRARY demo OUTPUT_NAME demo)
+    set_target_properties(demo_python PROPERTIES BUILD_WITH_INSTALL_RPATH ON SUFFIX .so)
     add_executable(app "{QUICKSTART}/main.cpp")
     target_link_libraries(app PRIVATE demo)
 """
@@ -59,6 +85,48 @@ def test_a_cross_build_of_opmux_needs_nothing_of_the_targets_python(toolchain, p
     plan = run("ninja", "-C", tmp_path / "build", "-t", "commands").stdout
     assert "libopmux_" in plan
     assert "csrc/python" not in plan
+
+
+@pytest.fixture
+def macos_toolchain(tmp_path):
+    """Zig's clang and linker. They first build libc++, which the cache keeps for the next run."""
+    if not (package := importlib.util.find_spec("ziglang")):
+        pytest.skip("ziglang is not installed")
+    zig, cache = Path(package.origin).with_name("zig"), ROOT / "build/zig_cache"
+    variables = f'ZIG_GLOBAL_CACHE_DIR="{cache}" ZIG_LOCAL_CACHE_DIR="{cache}"'
+    for tool, options in {"c++": "-target aarch64-macos -fno-sanitize=undefined", "ar": "", "ranlib": ""}.items():
+        write_files(tmp_path, {tool: f'#!/bin/sh\n{variables} exec "{zig}" {tool} {options} "$@"\n'})
+        (tmp_path / tool).chmod(0o755)
+    write_files(tmp_path, {"macos.cmake": MACOS_TOOLCHAIN})
+    return f"--toolchain={tmp_path / 'macos.cmake'}"
+
+
+def read_mach_o(path):
+    """The processor, the libraries that it needs, where it looks for them, and the symbols that it leaves open."""
+    file = MachO(str(path))
+    [header] = file.headers
+    needed = {name for _, _, name in header.walkRelocatables()}
+    paths = [data.rstrip(b"\0").decode() for command, _, data in header.commands if command.cmd == LC_RPATH]
+    undefined = {name.decode() for _, name in SymbolTable(file).undefsyms}
+    return CPU_TYPE_NAMES[header.header.cputype], needed, paths, undefined
+
+
+@pytest.mark.slow
+def test_macos_on_arm64_compiles_and_links(macos_toolchain, tmp_path):
+    """Nothing here can run the result. Zig ignores the lists of exported symbols, so those are not checked."""
+    write_files(tmp_path, {"CMakeLists.txt": MACOS_PROJECT})
+    folder = tmp_path / "build"
+    configure(tmp_path, folder, macos_toolchain, UNOPTIMISED, CMAKE_CXX_COMPILER_LAUNCHER="")
+    assert "warning:" not in build(folder, "app", "demo_python").stdout
+
+    [runtime] = folder.glob("opmux/stage/Release/opmux/lib/libopmux_*.dylib")
+    processor, needed, _, _ = read_mach_o(folder / "app")
+    assert processor == "ARM64"
+    assert {f"@rpath/{runtime.name}", "@rpath/libdemo.dylib"} <= needed
+    assert "_sysctlbyname" in read_mach_o(runtime)[3]
+    _, _, paths, undefined = read_mach_o(folder / "demo.so")
+    assert {"@loader_path", "@loader_path/../opmux/lib"} <= set(paths)
+    assert "_PyModuleDef_Init" in undefined
 
 
 def test_the_bytes_depend_on_no_folder_locale_or_hash_seed(tmp_path):

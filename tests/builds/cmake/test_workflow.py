@@ -18,6 +18,14 @@ def test_the_workflow_runs_every_step_in_order():
     assert [command for command in commands if ".ci/run" in command] == [f"bash .ci/run {step}" for step in steps]
 
 
+def test_what_the_job_for_macos_leaves_out_exists():
+    command = yaml.safe_load(WORKFLOW.read_text())["jobs"]["macos"]["steps"][-1]["run"]
+    left_out = re.findall(r"^ *(tests/[\w/.]+)(?:::(\w+))?$", command, re.MULTILINE)
+    assert len(left_out) == command.count("tests/") > 0
+    for path, test in left_out:
+        assert f"def {test}(" in (ROOT / path).read_text() if test else (ROOT / path).exists(), (path, test)
+
+
 def test_the_workflow_passes_actionlint():
     run(find_tool("actionlint"), f"-shellcheck={find_tool('shellcheck')}", WORKFLOW)
 

@@ -1,8 +1,8 @@
 // Everything that opmux asks of the operating system, beyond the C++ standard library.
 //
-// csrc/platform implements it for Linux, and no other folder includes a system header. A port also needs the file names
-// of libtorch and libopmux, and the calling convention in csrc/torch/trampolines.cpp. The functions marked OPMUX_API
-// also serve the parts outside libopmux: the torch adapter, stdops and Python.
+// csrc/platform implements it for Linux and macOS, and no other folder includes a system header. A port also needs the
+// linker's flags in cmake/OpmuxPlatform.cmake, and the calling convention in csrc/torch/trampolines.cpp. The functions
+// marked OPMUX_API also serve the parts outside libopmux: the torch adapter, stdops and Python.
 #pragma once
 
 #include <opmux/config.h>
@@ -53,7 +53,8 @@ class FileLock {
 // Loaded binaries
 
 /// The address of a symbol in a shared library that is already loaded, also if it was loaded locally. Null if the
-/// library or the symbol is missing. For a thread-local variable, this is the calling thread's copy.
+/// library or the symbol is missing. For a thread-local variable, this is the calling thread's copy. `library` is the
+/// file's name on Linux, such as libc10.so, and macOS looks for libc10.dylib.
 OPMUX_API void* find_symbol(const char* library, const char* name);
 OPMUX_API bool is_loaded(const char* library);
 
@@ -88,7 +89,7 @@ bool is_child_of_fork();
 /// thread_local, this does not take the dynamic loader's lock.
 void at_thread_exit(void (*handler)());
 
-/// Sets the name that debuggers show for a thread. It may have 15 characters.
+/// Sets the name that debuggers show for a thread. It may have 15 characters. macOS ignores it.
 void name_thread(std::thread& thread, const char* name);
 
 /// Empty if the variable is not set.
@@ -100,7 +101,7 @@ std::string utc_time();
 struct CpuUsage {
   /// The CPU time of the whole process.
   double seconds;
-  /// How often the calling thread was preempted, and how often it blocked by itself.
+  /// How often the calling thread was preempted, and how often it blocked by itself. Both stay 0 on macOS.
   int64_t preemptions;
   int64_t waits;
 };
