@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..frontend.limits import MAX_ARGUMENTS, MAX_DECLARATION_LENGTH, MAX_NESTING
 from ..model.diagnostics import InputError, Location
 from ..model.dtypes import SPELLINGS as DTYPE_SPELLINGS
+from ..model.types import SPELLINGS
 from .cpp_declarations import Declarations, Function, Scope
 from .cpp_tokens import Name, Token, index_of, read_name, spelling, split_brackets, string_of
 
@@ -26,19 +27,7 @@ _SPECIFIERS = {
 }
 _FUNDAMENTAL = {"signed", "unsigned", "short", "long", "int", "char", "double", "float", "bool", "void"}
 _INTEGER = re.compile(r"u?int(?:8|16|32|64|ptr)_t|s?size_t|ptrdiff_t|(?:(?:(?:un)?signed|short|long|int) ?)+")
-_SAME_NAME = (
-    "Tensor",
-    "Scalar",
-    "ScalarType",
-    "Device",
-    "DeviceIndex",
-    "Layout",
-    "MemoryFormat",
-    "QScheme",
-    "Generator",
-)
-_SAME_NAME += ("Storage", "Stream", "SymInt", "SymFloat", "SymBool", "bool", "float", "complex")
-_PLAIN = {name: name for name in _SAME_NAME} | {"double": "float", "long double": "float", "Dtype": "ScalarType"}
+_PLAIN = {name: name for name in SPELLINGS} | {"double": "float", "long double": "float", "Dtype": "ScalarType"}
 _PLAIN |= {"string": "str", "string_view": "str", "array": "Tensor", "array_t": "Tensor", "buffer": "Tensor"}
 _PLAIN |= {"IntArrayRef": "int[]", "SymIntArrayRef": "SymInt[]", "TensorList": "Tensor[]", "ITensorListRef": "Tensor[]"}
 _PLAIN |= {"OptionalIntArrayRef": "int[]?", "OptionalSymIntArrayRef": "SymInt[]?"}
