@@ -118,7 +118,8 @@ endfunction()
 
 # The flags of opmux's own code, which is optimised even if the parent project sets no build type.
 function(_opmux_configure_own_target target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -fno-plt -fno-semantic-interposition "$<$<CONFIG:>:-O2>")
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic "$<$<CONFIG:>:-O2>")
+  _opmux_call_directly(${target})
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
@@ -134,8 +135,7 @@ function(_opmux_prepare_for_wheel target)
   if(NOT SKBUILD)
     return()
   endif()
-  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH
-               "$ORIGIN" "$ORIGIN/opmux/lib" "$ORIGIN/../opmux/lib" "$ORIGIN/../../opmux/lib")
+  _opmux_add_loader_paths(${target} . opmux/lib ../opmux/lib ../../opmux/lib)
   if(SKBUILD_STATE STREQUAL "wheel") # in an editable install, a debugger needs the real paths
     get_property(headers GLOBAL PROPERTY OPMUX_INCLUDE_DIR)
     cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)

@@ -198,8 +198,10 @@ OwnedHandle make_view(Handle owner, const Tensor& viewed, const Tensor& view) {
 
 OwnedHandle take_allocation(const Tensor& tensor) {
   const TensorImpl& impl = TensorAccess::impl(tensor);
-  if (!is_exclusive(tensor) || typeid(owner_of(tensor)) != typeid(TorchTensor)) return nullptr;
-  auto& owner = static_cast<TorchTensor&>(owner_of(tensor));
+  if (!is_exclusive(tensor)) return nullptr;
+  auto& any_owner = owner_of(tensor);
+  if (typeid(any_owner) != typeid(TorchTensor)) return nullptr;
+  auto& owner = static_cast<TorchTensor&>(any_owner);
   if (impl.base == &owner && impl.allocated_here) {
     owner.owns_handle = false;
     return OwnedHandle(owner.handle);

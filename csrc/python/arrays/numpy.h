@@ -22,7 +22,7 @@ struct Descriptor {
   int type_number;
 };
 
-static_assert(std::is_same_v<Py_ssize_t, int64_t>, "shapes are read in place");
+static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "shapes are read in place");
 
 inline constexpr unsigned kRowMajor = 0x1;
 inline constexpr unsigned kWritable = 0x400;
@@ -78,8 +78,8 @@ struct Array {
   PyObject base;
   char* data;
   int ndim;
-  Py_ssize_t* shape;
-  Py_ssize_t* byte_strides;
+  int64_t* shape;
+  int64_t* byte_strides;
   PyObject* owner;
   Descriptor* descriptor;
   unsigned flags;

@@ -39,7 +39,7 @@ def replace_package(name: str, folder: str, version: str, abi: int) -> None:
     try:
         module = spec.loader.create_module(spec)  # importing importlib.util would take longer than all the rest
     except ImportError as error:
-        if f"libopmux_{abi}.so" in str(error):
+        if f"libopmux_{abi}." in str(error):
             raise _missing_runtime(name, version) from error
         raise
     assert module

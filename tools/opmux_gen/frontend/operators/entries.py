@@ -12,6 +12,7 @@ from ...model.operator import Field, Kernel, Operator, Precomputed, Reference, f
 from ...model.schema import Form, Schema
 from ...model.types import BaseType, ListType, Type
 from ..declarations.entry import FIELDS, read_declaration
+from ..dialects import refuse_executorch
 from ..fields import ENTRY, read_archs, read_key
 from ..limits import MAX_ARCHITECTURES, MAX_ARGUMENTS
 from ..syntax.cursor import Cursor
@@ -33,7 +34,9 @@ def read_operator_files(
     for path in paths:
         entries = None
         with diagnostics:
-            entries = read_yaml(path, diagnostics).as_list("an operator file")
+            nodes = read_yaml(path, diagnostics).as_list("an operator file")
+            refuse_executorch(nodes)
+            entries = nodes
         catalogue.lacks_a_file |= entries is None
         for node in entries or ():
             with diagnostics:
