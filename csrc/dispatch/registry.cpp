@@ -159,6 +159,11 @@ void check_signature(const Kernel& kernel, const Schema& schema) {
                   kernel.signature, ", expected ", expected);
 }
 
+template <class Item, class Unwanted>
+void remove_from(std::vector<Item>& items, Unwanted unwanted) {
+  items.erase(std::remove(items.begin(), items.end(), unwanted), items.end());
+}
+
 class Registry {
  public:
   static Registry& instance() { return process_wide<Registry>(); }
@@ -172,6 +177,7 @@ class Registry {
   void add_library(const Library& library) {
     std::vector<Kernel> kernels = generated_kernels(library);
     const StateLock lock;
+    if (retired_.count(&library) != 0) return;
     const bool is_new = std::none_of(libraries_.begin(), libraries_.end(), [&](const Library* loaded) {
       return std::string_view(loaded->fingerprint) == library.fingerprint;
     });
@@ -183,6 +189,31 @@ class Registry {
     }
     for (const Definition& definition : library.definitions)
       definition.handle->bind(define(library, definition.schema));
+  }
+
+  void retire(const Library& library) {
+    const StateLock lock;
+    retired_.insert(&library);
+    remove_from(libraries_, &library);
+    for (const Definition& definition : library.definitions) {
+      const Entry* entry = find_entry(definition.schema.name);
+      if (entry != nullptr && entry->is_defined() && &entry->schema() == &definition.schema) undefine(*entry);
+    }
+    // What is still found by name belongs to another library, to which this one only added a kernel.
+    for (const KernelTable* table : library.kernel_tables) {
+      for (const GeneratedKernel& row : table->kernels) {
+        const Entry* entry = find_entry(row.op);
+        const Kernel* kernel = entry != nullptr ? entry->find_kernel(parse_key(row.key, false)) : nullptr;
+        if (kernel == nullptr || kernel->wrapper != row.wrapper) continue;
+        remove_from(entry_of(row.op).kernels, kernel);
+        republish(row.op);
+      }
+    }
+  }
+
+  bool has_library(std::string_view name) const {
+    const StateLock lock;
+    return std::any_of(libraries_.begin(), libraries_.end(), [&](const Library* each) { return each->name == name; });
   }
 
   void note_failure(std::string message) {
@@ -198,22 +229,22 @@ class Registry {
     check_kernel(kernel, schema);
     kernel.function = function;
     const Kernel& stored = store(std::move(kernel));
-    functions_[&stored] = function;
+    by_hand_[&stored] = {function, stored.role == Role::Fallback ? nullptr : &entry_of(stored.op)};
     republish(stored.op);
     return stored;
   }
 
   void remove_kernel(const Kernel& kernel) {
-    std::shared_ptr<const BoxedKernel> function;  // destroyed after the tables have changed and the lock is released
+    ByHand removed;  // its function is destroyed after the tables have changed and the lock is released
     const StateLock lock;
+    removed = std::move(by_hand_.extract(&kernel).mapped());
     if (kernel.role == Role::Fallback) {
       fallbacks_[static_cast<unsigned>(kernel.key)] = nullptr;
+      republish({});
     } else {
-      std::vector<const Kernel*>& kernels = entry_of(kernel.op).kernels;
-      kernels.erase(std::find(kernels.begin(), kernels.end(), &kernel));
+      remove_from(removed.entry->kernels, &kernel);
+      removed.entry->publish(fallbacks_, observers_ > 0);
     }
-    republish(kernel.op);
-    function = std::move(functions_.extract(&kernel).mapped());
   }
 
   void add_observers(int count) {
@@ -271,6 +302,12 @@ class Registry {
   }
 
  private:
+  /// What the registry owns of a hand-written kernel. Once its library is retired, no name leads to the entry.
+  struct ByHand {
+    std::shared_ptr<const BoxedKernel> function;
+    Entry* entry = nullptr;
+  };
+
   const Entry* find_entry(std::string_view name) const {
     const auto found = by_name_.find(name);
     return found == by_name_.end() ? nullptr : found->second;
@@ -348,9 +385,22 @@ class Registry {
     if (entry.is_defined()) return entry;
     entry.define(schema, library.name);
     defined_.push_back(&entry);
-    entry_of(entry.name().substr(0, entry.name().find('.'))).overloads.push_back(&entry);
+    overloads_of(entry).push_back(&entry);
     entry.publish(fallbacks_, observers_ > 0);
     return entry;
+  }
+
+  /// Frees the operator's name. The entry itself stays as it is, since calls may be using it.
+  void undefine(const Entry& entry) {
+    std::vector<const Operator*> others = std::move(overloads_of(entry));
+    remove_from(others, &entry);
+    remove_from(defined_, &entry);
+    by_name_.erase(entry.name());
+    overloads_of(entry) = std::move(others);
+  }
+
+  std::vector<const Operator*>& overloads_of(const Operator& op) {
+    return entry_of(op.name().substr(0, op.name().find('.'))).overloads;
   }
 
   const Kernel& store(Kernel kernel) {
@@ -375,9 +425,10 @@ class Registry {
   std::vector<const Operator*> defined_;
   std::deque<Kernel> kernels_;
   std::unordered_set<std::string> texts_;
-  std::unordered_map<const Kernel*, std::shared_ptr<const BoxedKernel>> functions_;
+  std::unordered_map<const Kernel*, ByHand> by_hand_;
   Fallbacks fallbacks_{};
   std::vector<const Library*> libraries_;
+  std::unordered_set<const Library*> retired_;
   std::vector<std::string> failures_;
   int observers_ = 0;
 };
@@ -390,6 +441,10 @@ void register_library(const Library& library) {
   platform::keep_loaded(&library);  // the registry points into its tables from now on
   Registry::instance().add_library(library);
 }
+
+void retire_library(const Library& library) { Registry::instance().retire(library); }
+
+bool has_library(std::string_view name) { return Registry::instance().has_library(name); }
 
 bool register_at_load(void (*register_library)()) noexcept {
   try {

@@ -60,6 +60,9 @@ struct TemplateRows;
 std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const RecordPtr> registered,
                                             const std::string& origin);
 
+bool is_made_of_rows(const RegisteredHeuristic& record);
+void forget_compiled_template(const std::string& name);
+
 std::vector<Config> configs_of(const KernelInstances& instances);
 
 void log_late_library(std::string_view library, std::string_view template_name);

@@ -38,15 +38,30 @@ class HeuristicRegistry {
   }
 
   /// Registers beneath any override. Returns what each record replaced, or nothing if the library was added before.
-  std::vector<RecordPtr> add_library(const std::string& fingerprint, const std::vector<RecordPtr>& records) {
+  std::vector<RecordPtr> add_library(const Library& library, const std::vector<RecordPtr>& records) {
     std::vector<RecordPtr> replaced;
     change(Instances::KeepUnaffected, [&](Dropped&) {
-      if (has_library(fingerprint)) return;
-      libraries_.push_back({fingerprint, records});
+      if (knows(library)) return;
+      libraries_.push_back({&library, records, LibraryChange::Added});
       for (const RecordPtr& record : records)
         replaced.push_back(std::exchange(layers_of(record->key)[kBaseLayer], record));
     });
     return replaced;
+  }
+
+  /// Removes the library's heuristics, beneath any override, and returns them.
+  std::vector<RecordPtr> retire_library(const Library& library) {
+    std::vector<RecordPtr> records;
+    change(Instances::KeepUnaffected, [&](Dropped& dropped) {
+      const auto added = std::find_if(libraries_.begin(), libraries_.end(),
+                                      [&](const LibraryChange& each) { return each.library == &library; });
+      if (added == libraries_.end()) return;
+      added->kind = LibraryChange::AddedAndSinceRetired;
+      records = added->records;
+      libraries_.push_back({&library, records, LibraryChange::Retired});
+      remove_with_loaded_rows(records, dropped);
+    });
+    return records;
   }
 
   /// All templates change in one step, beneath any override. Returns the new records.
@@ -67,10 +82,13 @@ class HeuristicRegistry {
     return added;
   }
 
-  bool has_library(std::string_view fingerprint) const {
+  /// Whether the library was ever added, or another copy of it is in force.
+  bool knows(const Library& library) const {
     const StateLock lock;
-    return std::any_of(libraries_.begin(), libraries_.end(),
-                       [&](const LoadedLibrary& library) { return library.fingerprint == fingerprint; });
+    return std::any_of(libraries_.begin(), libraries_.end(), [&](const LibraryChange& each) {
+      const bool is_copy = std::string_view(each.library->fingerprint) == library.fingerprint;
+      return each.library == &library || (is_copy && each.kind == LibraryChange::Added);
+    });
   }
 
   void clear() {
@@ -154,9 +172,13 @@ class HeuristicRegistry {
     Table table;
     size_t library_count;
   };
-  struct LoadedLibrary {
-    std::string fingerprint;
+  /// A snapshot does not undo these, so they are kept in order, to be repeated after one is restored.
+  struct LibraryChange {
+    enum Kind : uint8_t { Added, AddedAndSinceRetired, Retired };
+
+    const Library* library;
     std::vector<RecordPtr> records;
+    Kind kind;
   };
   struct Instance {
     /// Each thread gets a reference count of its own. This serves the target for lookups on two threads.
@@ -195,6 +217,18 @@ class HeuristicRegistry {
     return layers;
   }
 
+  /// Rows that were loaded for a template share one table with the library's own, and so go with them.
+  void remove_with_loaded_rows(const std::vector<RecordPtr>& records, Dropped& dropped) {
+    for (auto& [key, layers] : table_) {
+      RecordPtr& base = layers[kBaseLayer];
+      const auto takes_it = [&](const RecordPtr& own) {
+        return own == base || (own->key.template_name == base->key.template_name && is_made_of_rows(*base));
+      };
+      if (base && std::any_of(records.begin(), records.end(), takes_it))
+        dropped.push_back(std::exchange(base, nullptr));
+    }
+  }
+
   /// Overrides that have ended since the snapshot stay ended, and those that have begun since stay in place.
   void restore(const Snapshot& snapshot, Dropped& dropped) {
     for (auto& [key, layers] : table_) dropped.push_back(std::exchange(layers[kBaseLayer], nullptr));
@@ -206,7 +240,11 @@ class HeuristicRegistry {
     }
     // A library registers only once, so one that was loaded since the snapshot must keep its heuristics.
     for (size_t i = snapshot.library_count; i < libraries_.size(); ++i) {
-      for (const RecordPtr& record : libraries_[i].records) layers_of(record->key)[kBaseLayer] = record;
+      if (libraries_[i].kind == LibraryChange::Retired) {
+        remove_with_loaded_rows(libraries_[i].records, dropped);
+      } else {
+        for (const RecordPtr& record : libraries_[i].records) layers_of(record->key)[kBaseLayer] = record;
+      }
     }
   }
 
@@ -217,7 +255,7 @@ class HeuristicRegistry {
 
   Table table_;
   std::map<uint64_t, std::shared_ptr<const Snapshot>> snapshots_;
-  std::vector<LoadedLibrary> libraries_;
+  std::vector<LibraryChange> libraries_;
   /// Each override and snapshot gets the next id, so none has that of the base layer.
   uint64_t last_scope_ = 0;
   std::map<HeuristicKey, std::shared_ptr<Instance>, KeyOrder> instances_;
@@ -286,12 +324,17 @@ void log_late_library(std::string_view library, std::string_view template_name) 
 
 void register_heuristics(const Library& library, const HeuristicTable& table) {
   HeuristicRegistry& registry = HeuristicRegistry::instance();
-  if (registry.has_library(library.fingerprint)) return;
+  if (registry.knows(library)) return;
   const std::vector<RecordPtr> records = heuristics_of_rows(library, table);
-  const std::vector<RecordPtr> replaced = registry.add_library(library.fingerprint, records);
+  const std::vector<RecordPtr> replaced = registry.add_library(library, records);
   for (size_t i = 0; i < replaced.size(); ++i) {
     if (replaced[i]) log_registration(*records[i], replaced[i].get());
   }
+}
+
+void retire_heuristics(const Library& library) {
+  for (const RecordPtr& record : HeuristicRegistry::instance().retire_library(library))
+    forget_compiled_template(record->key.template_name);
 }
 
 void load_rows(std::string encoded, const std::string& origin) {

@@ -243,6 +243,15 @@ std::vector<RecordPtr> heuristics_with_rows(TemplateRows loaded, Span<const Reco
   return records;
 }
 
+bool is_made_of_rows(const RegisteredHeuristic& record) {
+  return dynamic_cast<const RowClass*>(record.heuristic.get()) != nullptr;
+}
+
+void forget_compiled_template(const std::string& name) {
+  const StateLock lock;
+  process_wide<CompiledTemplates>().erase(name);
+}
+
 std::vector<Config> configs_of(const KernelInstances& instances) {
   std::vector<Config> configs;
   for (size_t i = 0; i < instances.configs.size(); ++i) {

@@ -97,6 +97,13 @@ OPMUX_API void register_library(const Library& library);
 /// For static initialisers, which must not throw. A failure is raised again at the library's first use.
 OPMUX_API bool register_at_load(void (*register_library)()) noexcept;
 
+/// These two take a library out of the registries, so that another build of it can register. Its Operators stay valid,
+/// and keep their kernels for whoever still holds them. Registering it again does nothing.
+OPMUX_API void retire_library(const Library& library);
+OPMUX_API void retire_heuristics(const Library& library);
+
+OPMUX_API bool has_library(std::string_view name);
+
 /// The operators that a loaded library defines. Throws if none has that name.
 OPMUX_API std::vector<const Operator*> operators_of_library(std::string_view name);
 
