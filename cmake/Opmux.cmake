@@ -35,9 +35,13 @@ function(_opmux_require_python_package module package code output)
 endfunction()
 
 function(_opmux_find_generator)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
-  set_property(GLOBAL PROPERTY OPMUX_PYTHON "${Python_EXECUTABLE}")
-  _opmux_require_python_package(yaml PyYAML "" unused)
+  if(_OPMUX_FOR_LOAD) # opmux.load names its own interpreter, and probing it would be a quarter of the configure step
+    set_property(GLOBAL PROPERTY OPMUX_PYTHON "${Python_EXECUTABLE}")
+  else()
+    find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+    set_property(GLOBAL PROPERTY OPMUX_PYTHON "${Python_EXECUTABLE}")
+    _opmux_require_python_package(yaml PyYAML "" unused)
+  endif()
 
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
   file(GLOB_RECURSE sources "${root}/tools/opmux_gen/*.py")

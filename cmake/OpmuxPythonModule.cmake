@@ -1,4 +1,4 @@
-# opmux_add_python_module(<target> LIBRARY <library> [OUTPUT_NAME <module>])
+# opmux_add_python_module(<target> LIBRARY <library> [OUTPUT_NAME <module>] [STABLE_ABI | BINDINGS <source>...])
 # opmux_install_python_module(<target> DESTINATION <dir>)
 #
 # docs/cmake.md describes the first, and docs/wheels.md the second. Every module is csrc/python/entry/module_entry.cpp,
@@ -6,8 +6,9 @@
 
 function(opmux_add_python_module target)
   set(caller "opmux_add_python_module(${target})")
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LIBRARY;OUTPUT_NAME" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STABLE_ABI" "LIBRARY;OUTPUT_NAME" "BINDINGS")
   _opmux_check_arguments("${caller}" LIBRARY OUTPUT_NAME)
+  _opmux_refuse_keywords("${caller}" BINDINGS ${arg_BINDINGS})
   _opmux_library_namespace("${caller}" LIBRARY "${arg_LIBRARY}" namespace)
   if(NOT DEFINED arg_OUTPUT_NAME)
     set(arg_OUTPUT_NAME "${target}")
@@ -26,6 +27,16 @@ function(opmux_add_python_module target)
   _opmux_find_python_headers(python_includes suffix)
 
   add_library(${target} MODULE "${root}/csrc/python/entry/module_entry.cpp")
+  if(arg_STABLE_ABI OR SKBUILD_SABI_COMPONENT) # scikit-build-core sets that if it tags the wheel as abi3
+    _opmux_check_stable_abi("${caller}" "${suffix}")
+    target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x030A0000)
+    set(suffix .abi3.so)
+  endif()
+  _opmux_library_files(${arg_LIBRARY} STUB stub)
+  if(arg_BINDINGS)
+    _opmux_add_bindings(${target} stub ${arg_BINDINGS})
+  endif()
+  _opmux_add_build_hash(${target} ${arg_LIBRARY})
   _opmux_configure_extension(${target} "${arg_OUTPUT_NAME}" "${suffix}")
   target_compile_definitions(${target} PRIVATE "OPMUX_LIBRARY=${namespace}" "OPMUX_MODULE=${arg_OUTPUT_NAME}")
   target_include_directories(${target} SYSTEM PRIVATE ${python_includes})
@@ -36,12 +47,69 @@ function(opmux_add_python_module target)
     add_dependencies(${target} opmux_package)
   endif()
 
-  _opmux_library_files(${arg_LIBRARY} STUB stub)
   set_target_properties(${target} PROPERTIES OPMUX_LIBRARY "${arg_LIBRARY}" OPMUX_STUB "${stub}")
   add_custom_command(
     TARGET ${target} POST_BUILD
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${stub}" "$<TARGET_FILE_DIR:${target}>/${arg_OUTPUT_NAME}.pyi"
     VERBATIM)
+endfunction()
+
+# It reads the arg_ variables of opmux_add_python_module(). `suffix` is that of an ordinary module, such as .cpython-314t-*.so.
+function(_opmux_check_stable_abi caller suffix)
+  set(asked "STABLE_ABI")
+  set(fix "Remove STABLE_ABI")
+  if(SKBUILD_SABI_COMPONENT)
+    set(asked "wheel.py-api, which implies STABLE_ABI,")
+    set(fix "Remove wheel.py-api from pyproject.toml")
+  endif()
+  if(arg_BINDINGS)
+    message(FATAL_ERROR "${caller}: ${asked} cannot be used with BINDINGS, since pybind11 does not keep to Python's "
+                        "stable ABI. ${fix}, and build for each version of Python.")
+  elseif(suffix MATCHES "^\\.cpython-[0-9]+t")
+    message(FATAL_ERROR "${caller}: ${asked} cannot be used with a free-threaded Python, which does not load abi3 "
+                        "modules. ${fix}, or build with a Python that has the GIL.")
+  endif()
+endfunction()
+
+# Compiles the author's pybind11 code into the module. The stub becomes one that lets a type checker accept its names.
+function(_opmux_add_bindings target stub_variable)
+  target_sources(${target} PRIVATE ${ARGN})
+  target_compile_definitions(${target} PRIVATE OPMUX_HAS_BINDINGS)
+  if(TARGET pybind11::headers)
+    target_link_libraries(${target} PRIVATE pybind11::headers)
+  else()
+    _opmux_require_python_package(pybind11 pybind11 "print(pybind11.get_include(), end='')" pybind11_include)
+    target_include_directories(${target} SYSTEM PRIVATE "${pybind11_include}")
+    _opmux_prepare_for_wheel(${target} "${pybind11_include}=pybind11")
+  endif()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}_module")
+  file(CONFIGURE OUTPUT "${folder}/ending.pyi" CONTENT [[
+
+import typing as _typing
+
+def __getattr__(name: str) -> _typing.Any: ...
+]])
+  add_custom_command(
+    TARGET ${target} POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E cat "${${stub_variable}}" "${folder}/ending.pyi" > "${folder}/stub.pyi"
+    VERBATIM)
+  set(${stub_variable} "${folder}/stub.pyi" PARENT_SCOPE)
+endfunction()
+
+# Gives the module a hash of the library's file. Two builds of one operator file have the same generated code, so only
+# this tells an import that they differ. Modules that link one static library agree on it.
+function(_opmux_add_build_hash target library)
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${target}_module/$<IF:$<CONFIG:>,Default,$<CONFIG>>/build_hash.cpp")
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WriteBuildHash.cmake")
+  add_custom_command(
+    OUTPUT "${source}"
+    COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:${library}>" "-DSOURCE=${source}" -P "${script}"
+    DEPENDS "$<TARGET_FILE:${library}>" "${script}"
+    COMMENT "Hashing ${library} for ${target}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${source}")
+  target_compile_definitions(${target} PRIVATE OPMUX_HAS_BUILD_HASH)
 endfunction()
 
 # The module becomes a package, whose __init__.py checks the installed opmux before the dynamic loader can fail on it.

@@ -1,11 +1,14 @@
-// Operator lookup, kernels that are written in Python, and recording. _ops.py and _dispatcher.py wrap these.
+// Operator lookup, kernels that are written in Python, recording, and the libraries of opmux.load. _ops.py,
+// _dispatcher.py and _load wrap these.
 #include <opmux/detail/declaration.h>
 #include <opmux/detail/library.h>
+#include <opmux/detail/platform.h>
 #include <opmux/record.h>
 #include <opmux/registration.h>
 
 #include "bindings.h"
 #include "call/function.h"
+#include "entry/entry.h"
 
 namespace opmux::python {
 namespace {
@@ -80,10 +83,36 @@ py::list table_rows(const Ref& op) {
   return rows;
 }
 
+/// A shared library that opmux.load has built and opened.
+class LoadedLibrary {
+ public:
+  explicit LoadedLibrary(const std::string& path)
+      : entry_(static_cast<const detail::LibraryEntry*>(detail::platform::find_symbol(path.c_str(), "opmux_entry"))) {
+    OPMUX_CHECK(entry_ != nullptr, path, " has no entry point for opmux.load");
+  }
+
+  void register_all() const { entry_->register_all(); }
+  void retire() const {
+    detail::retire_library(entry_->library());
+    detail::retire_heuristics(entry_->library());
+  }
+  /// The arguments of populate_module(), from `attributes` on.
+  py::tuple describe() const {
+    const detail::Library& library = entry_->library();
+    py::dict attributes;
+    for (const detail::PythonName& name : library.python_names) attributes[name.attribute] = name.op;
+    return py::make_tuple(attributes, entry_->cuda, entry_->hip, library.fingerprint);
+  }
+
+ private:
+  const detail::LibraryEntry* entry_;
+};
+
 }  // namespace
 
 void bind_dispatcher(py::module_& module) {
   module.def("make_function", make_function);
+  module.def("refresh_overloads", refresh_overloads);
   module.def("set_function_hooks", [](Ref function, Ref overload, Ref result_type) {
     function_hooks = {std::move(function), std::move(overload), std::move(result_type)};
   });
@@ -96,6 +125,14 @@ void bind_dispatcher(py::module_& module) {
   module.def("explain_unselected", detail::explain_unselected);
   module.def("dispatch_table", table_rows);
   module.def("add_kernel", add_kernel);
+  module.def("has_library", detail::has_library);
+  module.def("user_cache_folder", [] { return py::bytes(detail::platform::user_cache_folder()); });
+
+  py::class_<LoadedLibrary>(module, "LoadedLibrary")
+      .def(py::init<std::string>())
+      .def("register", &LoadedLibrary::register_all)
+      .def("retire", &LoadedLibrary::retire)
+      .def("describe", &LoadedLibrary::describe);
 
   const py::call_guard<CriticalSection> locked;
   py::class_<KeptRegistration>(module, "Registration",

@@ -25,16 +25,6 @@ Ref share_array(const Ref& array) {
   return make_tensor_object(tensor.as_strided(tensor.sizes(), tensor.strides()));
 }
 
-void translate_exception(std::exception_ptr exception) {
-  try {
-    std::rethrow_exception(std::move(exception));
-  } catch (const Error&) {
-    set_python_error();
-  } catch (const PythonError&) {
-    set_python_error();
-  }
-}
-
 void bind(py::module_& module) {
   // pybind11's signatures would say `object`. A docstring that starts with one gives it to help() and inspect.
   py::options options;
@@ -45,7 +35,6 @@ void bind(py::module_& module) {
   module.attr("Error") = create_error_type();
   module.attr("Tensor") = create_tensor_type();
   module.attr("Function") = create_function_type();
-  py::register_local_exception_translator(translate_exception);
   install_gate();
   CallArguments::out_keyword = interned("out");
 
@@ -54,6 +43,7 @@ void bind(py::module_& module) {
              "An uninitialised opmux.Tensor. One with no elements is resized when it is passed as `out`.");
   module.def("from_dlpack", share_array, py::arg("array"),
              "from_dlpack(array)\n--\n\nAn opmux.Tensor that shares the memory of any array.");
+  bind_casters(module);
   bind_dispatcher(module);
   bind_heuristics(module);
   bind_jax(module);

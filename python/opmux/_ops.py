@@ -4,9 +4,12 @@ from . import _core
 
 TYPE_CHECKING = False  # importing typing would double the time of `import opmux`
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from types import ModuleType
 
 _functions: dict[str, _core.Function] = {}
+# By the fingerprint of a library's generated code: the hash of the build whose kernels run, and that build's file.
+_builds: dict[str, tuple[str, str]] = {}
 
 
 class NotSelectedError(NotImplementedError, AttributeError):
@@ -60,9 +63,23 @@ def _missing(namespace: str, attribute: str) -> AttributeError:
 
 
 def populate_module(
-    module: "ModuleType", namespace: str, attributes: dict[str, str], cuda: str | None, hip: str | None
+    module: "ModuleType",
+    namespace: str,
+    attributes: dict[str, str],
+    cuda: str | None,
+    hip: str | None,
+    fingerprint: str,
+    build: str,
 ) -> None:
     """Called by a generated module's entry point, with the operator that each attribute stands for."""
+    # The runtime takes a library with a known fingerprint for a copy, and keeps the kernels that it has.
+    file = getattr(module, "__file__", module.__name__)
+    first_build, first_file = _builds.setdefault(fingerprint, (build, file))
+    if build != first_build:
+        raise ImportError(
+            f"{file} has another build of the library {namespace} than {first_file}, whose kernels would run in place "
+            "of its own; import only one of them in a process"
+        )
 
     def missing_attribute(attribute: str) -> object:
         raise _missing(namespace, attribute)
@@ -71,6 +88,22 @@ def populate_module(
     version = type(module)(f"{module.__name__}.version", "The GPU toolkit that this module was built with, or None.")
     vars(version).update(cuda=cuda, hip=hip)
     vars(module).update(version=version, __all__=list(attributes), __getattr__=missing_attribute)
+
+
+def forget_build(fingerprint: str) -> None:
+    del _builds[fingerprint]
+
+
+def look_up_again(names: "Iterable[str]") -> None:
+    """Drops what is cached of these names, such as `demo::add`, since a library that has them was replaced."""
+    bases = set(names)
+    for name, each in _functions.copy().items():
+        if name.partition(".")[0] in bases:
+            _core.refresh_overloads(each)
+    for namespace, _, attribute in (base.partition("::") for base in bases):
+        if cached := vars(ops).get(namespace):
+            vars(cached).pop(attribute, None)
+            vars(cached).pop(f"{attribute}_op", None)
 
 
 class _Namespace:

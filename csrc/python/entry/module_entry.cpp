@@ -1,5 +1,6 @@
-// The entry point of each generated Python module. The build defines OPMUX_LIBRARY and OPMUX_MODULE, and in a GPU
-// build OPMUX_CUDA_VERSION or OPMUX_HIP_VERSION.
+// The entry point of each generated Python module. The build defines OPMUX_MODULE, what entry.h needs, and
+// OPMUX_HAS_BINDINGS if the author adds pybind11 code. It uses only Python's limited API, so that it can be built as
+// abi3.
 //
 // Importing the module finds the opmux package (loader.py), registers the library, and has the package make a function
 // for each operator. So this file holds no binding, and includes neither pybind11 nor a header of the library: an edit
@@ -11,28 +12,23 @@
 
 #include <memory>
 
-#if defined(OPMUX_CUDA_VERSION) || defined(OPMUX_HIP_VERSION)
-#define OPMUX_HAS_GPU_LAYER
-#include <opmux/gpu/devices.h>
-#endif
-#ifndef OPMUX_CUDA_VERSION
-#define OPMUX_CUDA_VERSION nullptr
-#endif
-#ifndef OPMUX_HIP_VERSION
-#define OPMUX_HIP_VERSION nullptr
-#endif
+#include "entry.h"
 
 #define OPMUX_PASTE(a, b) a##b
 #define OPMUX_INIT_FUNCTION(name) OPMUX_PASTE(PyInit_, name)
 #define OPMUX_QUOTE(name) #name
 #define OPMUX_TEXT(name) OPMUX_QUOTE(name)
 
-namespace OPMUX_LIBRARY {
-OPMUX_API void register_library();
-namespace detail {
-OPMUX_API const opmux::detail::Library& library();
-}
-}  // namespace OPMUX_LIBRARY
+#pragma GCC visibility push(hidden)
+#ifdef OPMUX_HAS_BUILD_HASH
+/// A hash of the compiled library, which opmux's build rules write into a source file of its own.
+extern const char opmux_library_build[];
+#else
+constexpr const char* opmux_library_build = "";
+#endif
+/// OPMUX_BINDINGS defines it.
+bool opmux_bindings_of_module(PyObject* module);
+#pragma GCC visibility pop
 
 namespace {
 
@@ -67,10 +63,7 @@ bool import_runtime(PyObject* module) {
 
 bool register_operators() {
   try {
-#ifdef OPMUX_HAS_GPU_LAYER
-    opmux::gpu::devices();  // throws if the other GPU vendor's devices are registered
-#endif
-    OPMUX_LIBRARY::register_library();
+    kEntry.register_all();
     return true;
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_ImportError, error.what());
@@ -79,16 +72,23 @@ bool register_operators() {
 }
 
 bool add_functions(PyObject* module) {
-  const opmux::detail::Library& library = OPMUX_LIBRARY::detail::library();
-  const char* cuda = OPMUX_CUDA_VERSION;
-  const char* hip = OPMUX_HIP_VERSION;
+  const opmux::detail::Library& library = kEntry.library();
   const Object ops = own(PyImport_ImportModule("opmux._ops"));
-  return ops && own(PyObject_CallMethod(ops.get(), "populate_module", "OsNzz", module, library.name,
-                                        attributes_of(library), cuda, hip));
+  return ops &&
+         own(PyObject_CallMethod(ops.get(), "populate_module", "OsNzzss", module, library.name, attributes_of(library),
+                                 kEntry.cuda, kEntry.hip, library.fingerprint, opmux_library_build));
+}
+
+bool add_bindings([[maybe_unused]] PyObject* module) {
+#ifdef OPMUX_HAS_BINDINGS
+  return opmux_bindings_of_module(module);
+#else
+  return true;
+#endif
 }
 
 int execute(PyObject* module) {
-  return import_runtime(module) && register_operators() && add_functions(module) ? 0 : -1;
+  return import_runtime(module) && register_operators() && add_functions(module) && add_bindings(module) ? 0 : -1;
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ int execute(PyObject* module) {
 PyMODINIT_FUNC OPMUX_INIT_FUNCTION(OPMUX_MODULE)() {
   static PyModuleDef_Slot slots[] = {
       {Py_mod_exec, reinterpret_cast<void*>(execute)},
-#ifdef Py_GIL_DISABLED
+#if defined(Py_GIL_DISABLED) && !defined(OPMUX_HAS_BINDINGS)  // the author's code may rely on the GIL
       {Py_mod_gil, Py_MOD_GIL_NOT_USED},
 #endif
       {},

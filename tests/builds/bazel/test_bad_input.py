@@ -25,6 +25,9 @@ MISTAKES = {
     'opmux_python_module(name = "x", librari = ":other")': "opmux_python_module(x): unknown argument `librari`",
     'opmux_python_module(name = "x")': "opmux_python_module(x): `library` must name a target made by opmux_library().",
     'opmux_python_module(name = "x", library = ":other")': "made by opmux_library(), not `@@//mistake:other`.",
+    'opmux_python_module(name = "x", library = ":other", stable_abi = True, bindings = ["a.cpp"])': (
+        "`stable_abi` cannot be used with `bindings`, since pybind11"
+    ),
     'opmux_python_module(name = "x.y", library = ":other")': "`x.y` is not an identifier; give one with `output_name`.",
 }
 

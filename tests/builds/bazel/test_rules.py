@@ -41,6 +41,21 @@ def test_a_module_needs_only_its_runfiles(bazel, built):
     assert "1 test passes" in bazel("test", "//features:runfiles_test", f"--test_env=PYTHON={sys.executable}").stdout
 
 
+def test_a_stable_abi_module_and_one_with_bindings_share_their_library(built):
+    code = "import mine, bound; print(mine.__file__, bound.twice_the_answer(), bound.answer is mine.answer)"
+    assert run_python(code, cwd=built / "features").stdout.endswith("/mine.abi3.so 84 True\n")
+    stubs = [(built / f"features/{name}.pyi").read_text() for name in ("mine", "bound")]
+    assert [("def answer(" in stub, "def __getattr__(" in stub) for stub in stubs] == [(True, False), (True, True)]
+
+
+def test_another_build_of_a_library_is_refused(bazel, built):
+    bazel("build", "//features:other_build")
+    refusal = run_python("import mine, other_build", cwd=built / "features", status=1).stderr
+    assert re.search(
+        r"ImportError: \S+/other_build.so has another build of the library mine than \S+/mine.abi3", refusal
+    )
+
+
 def test_a_module_exports_only_its_entry_point(built):
     assert run("nm", "-D", "--defined-only", "-j", built / "demo.so").stdout == "PyInit_demo\n"
 

@@ -33,6 +33,15 @@ def folder(tmp_path_factory):
         ("opmux_add_library(more EXTENDS mine)", "EXTENDS must name a target made by opmux_add_library()"),
         (LIBRARY + "opmux_add_python_module(module LIBRARY other)", "LIBRARY must name a target made by"),
         (LIBRARY + "opmux_add_python_module(module LIBRARY mine OUTPUT_NAME)", "OUTPUT_NAME needs a value"),
+        (
+            MODULE.replace("mine)", "mine STABLE_ABI BINDINGS main.cpp)"),
+            "STABLE_ABI cannot be used with BINDINGS, since",
+        ),
+        (
+            "set(SKBUILD_SABI_COMPONENT ON)\n" + MODULE.replace("mine)", "mine BINDINGS main.cpp)"),
+            "Remove wheel.py-api",
+        ),
+        (MODULE.replace("mine)", "mine BINDINGS main.cpp STABLE)"), "`STABLE`, after BINDINGS, is neither"),
         (LIBRARY + "opmux_install_library(other)", "must name a target made by opmux_add_library(), not `other`"),
         (LIBRARY + "opmux_install_library(mine EXPORTS set)", "unknown argument `EXPORTS`"),
         (LIBRARY + "opmux_install_python_module(mine DESTINATION .)", "made by opmux_add_python_module(), not `mine`"),

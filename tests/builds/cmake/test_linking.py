@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.building import ROOT, build, configure, run, run_python, write_files
-from support.consumer import write_consumer
+from support.consumer import KERNELS, write_consumer
 
 pytestmark = pytest.mark.slow
 KINDS = [f"{kind}_{lto}" for kind in ("STATIC", "SHARED") for lto in ("OFF", "ON")]
@@ -27,7 +27,9 @@ add_executable(diamond main.cpp)
 target_link_libraries(diamond PRIVATE middle_STATIC_OFF ops_STATIC_OFF)
 
 opmux_add_python_module(whole LIBRARY ops_STATIC_OFF)
-opmux_add_python_module(same_again LIBRARY ops_STATIC_OFF)
+opmux_add_python_module(same_again LIBRARY ops_STATIC_OFF STABLE_ABI)
+opmux_add_library(edited NAMESPACE mine OPS ops.yaml SOURCES edited.cpp)
+opmux_add_python_module(other_build LIBRARY edited)
 opmux_add_library(selected NAMESPACE mine OPS ops.yaml SELECT recorded.yaml SOURCES kernels.cpp)
 opmux_add_python_module(pruned LIBRARY selected)
 
@@ -41,7 +43,7 @@ set_target_properties(incomplete_python PROPERTIES EXCLUDE_FROM_ALL ON)
 def folder(tmp_path_factory):
     source = tmp_path_factory.mktemp("linking")
     write_consumer(source, ROOT, TARGETS)
-    write_files(source, {"recorded.yaml": "[]"})
+    write_files(source, {"recorded.yaml": "[]", "edited.cpp": KERNELS.replace("42", "43")})
     configure(source, source / "build")
     build(source / "build", "whole")
     record = f"import opmux, whole\nwith opmux.record({str(source / 'recorded.yaml')!r}): whole.answer()"
@@ -74,6 +76,25 @@ def test_one_library_may_be_in_two_modules(folder):
     assert (
         run_python("import whole, same_again; print(whole.answer is same_again.answer)", cwd=folder).stdout == "True\n"
     )
+
+
+@pytest.mark.parametrize(("first", "second", "answer"), [("whole", "other_build", 42), ("other_build", "whole", 43)])
+def test_another_build_of_the_same_operators_is_refused_and_both_are_named(folder, first, second, answer):
+    code = f"""
+        import {first}
+        try:
+            import {second}
+        except ImportError as error:
+            print(error, {first}.answer())
+    """
+    files = [next(folder.glob(f"{name}.*.so")) for name in (second, first)]
+    printed = run_python(code, PYTHONPATH=folder).stdout
+    assert printed.startswith(f"{files[0]} has another build of the library mine than {files[1]}, ")
+    assert printed.endswith(f" {answer}\n")
+
+
+def test_stable_abi_makes_an_abi3_module(folder):
+    assert [path.name for path in folder.glob("same_again.*.so")] == ["same_again.abi3.so"]
 
 
 def test_a_rival_library_fails_to_import_and_the_first_stays(folder):

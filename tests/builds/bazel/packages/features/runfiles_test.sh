@@ -7,6 +7,6 @@ cd "$TEST_TMPDIR/copy"
 from features import mine
 import opmux.heuristics
 assert mine.answer() == 42
-assert "/copy/features/mine.so.staged/" in opmux.__file__
+assert "/copy/features/mine.abi3.so.staged/" in opmux.__file__
 assert opmux.heuristics.get_registered_heuristic_class("mine::tile", "cpu", "mm")
 '
