@@ -44,6 +44,7 @@ SUITES = {
     "jax": Suite("jax_calls:measure", ("opmux_calls", "xla_calls")),
     "generation": Suite("generation:measure"),
     "compilation": Suite("compilation:measure"),
+    "loading": Suite("loading:measure"),
     "imports": Suite("calls:measure_imports"),
     "scaling": Suite("scaling:measure", ("time_many_operators",)),
     "threads": Suite("threads:measure", ("opmux_calls", "time_threads")),

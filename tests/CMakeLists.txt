@@ -16,7 +16,9 @@ add_subdirectory(../examples/quickstart quickstart)
 add_subdirectory(../examples/custom_backend custom_backend)
 add_subdirectory(../examples/aten_subset aten_subset)
 add_subdirectory(../examples/llm_kernels llm_kernels)
+add_subdirectory(../examples/bindings bindings)
 add_subdirectory(fixtures)
+add_subdirectory(fixtures/casters)
 add_subdirectory(runtime)
 
 # The first Python module added it, under the options above. With the wheel's own, ccache has it already.

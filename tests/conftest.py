@@ -16,10 +16,11 @@ LONGEST_GROUPS = ("cmake", "python", "torch", "gpu", "sanitizers", "bazel", "pyt
 # Each test's build names its own vendor, or has none.
 os.environ.pop("OPMUX_GPU", None)
 
-# No test, and no process that one starts, sees the user's tuning cache.
+# No test, and no process that one starts, sees the user's tuning cache or builds.
 os.environ.pop("OPMUX_TUNING", None)
 _TUNING_FOLDER = tempfile.TemporaryDirectory(prefix="opmux-tuning-")
 os.environ["OPMUX_TUNING_CACHE"] = os.path.join(_TUNING_FOLDER.name, "cache.txt")
+os.environ["OPMUX_BUILD_CACHE"] = os.path.join(_TUNING_FOLDER.name, "builds")
 atexit.register(_TUNING_FOLDER.cleanup)
 
 

@@ -92,6 +92,7 @@ GOALS: dict[str, dict[str, dict[str, Goal]]] = {
     "jax": {"`add(a, b)`, each of a jitted program": {"an FFI handler": at_most(2, 1.3)}},
     "generation": {"Generate for PyTorch's operator file": {"torchgen": at_least(3.5, 5)}},
     "compilation": {"Compile a 100-op module": {"tvm-ffi": at_least(3), "nanobind": at_least(1, 1.5)}},
+    "loading": {"A first `load_inline`": {"tvm-ffi": at_least(1), "torch": at_least(2)}},
     "imports": {"`import opmux`": {"tvm-ffi": at_least(6, 12)}},
     "scaling": {
         "Generation, time": {"few": _LINEAR},

@@ -143,7 +143,8 @@ def _tuning(figures: Figures, _: Judge) -> str:
 
 LAYOUTS: dict[str, Callable[[Figures, Judge], str]] = {
     **dict.fromkeys(
-        ("calls", "torch", "jax", "generation", "compilation", "imports", "unseen_shapes", "tables"), _beside_peers
+        ("calls", "torch", "jax", "generation", "compilation", "loading", "imports", "unseen_shapes", "tables"),
+        _beside_peers,
     ),
     "scaling": _scaling,
     "threads": _threads,

@@ -20,6 +20,7 @@ Config read_config(py::handle object);
 py::dict config_to_python(const Config& config);
 py::dict scalars_to_python(Span<const NamedScalar> scalars);
 
+void bind_casters(py::module_& core);
 void bind_dispatcher(py::module_& module);
 void bind_heuristics(py::module_& core);
 void bind_jax(py::module_& core);

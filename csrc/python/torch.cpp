@@ -69,7 +69,8 @@ bool attach() {
 /// One torch operator that Python is to define: the public one, or its form that returns nothing.
 struct Definition {
   py::dict describe() const;
-  Ref add_kernels() const;
+  Ref add_kernels();
+  void remove_kernels() { delete std::exchange(kernels, nullptr); }
 
   const Schema& own() const { return schema.op().schema(); }
   TorchOperator& in_torch() const { return TorchOperator::of(schema.op()); }
@@ -89,6 +90,8 @@ struct Definition {
 
   TorchSchema schema;
   Role role;
+  /// Only remove_kernels() frees it, since torch may call the kernels until the process ends.
+  torch::Registrations* kernels = nullptr;
 };
 
 py::dict Definition::describe() const {
@@ -108,7 +111,7 @@ py::dict Definition::describe() const {
 }
 
 /// Registers the kernels that the shim can carry, the twin's included. Returns any that Python must register, or None.
-Ref Definition::add_kernels() const {
+Ref Definition::add_kernels() {
   torch::Registrations registrations;
   // The shim carries no generator before torch 2.13, and a Python kernel should get the caller's own object.
   const bool needs_objects = schema.needs_packing() || schema.takes_generator();
@@ -117,7 +120,7 @@ Ref Definition::add_kernels() const {
     registrations.add_kernel(schema, Role::Twin);
     if (schema.has_alias_marks()) registrations.refuse_lazy_tensors(schema, Role::Twin);
   }
-  registrations.keep();
+  kernels = new torch::Registrations(std::move(registrations));
   return needs_objects ? backend_kernel() : Ref::none();
 }
 
@@ -144,6 +147,7 @@ void bind_torch(py::module_& core) {
       .def("default", &Definition::default_of)
       .def("name_of_result", &Definition::name_of_result)
       .def("add_kernels", &Definition::add_kernels)
+      .def("remove_kernels", &Definition::remove_kernels)
       .def("backend_kernel", &Definition::backend_kernel)
       .def("autograd_kernel", &Definition::autograd_kernel)
       .def("set_registered", &Definition::set_registered)

@@ -30,8 +30,8 @@ def imports(folder):
                 yield from (alias.name.split(".") for alias in node.names)
 
 
-def includes(folder):
-    files = [path for path in (ROOT / "csrc" / folder).rglob("*") if path.suffix in (".h", ".cpp")]
+def includes(folder, but=None):
+    files = [path for path in (ROOT / "csrc" / folder).rglob("*") if path.suffix in (".h", ".cpp") and path.name != but]
     assert files
     return {name for path in files for name in re.findall(r'#include [<"](.+)[>"]', path.read_text())}
 
@@ -76,9 +76,8 @@ def test_what_the_tuner_builds_on_does_not_know_it(folder):
 
 @pytest.mark.parametrize("folder", ["include", "platform", "core", "dispatch", "heuristics", "tuning", "stdops"])
 def test_only_the_bindings_know_python_and_nothing_knows_a_framework(folder):
-    assert not [
-        name for name in includes(folder) if re.search("python|pybind|torch|aten|c10|jax|xla", name, re.IGNORECASE)
-    ]
+    names = includes(folder, but="pybind11.h")  # that header is for an author's own bindings
+    assert not [name for name in names if re.search("python|pybind|torch|aten|c10|jax|xla", name, re.IGNORECASE)]
 
 
 @pytest.mark.parametrize("adapter", ["torch", "jax"])

@@ -38,10 +38,15 @@ std::vector<const Operator*> operators_of(const std::string& name) {
 }
 
 OPMUX_DETAIL_COLD const Overloads& prepare(FunctionObject& function) {
-  auto overloads = std::make_unique<Overloads>();
-  for (const Operator* op : operators_of(*function.name)) overloads->emplace_back(*op);
-  function.overloads.store(overloads.get(), std::memory_order_release);
-  return *overloads.release();  // never freed: a call on another thread may still use it after it is replaced
+  for (;;) {
+    const std::vector<const Operator*> operators = operators_of(*function.name);
+    if (operators.empty()) find_operator(*function.name);  // throws, since its library has been replaced
+    auto made = std::make_unique<Overloads>();
+    for (const Operator* op : operators) made->emplace_back(*op);
+    const Overloads* overloads = made.release();  // never freed: another thread may still use it after it is replaced
+    function.overloads.store(overloads, std::memory_order_release);
+    if (operators == operators_of(*function.name)) return *overloads;  // else a library was replaced meanwhile
+  }
 }
 
 /// Throws a TypeError that says for each overload why the arguments do not fit.
@@ -213,6 +218,16 @@ Ref make_function(std::string name) {
   function_of(self.get()).vectorcall = call;
   function_of(self.get()).name = new std::string(std::move(name));
   return self;
+}
+
+void refresh_overloads(const Ref& function) {
+  OPMUX_CHECK(Py_IS_TYPE(function.get(), function_type), "an operator is needed, not ", type_name(function.get()));
+  FunctionObject& object = function_of(function.get());
+  try {
+    if (object.overloads.load(std::memory_order_acquire) != nullptr) prepare(object);
+  } catch (const Error&) {
+    object.overloads.store(nullptr, std::memory_order_release);  // it has none now, which its next call will say
+  }
 }
 
 Ref resolve_for_torch(PyObject* function, PyObject* values, PyObject* keywords) {

@@ -30,6 +30,8 @@ Ref create_function_type();
 
 /// `name` is "demo::add" for all overloads, and "demo::add.out" or "demo::add.default" for one.
 Ref make_function(std::string name);
+/// Looks the function's operators up again, after their library was replaced.
+void refresh_overloads(const Ref& function);
 
 /// Chooses an overload for torch.ops, and calls nothing. `values` is a tuple whose last items `keywords` names. Returns
 /// the operator's name and torch's arguments, or None if torch cannot take the call.

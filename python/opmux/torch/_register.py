@@ -27,8 +27,8 @@ _SAFE_TAGS = _LAYOUT_TAGS | {
     "view_copy",
 }
 
-# torch removes an operator when the object that defined it is freed.
-_definitions: list[object] = []
+# By torch's name for each operator. torch removes an operator when the library that defined it is freed.
+_libraries: dict[str, list[Any]] = {}
 _lock = threading.Lock()
 
 
@@ -70,7 +70,7 @@ def _is_new(schema: Schema) -> bool:
 
 def _define(schema: Schema) -> None:
     library = torch.library.Library(schema.namespace, "FRAGMENT")
-    _definitions.append(library)
+    _libraries[schema.torch_name] = [library]
     tags = _tags(schema)
     tensors = [argument for argument in schema.arguments if argument.holds_tensors]
     if tensors and not schema.has_alias_marks and not any(tensor.keyword_only for tensor in tensors):
@@ -115,7 +115,7 @@ def _define_custom_op(schema: Schema, tags: list[Any]) -> None:
         _transforms.add_backward(schema, op)
     if _transforms.can_be_batched(schema):
         op.register_vmap(_transforms.vmap_rule(schema))
-    _definitions.append(op)
+    _libraries[schema.torch_name].append(op._lib)
     # From 2.14, torch would otherwise bypass its dispatcher, and with it the profiler and the conversion of arguments.
     if hasattr(schema.op, "_enable_pyobj_dispatch"):
         schema.op._enable_pyobj_dispatch(False)

@@ -21,8 +21,8 @@ ABBREVIATIONS = {
     "[abi:cxx11]": "",
     " >": ">",
 }
-# These need a GPU toolkit, and belong to a layer that each library carries for itself.
-GPU_ONLY = {"gpu/runtime.h", "gpu/strided.h"}
+# These need a GPU toolkit or pybind11, and hold only what each library carries for itself.
+LEFT_OUT = {"gpu/runtime.h", "gpu/strided.h", "pybind11.h"}
 # Each as C++ spells it, and as its name starts in the debug information.
 TEMPLATES = {
     "Span<const int64_t>": "Span<long",
@@ -101,7 +101,7 @@ def layouts(scope, prefix):
 
 
 def test_the_layouts(pinned, tmp_path):
-    headers = {str(path.relative_to(INCLUDE / "opmux")) for path in INCLUDE.rglob("*.h")} - GPU_ONLY
+    headers = {str(path.relative_to(INCLUDE / "opmux")) for path in INCLUDE.rglob("*.h")} - LEFT_OUT
     source = [f"#include <opmux/{header}>" for header in sorted(headers)]
     source += [f"static_assert(sizeof(opmux::{template}) != 0);" for template in TEMPLATES]
     (tmp_path / "all.cpp").write_text("\n".join(source))

@@ -35,7 +35,7 @@ void replace_file(const std::string& path, std::string_view contents, std::strin
 std::error_code write_access_error(const std::string& path);
 
 /// The user's folder for caches, or empty if there is none.
-std::string user_cache_folder();
+OPMUX_API std::string user_cache_folder();
 
 /// An exclusive lock among threads and processes. The lock file is created if necessary, and never removed.
 class FileLock {
