@@ -44,10 +44,9 @@ def no_programs(monkeypatch):
 
 
 def test_the_readmes_first_example():
-    language, code = re.search(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL).groups()
-    assert language == "python"
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert len(code.splitlines()) <= 16
-    assert run_python(code).stdout == code.rpartition("# ")[2] == "[1. 4. 9.]\n"
+    assert run_python(code).stdout == code.rpartition("# ")[2] == "[2. 4. 6.]\n"
 
 
 def test_a_build_shows_its_progress_and_a_cached_one_starts_nothing(capfd, cache, no_programs):
