@@ -133,6 +133,7 @@ def test_torch_infers_a_schema_and_takes_further_kernels():
             "auto f(int a = 1 << 2, int b = g<1, 2>()) noexcept -> std::pair<int, double>;",
             "(int a, int b) -> (int, float)",
         ),
+        ("int f(bool a = N < 3, std::array<int, 2> b = {}, int c = 2);", "(bool a, int[2] b, int c) -> int"),
         ("typedef at::Tensor T; using Two = std::tuple<T, T>; Two f(const T& x);", "(Tensor x) -> (Tensor, Tensor)"),
         ('PUSH("-Wall") [[nodiscard]] extern "C" __host__ int f([[maybe_unused]] int n) {}', "(int n) -> int"),
         ("template <int N = 2> int f(int n); int g() { Local f(1, 2); }", "(int n) -> int"),
@@ -146,7 +147,15 @@ def test_types(declaration, signature):
 @pytest.mark.parametrize(
     ("declaration", "schema", "reason"),
     [
-        ("void f(at::Tensor& a, at::Tensor out);", "f(Tensor! a, Tensor out) -> ()", "the reference is not const"),
+        ("void f(at::Tensor& a, at::Tensor b);", "f(Tensor! a, Tensor b) -> ()", "the reference is not const"),
+        (
+            "void f(at::Tensor& a, at::Tensor out);",
+            "f(Tensor! a, Tensor! out) -> ()",
+            "the reference is not const, or the name suggests an output",
+        ),
+        ("int f(Tensor a, Tensor out);", "f(Tensor a, Tensor! out) -> int", "the name suggests an output"),
+        ("Tensor f(const std::optional<Tensor>& out);", "f(Tensor!? out) -> Tensor", "the name suggests an output"),
+        ("Tensor f_bwd(Tensor grad, Tensor out);", "f_bwd(Tensor grad, Tensor out) -> Tensor", None),
         ("int f(std::vector<at::Tensor>& a);", "f(Tensor![] a) -> int", "the reference is not const"),
         ("at::Tensor& f(at::Tensor& a);", "f(Tensor(a!) a) -> Tensor(a!)", "the reference is not const"),
         ("void f_(at::Tensor a, at::Tensor b);", "f_(Tensor! a, Tensor b) -> ()", "the operator's name ends in `_`"),
@@ -162,7 +171,7 @@ def test_types(declaration, signature):
             "the name suggests an output",
         ),
         ("void f(const Tensor& a);", "f(Tensor! a) -> ()", "the function returns nothing"),
-        ("int f(Tensor out, std::optional<const Tensor>& b);", "f(Tensor out, Tensor? b) -> int", None),
+        ("int f(const Tensor& out, std::optional<const Tensor>& b);", "f(Tensor out, Tensor? b) -> int", None),
     ],
 )
 def test_each_written_tensor_is_marked_as_a_guess(declaration, schema, reason):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from ..frontend.limits import MAX_CPP_BRACKETS, MAX_NESTING
@@ -153,24 +154,26 @@ def split_brackets(tokens: list[Token], opening: int) -> tuple[list[list[Token]]
 
     The bracket may be the `<` of template arguments. Commas between such brackets separate no outer items.
     """
-    items: list[list[Token]] = [[]]
     is_template = opening < len(tokens) and tokens[opening].is_("<")
-    depth, angles = int(is_template), 0
+    depth, end, after = int(is_template), len(tokens), len(tokens)
+    commas: list[int] = []
+    angles: list[int] = []  # for each open `<`, the number of commas before it; one that stays open is a comparison
     for position in range(opening + is_template, len(tokens)):
         token = tokens[position]
         if token.kind == "other":
             depth += (token.text in _OPENING) - (token.text in _CLOSING)
-        if depth == 1 and token.is_(">") and (angles or is_template):
-            angles -= 1
-        elif depth == 1 and _opens_template(tokens, position):
-            angles += 1
-        if depth <= 0 or angles < 0:
-            return items, position + 1
-        if depth == 1 and not angles and token.is_(","):
-            items.append([])
-        elif position > opening:
-            items[-1].append(token)
-    return items, len(tokens)
+        if depth <= 0 or (depth == 1 and token.is_(">") and is_template and not angles):
+            end, after = position, position + 1
+            break
+        if depth > 1:
+            continue
+        if token.is_(","):
+            commas.append(position)
+        elif token.is_(">") and angles:
+            del commas[angles.pop() :]
+        elif _opens_template(tokens, position):
+            angles.append(len(commas))
+    return [tokens[start + 1 : stop] for start, stop in pairwise([opening, *commas, end])], after
 
 
 def _opens_template(tokens: list[Token], position: int) -> bool:

@@ -19,6 +19,7 @@ from .cpp_tokens import Name, Token, index_of, read_name, spelling, split_bracke
 from .cpp_types import Parameter, Signature, TypeReader, read_signature, read_value
 
 _OUTPUT = re.compile(r"(?!grad)(?:\w*_)?(?:o|out|outs|outputs?|results?|dst)\d*(?:_\w*)?", re.ASCII)
+_BACKWARD = re.compile("backward|bwd|grad")
 
 
 class UndeclaredError(InputError):
@@ -216,18 +217,26 @@ def _guess_writes(
     """The tensors to mark as written, and a sentence that says why."""
     tensors = [each for each in parameters if each.type.startswith("Tensor")]
     mutable = [each for each in tensors if each.access != "const"] or tensors
-    outputs = [each for each in mutable if _OUTPUT.fullmatch(each.name)]
-    rules = (
-        ([each for each in tensors if each.access == "reference"], "the reference is not const"),
-        (tensors[:1] if name.looks_in_place else [], "the operator's name ends in `_`"),
-        ([] if results else outputs, "the name suggests an output"),
-        ([] if results else mutable, "the function returns nothing"),
-    )
-    for written, reason in rules:
-        if written:
-            names = ", ".join(f"`{each.name}`" for each in written)
-            return written, f"it writes {names} and no other tensor, since {reason}"
-    return [], ""
+    if not results:
+        may_be_outputs = mutable
+    elif _BACKWARD.search(name.base):  # it reads the outputs of the forward pass
+        may_be_outputs = []
+    else:
+        may_be_outputs = [each for each in tensors if each.access != "const" or each.type.endswith("?")]
+    rules = {
+        "the reference is not const": [each for each in tensors if each.access == "reference"],
+        "the operator's name ends in `_`": tensors[:1] if name.looks_in_place else [],
+        "the name suggests an output": [each for each in may_be_outputs if _OUTPUT.fullmatch(each.name)],
+    }
+    if not (results or any(rules.values())):
+        rules = {"the function returns nothing": mutable}
+    reasons: dict[Parameter, str] = {}
+    for reason, found in rules.items():
+        reasons |= {each: reason for each in found if each not in reasons}
+    written = [each for each in tensors if each in reasons]
+    names = ", ".join(f"`{each.name}`" for each in written)
+    why = ", or ".join(dict.fromkeys(reasons.values()))
+    return written, f"it writes {names} and no other tensor, since {why}" if written else ""
 
 
 def _default(item: str, tokens: list[Token], at: Location) -> str:
