@@ -17,3 +17,5 @@ opmux_add_library(kernels SHARED NAMESPACE "${LOAD_NAME}" OPS ${LOAD_OPS} HEURIS
 set_source_files_properties("${entry}" PROPERTIES COMPILE_DEFINITIONS "OPMUX_LIBRARY=${LOAD_NAME}")
 set_target_properties(kernels PROPERTIES PREFIX "" SUFFIX .so BUILD_RPATH "${LOAD_LIBRARY_FOLDERS}")
 target_link_libraries(kernels PRIVATE ${LOAD_LINK_FLAGS})
+# Given -ffast-math or -Ofast, the linker of GCC before 13 adds code that flushes subnormal numbers to zero in the whole process.
+target_link_options(kernels PRIVATE -O3 -fno-fast-math -fno-unsafe-math-optimizations)

@@ -191,13 +191,14 @@ def test_a_warning_is_shown_and_verbose_shows_the_commands(capfd):
         ({"ops": ANSWER}, opmux.Error, r"load_inline\(\) takes text"),
         ({"sources": ["absent.cpp"]}, opmux.Error, "sources: there is no file /.*absent.cpp"),
         ({"sources": [3]}, TypeError, "sources must be paths, not int"),
+        ({"sources": "kernels.cu"}, opmux.Error, r"kernels.cu is not C\+\+; give it in gpu_sources"),
         ({"sources": "a;b.cpp"}, opmux.Error, "a path with a semicolon"),
         ({"flags": "'"}, opmux.Error, "flags cannot be split"),
         ({"gpu": "nvidia"}, opmux.Error, 'gpu must be "cuda", "rocm", "none" or None'),
     ],
 )
 def test_wrong_arguments(demo, tmp_path, monkeypatch, arguments, error, message):
-    write_files(tmp_path, {"ops.yaml": ANSWER, "a;b.cpp": ""})
+    write_files(tmp_path, {"ops.yaml": ANSWER, "a;b.cpp": "", "kernels.cu": ""})
     monkeypatch.chdir(tmp_path)
     with pytest.raises(error, match=message):
         opmux.load(**{"name": "wrong", "ops": "ops.yaml", "sources": [], **arguments})
@@ -248,18 +249,27 @@ FILES = {
     "kernels.cpp": """
         #include <files/kernels.h>
         #include <value.h>
-        extern "C" int linked();
+        extern "C" int linked(), archived(), object();
         namespace files::kernels {
         template <int TILE>
         int64_t tile() { return TILE; }
         OPMUX_INSTANTIATE(tile);
         int64_t answer(const opmux::Tensor& x) {
-          return linked() + sizeof(TEXT) * 100 + run_tile(opmux::KernelInputs({x}), "answer") + VALUE;
+          const int outside = linked() + archived() + object();
+          return outside + sizeof(TEXT) * HUNDRED + run_tile(opmux::KernelInputs({x}), "answer") + VALUE;
         }
         }
     """,
+    "forced.h": "#define HUNDRED 100",
     "linked.c": "int linked(void) { return 1000; }",
 }
+
+
+def compile_outside(folder, archived=0, object=0):
+    for name, value in {"archived": archived, "object": object}.items():
+        write_files(folder, {f"{name}.c": f"int {name}(void) {{ return {value}; }}"})
+        run("cc", "-c", "-fPIC", f"{name}.c", cwd=folder)
+    run("ar", "rc", "libarchived.a", "archived.o", cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -267,6 +277,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my project")
     write_files(folder, FILES)
     run("cc", "-shared", "-fPIC", "linked.c", "-o", "liblinked.so", cwd=folder)
+    compile_outside(folder)
     return folder
 
 
@@ -275,7 +286,8 @@ def answer(project, monkeypatch):
     """Loads the project as it is now, and calls it."""
     monkeypatch.chdir(project)
     write_files(project, FILES)
-    flags = ["-I", "my include", '-DTEXT="a $b"', "-L.", "-llinked"]
+    flags = ["-I", "my include", '-DTEXT="a $b"', "-include", "forced.h", "-Ofast", "-ffast-math"]
+    flags += ["-L.", "-llinked", "-larchived", "object.o"]
     options = {"heuristics": project / "heuristics.yaml", "flags": flags}
     return lambda: opmux.load("files", "ops.yaml", ["kernels.cpp"], **options).answer(np.ones(1))
 
@@ -289,6 +301,17 @@ def test_a_header_counts_by_its_contents_and_not_by_its_time(project, answer, no
     no_programs()
     header.write_text("#define VALUE 1")
     assert answer() == 1511
+
+
+def test_an_archive_and_an_object_count_by_their_contents(project, answer):
+    for archived, in_object in ((20000, 0), (20000, 300000), (0, 0)):
+        compile_outside(project, archived, in_object)
+        assert answer() == 1511 + archived + in_object
+
+
+def test_fast_math_leaves_the_rest_of_the_process_alone(answer):
+    answer()
+    assert (np.uint32([1]).view(np.float32) * 2).view(np.uint32) == 2
 
 
 def test_a_header_that_is_edited_during_a_build_is_compiled_again(project, answer, monkeypatch):

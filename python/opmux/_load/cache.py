@@ -26,12 +26,13 @@ from pathlib import Path
 
 from .. import _core
 from .build import Build
-from .request import Request, gpu_compiler, is_library
+from .request import Request, gpu_compiler, linked_files
 
 # What CMake and the compilers read from the environment.
 _VARIABLES = (
     *("CXX", "CXXFLAGS", "LDFLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "CMAKE_TOOLCHAIN_FILE"),
     *("CUDACXX", "CUDAFLAGS", "CUDAARCHS", "CUDAHOSTCXX", "CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"),
+    *("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
     *("HIPCXX", "HIPFLAGS", "ROCM_PATH", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET"),
 )
 
@@ -40,7 +41,8 @@ _Hashes = Mapping[str, str | None]
 
 
 def find_or_build(request: Request, verbose: bool) -> Path:
-    workspace = _root() / f"{request.name}-{_hash_of(_configuration(request))}"
+    # ninja and the dynamic loader must both see one name for each file in it.
+    workspace = _root().resolve() / f"{request.name}-{_hash_of(_configuration(request))}"
     try:
         if binary := _find(workspace, _given_files(request), request):
             return binary
@@ -53,7 +55,7 @@ def find_or_build(request: Request, verbose: bool) -> Path:
 
 def _root() -> Path:
     if folder := os.environ.get("OPMUX_BUILD_CACHE"):
-        return Path(folder).absolute()
+        return Path(folder)
     if folder := os.fsdecode(_core.user_cache_folder()):
         return Path(folder, "opmux", "builds")
     raise _core.Error("there is no folder for opmux's builds; set OPMUX_BUILD_CACHE or HOME")
@@ -86,7 +88,7 @@ def _hash_of_file(path: str | Path) -> str | None:
 
 def _given_files(request: Request) -> _Hashes:
     files = [path for paths in request.files.values() for path in paths if path not in request.texts]
-    return {path: _hash_of_file(path) for path in (*files, *filter(is_library, request.flags))}
+    return {path: _hash_of_file(path) for path in (*files, *filter(os.path.isfile, linked_files(request.flags)))}
 
 
 def _results(workspace: Path, given: _Hashes, request: Request) -> Path:
@@ -130,7 +132,7 @@ def _build(workspace: Path, request: Request, lock: int, verbose: bool) -> Path:
     _write(binary, contents)
     headers = {path: each for path, each in used.items() if not Path(path).is_relative_to(workspace)}
     # After an edit during the build, nobody knows which text the binary is of. It serves this call, and no later one.
-    if all(headers.values()) and all(_hash_unless_edited(path, start, workspace) for path in given):
+    if all(headers.values()) and all(_hash_unless_edited(path, start, workspace) == given[path] for path in given):
         listing = {"": binary.stem, **headers}
         _write(binary.with_name(f"{_hash_of(listing)}.json"), json.dumps(listing).encode())
     return binary

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -14,6 +15,7 @@ from .. import _core
 _SUFFIXES = {"ops": ".yaml", "heuristics": ".yaml", "sources": ".cpp", "gpu_sources": ".cu"}
 _FOLDER_FLAGS = ("-I", "-L", "-isystem", "-iquote")
 _JOINABLE_FLAGS = (*_FOLDER_FLAGS, "-D", "-U", "-l")
+_LIBRARY = re.compile(r"[^-].*\.(?:a|o|dylib|so(?:\.\d+)*)")
 
 
 class Request(NamedTuple):
@@ -81,6 +83,11 @@ def _existing_file(argument: str, given: Any) -> str:
         raise _core.Error(f"{argument} must be paths; load_inline() takes text")
     if not os.path.isfile(path):
         raise _core.Error(f"{argument}: there is no file {path}")
+    if argument == "sources" and path.endswith((".c", ".cu", ".hip")):  # CMake would pass over it without a word
+        remedy = (
+            "compile it yourself, and give the object in flags" if path.endswith(".c") else "give it in gpu_sources"
+        )
+        raise _core.Error(f"sources: {path} is not C++; {remedy}")
     return path
 
 
@@ -90,17 +97,30 @@ def _flags(given: object) -> list[str]:
         words = iter(shlex.split(given) if isinstance(given, str) else _strings("flags", given))
     except ValueError as error:
         raise _core.Error(f"flags cannot be split into words: {error}") from None
-    flags = []
+    flags: list[str] = []
     for word in words:
         flag = word + next(words, "") if word in _JOINABLE_FLAGS else word
         if option := next(filter(flag.startswith, _FOLDER_FLAGS), None):
             flag = option + os.path.abspath(flag.removeprefix(option))
-        flags.append(os.path.abspath(flag) if is_library(flag) else flag)
+        is_path = is_library(flag) or (flags[-1:] == ["-include"] and os.path.isfile(flag))
+        flags.append(os.path.abspath(flag) if is_path else flag)
     return flags
 
 
 def is_library(flag: str) -> bool:
-    return not flag.startswith("-") and flag.endswith((".a", ".so", ".dylib"))
+    return bool(_LIBRARY.fullmatch(flag))
+
+
+def linked_files(flags: list[str]) -> Iterator[str]:
+    """The files whose code the flags may put into the binary. Not all of them exist."""
+    folders = [flag[2:] for flag in flags if flag.startswith("-L")]
+    for flag in flags:
+        for word in flag.split(",") if flag.startswith("-Wl,") else [flag]:
+            if is_library(word):
+                yield word
+            elif word.startswith("-l"):
+                name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
+                yield from (os.path.join(folder, name) for folder in folders)
 
 
 def _vendor(given: object, has_gpu_sources: bool) -> str:
