@@ -80,6 +80,7 @@ class MachO {
 /// dlopen() would look for a bare name in its search paths, and not among the loaded libraries.
 void* open_if_loaded(const char* library) {
   const std::string_view linux_name = library;
+  if (linux_name.find('/') != std::string_view::npos) return dlopen(library, RTLD_NOW | RTLD_NOLOAD);
   const std::string wanted = concat(linux_name.substr(0, linux_name.rfind(".so")), ".dylib");
   for (uint32_t i = 0; const char* const path = _dyld_get_image_name(i); ++i) {
     const std::string_view text = path;
