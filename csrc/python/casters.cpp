@@ -22,7 +22,7 @@ class opmux::detail::BoundCall {
     const pybind11::error_scope pending;
     for (const Array& array : arrays_) {
       try {
-        if (array.is_written && array.source != nullptr) array.source->kind->note_write(array.source->array);
+        if (array.is_written && array.source != nullptr) array.source->kind->note_write(*array.source);
       } catch (const python::PythonError& error) {
         error.restore();
         PyErr_WriteUnraisable(array.source->array);

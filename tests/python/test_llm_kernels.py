@@ -152,5 +152,5 @@ def test_one_module_serves_each_library(declared, llm, library):
 def test_jax_arrays_round_trip_narrow_dtypes_and_are_never_written(declared, llm):
     narrow = declared.cast(jnp.array([1.5, -3], jnp.bfloat16), jnp.float8_e4m3fn)
     assert (narrow.dtype, narrow.astype(jnp.float32).tolist()) == (jnp.float8_e4m3fn, [1.5, -3])
-    with pytest.raises(opmux.Error, match="out is read-only"):
+    with pytest.raises(opmux.Error, match=r"silu_and_mul: out is read-only.*opmux\.jax\.functional"):
         llm.silu_and_mul(jnp.zeros(1), jnp.zeros(2))

@@ -41,8 +41,8 @@ class ArrayKind {
   virtual Ref wrap(Tensor tensor) const = 0;
   /// Called when `tensor` is about to outlive the call, for a kind whose arrays can replace their memory.
   virtual void pin_memory(BorrowedTensor& /*tensor*/) const noexcept {}
-  /// Called before an operator that may write to `array`.
-  virtual void note_write(PyObject* /*array*/) const {}
+  /// Called before an operator that may write to the tensor's array. It may refuse that.
+  virtual void note_write(const BorrowedTensor& /*tensor*/) const {}
   /// Null if the array's library does not expose its current stream.
   virtual const GpuLibrary* gpu_library() const { return nullptr; }
 

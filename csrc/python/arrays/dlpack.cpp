@@ -125,6 +125,13 @@ void DLPackArrays::read(PyObject* array, BorrowedTensor& tensor) const {
   tensor.memory_owner = make_tensor_object(std::move(imported)).release();
 }
 
+void DLPackArrays::note_write(const BorrowedTensor& tensor) const {
+  if (!is_immutable_) return;
+  detail::fail_about(
+      static_cast<const detail::TensorImpl*>(&tensor),
+      "is read-only, as all of JAX's arrays are; opmux.jax.functional(op) returns the new value instead");
+}
+
 Ref DLPackArrays::wrap(Tensor tensor) const {
   const bool is_foreign = !tensor.device().is_cpu() && tensor.device().type != DeviceType::CUDA;
   if (is_foreign || (exchange_ == nullptr && !from_dlpack_)) return make_tensor_object(std::move(tensor));

@@ -1,5 +1,7 @@
 #include "convert.h"
 
+#include <opmux/detail/checks.h>
+
 #include <algorithm>
 
 #include "../support/names.h"
@@ -233,10 +235,13 @@ PyObject* ArgumentReader::find_array(const Tensor& tensor) const {
   return nullptr;
 }
 
-void ArgumentReader::note_each_write() const {
+void ArgumentReader::note_each_write(const Operator& op, const Value* arguments) const try {
   for (const BorrowedTensor* borrowed : tensors_.in_use()) {
-    if (borrowed->is_written) borrowed->kind->note_write(borrowed->array);
+    if (borrowed->is_written) borrowed->kind->note_write(*borrowed);
   }
+} catch (Error& error) {
+  detail::add_context(error, op, {arguments, op.schema().arguments.size()});
+  throw;
 }
 
 Value read_value(PyObject* object, const Type& type, std::string_view name) {

@@ -59,8 +59,8 @@ class ArgumentReader {
   bool has_device_tensor() const { return has_device_tensor_; }
   bool has_torch_tensor() const { return has_torch_tensor_; }
   bool gives_torch_tensors() const { return has_torch_tensor_ && first_kind_ != nullptr && first_kind_->is_torch; }
-  void note_writes() const {
-    if (has_writes_to_note_) note_each_write();
+  void note_writes(const Operator& op, const Value* arguments) const {
+    if (has_writes_to_note_) note_each_write(op, arguments);
   }
 
  private:
@@ -74,7 +74,7 @@ class ArgumentReader {
   Fit read_item(PyObject* object, const Type& type, bool is_written, Value& value);
   Fit read_list(PyObject* object, const Type& type, bool is_written, Value& value);
   bool read_generator(PyObject* object, Value& value);
-  void note_each_write() const;
+  void note_each_write(const Operator& op, const Value* arguments) const;
 
   BorrowedTensors tensors_;
   const ArrayKind* first_kind_ = nullptr;

@@ -206,7 +206,7 @@ OPMUX_DETAIL_INLINE Fit Overload::read(Frame& frame, std::string* why) const {
 }
 
 OPMUX_DETAIL_INLINE void Overload::dispatch(const Frame& frame, Value* results) const {
-  frame.reader.note_writes();  // before the call, since a kernel may write and then throw
+  frame.reader.note_writes(*op_, frame.values);  // before the call, since a kernel may write and then throw
   if (gil_policy_.releases(frame.reader.element_count())) {
     const GilRelease unlocked;
     return detail::dispatch(*op_, frame.values, results);

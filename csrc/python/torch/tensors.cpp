@@ -97,7 +97,8 @@ class TorchTensors final : public DLPackArrays {
   }
 
   /// Bumps the version. Without that, autograd would use the new values in the gradient of an earlier operation.
-  void note_write(PyObject* array) const override {
+  void note_write(const BorrowedTensor& tensor) const override {
+    PyObject* array = tensor.array;
     if (state_ != nullptr && state_->internals() != nullptr) return state_->bump_version(TorchInternals::handle(array));
     increment_version_(Ref::steal(PyTuple_Pack(1, array)));
   }
