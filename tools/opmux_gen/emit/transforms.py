@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 
 from ..model.declaration import Declaration, DeclaredTensor, Shape
 from ..model.expression import Literal, names_in
 from ..model.library import Library
 from ..model.operator import Operator
 
-_AXIS = re.compile(r"(.*_)?(dims?|dimensions?|ax[ei]s)\d*")
+_AXIS = re.compile("dim|ax[ei]s", re.IGNORECASE)
 
 
 def emit_transforms(op: Operator, library: Library) -> str:
@@ -42,23 +43,23 @@ def _batched(op: Operator, declaration: Declaration) -> dict[str, int]:
     tensors = [argument.name for argument in schema.arguments if argument.is_tensor]
     batched = {name: shape for name in tensors if (shape := _row_shape(declared.get(name), declared))}
     # Any other tensor serves the whole batch, as weights do. One with a size of its own may have an item for each row.
-    rows = filter(None, (_row_shape(tensor, declared) for tensor in declaration.tensors))
-    row_names = {name.name for shape in rows for size in shape.expressions for name in names_in(size)}
+    row_names = _names_in(filter(None, (_row_shape(tensor, declared) for tensor in declaration.tensors)))
     for shape in (_shape(declared.get(name), declared) for name in tensors if name not in batched):
-        if not shape or shape.ellipsis is not None:
-            return {}
-        if any(name.name not in row_names for size in shape.expressions for name in names_in(size)):
+        if not shape or shape.ellipsis is not None or not _names_in([shape]) <= row_names:
             return {}
     return {name: len(shape.sizes) for name, shape in batched.items()}
 
 
 def _sees_the_batch(op: Operator, declaration: Declaration) -> bool:
     """Whether a leading dimension could change what an argument or a condition means."""
-    integers = {a.name for a in op.schema.arguments if a.type.leaf.kind == "Int"}.difference(
-        declaration.dimension_names
-    )
+    integers = {argument.name for argument in op.schema.arguments if argument.type.leaf.kind in ("Int", "SymInt")}
+    others = integers - _names_in(shape for tensor in declaration.tensors for shape in tensor.shapes)
     reads_shape = any(read.what in ("ndim", "numel", "shape", "stride") for read in declaration.reads)
-    return op.is_data_dependent or reads_shape or any(map(_AXIS.fullmatch, integers))
+    return op.is_data_dependent or reads_shape or any(map(_AXIS.search, others))
+
+
+def _names_in(shapes: Iterable[Shape]) -> set[str]:
+    return {name.name for shape in shapes for size in shape.expressions for name in names_in(size)}
 
 
 def _shape(tensor: DeclaredTensor | None, declared: dict[str, DeclaredTensor]) -> Shape | None:
