@@ -113,7 +113,7 @@ def test_opmux_ops_has_only_operators():
     assert dir(opmux.ops.stdops) == sorted(stdops.__all__)
 
 
-@pytest.mark.parametrize("name", ["heuristics", "tuning", "torch"])
+@pytest.mark.parametrize("name", ["heuristics", "tuning", "torch", "jax"])
 def test_a_star_import_gives_each_public_name(name):
     module = getattr(opmux, name)
     assert sorted(module.__all__) == public(dir(module))
