@@ -9,8 +9,8 @@ namespace {
 using detail::TensorAccess;
 using detail::TensorImpl;
 
-/// That of the vendors' own allocators, on which GPU kernels rely.
-constexpr size_t kScratchAlignment = 256;
+/// XLA refuses a request for more, although each of its GPU allocators aligns to 256 bytes, as the vendors' do.
+constexpr size_t kScratchAlignment = 16;
 
 DType dtype_from_xla(int code) {
   switch (code) {
@@ -80,7 +80,11 @@ XlaCaller::~XlaCaller() {
   if (!scratch_.empty()) free_unused_scratch();
   for (TensorImpl* buffer : buffers_) {
     const bool is_reusable = !buffer->is_shared() && buffer->sizes == buffer->inline_dims;
-    is_reusable&& spare_.size() < spare_.capacity() ? void(spare_.emplace_back(buffer)) : buffer->release();
+    if (is_reusable && spare_.size() < spare_.capacity()) {
+      spare_.emplace_back(buffer);
+    } else {
+      buffer->release();
+    }
   }
 }
 

@@ -12,7 +12,7 @@ from support.gpu import cases_of
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("case", cases_of("recorded_test.cpp"))
+@pytest.mark.parametrize("case", cases_of("recorded_test.cpp", "xla_test.cpp"))
 def test_from_cpp(project, case, tmp_path):
     check_case(project.folder / "bin/recorded_test", case, folder=tmp_path, LD_PRELOAD=project.stand_in)
 

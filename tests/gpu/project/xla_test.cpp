@@ -3,6 +3,7 @@
 #include <llm/ops.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "../../../csrc/jax/arguments.h"
 #include "../../../csrc/jax/handler.h"
@@ -22,6 +23,7 @@ struct Xla {
     api.get_device = [](ffi::GetDevice* request) -> ffi::Error* { return request->ordinal = 1, nullptr; };
     api.get_stream = [](ffi::GetStream* request) -> ffi::Error* { return request->stream = stream(7), nullptr; };
     api.allocate = [](ffi::Allocate* request) -> ffi::Error* {
+      if (request->alignment > 16) return reinterpret_cast<ffi::Error*>(new std::string("XLA refuses this alignment"));
       of(request->context).events.push_back("allocate " + std::to_string(request->bytes));
       return request->data = of(request->context).scratch.mutable_raw_data(), nullptr;
     };
@@ -29,6 +31,7 @@ struct Xla {
       of(request->context).events.push_back("free " + std::to_string(request->bytes));
       return nullptr;
     };
+    api.destroy_error = [](ffi::DestroyError* request) { delete reinterpret_cast<std::string*>(request->error); };
     api.create_error = [](ffi::CreateError* request) {
       return reinterpret_cast<ffi::Error*>(new std::string(request->message));
     };
