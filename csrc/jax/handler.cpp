@@ -3,6 +3,7 @@
 #include <opmux/detail/overlap.h>
 
 #include <algorithm>
+#include <atomic>
 #include <unordered_map>
 
 #include "memory.h"
@@ -22,9 +23,19 @@ void for_each_tensor(Span<Value> values, const Visit& visit) {
   }
 }
 
+std::atomic<unsigned> reload_count{0};
+
 /// find_operator() takes a lock, which would cost as much as the rest of a call.
 const Operator& find_cached(std::string_view name) {
-  thread_local std::unordered_map<std::string_view, const Operator*> known;
+  thread_local struct {
+    unsigned reload_count = 0;
+    std::unordered_map<std::string_view, const Operator*> operators;
+  } cache;
+  auto& [reloads_seen, known] = cache;
+  if (const unsigned count = reload_count.load(std::memory_order_acquire); count != reloads_seen) {
+    known.clear();
+    reloads_seen = count;
+  }
   if (const auto found = known.find(name); found != known.end()) return *found->second;
   const Operator& op = find_operator(name);
   return *(known[op.name()] = &op);
@@ -191,5 +202,7 @@ ffi::Error* handle(const ffi::CallFrame& frame, bool is_on_gpu) noexcept {
 ffi::Error* handle_on_cpu(ffi::CallFrame* frame) noexcept { return handle(*frame, false); }
 
 ffi::Error* handle_on_gpu(ffi::CallFrame* frame) noexcept { return handle(*frame, true); }
+
+void forget_operators() { ++reload_count; }
 
 }  // namespace opmux::jax

@@ -16,6 +16,9 @@ ffi::Error* handle_on_cpu(ffi::CallFrame* frame) noexcept;
 /// For both vendors.
 ffi::Error* handle_on_gpu(ffi::CallFrame* frame) noexcept;
 
+/// Makes later calls look their operators up again, since a library has been replaced.
+void forget_operators();
+
 /// Calls an operator that has `release_gil: false`. XLA's threads do not hold the GIL, so opmux._core sets this.
 inline void (*call_with_gil)(const Operator& op, Span<const Value> arguments, Span<Value> results) = nullptr;
 

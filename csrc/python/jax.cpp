@@ -42,6 +42,7 @@ void bind_jax(py::module_& core) {
   module.attr("CPU_HANDLER") = py::capsule(reinterpret_cast<void*>(jax::handle_on_cpu));
   module.attr("GPU_HANDLER") = py::capsule(reinterpret_cast<void*>(jax::handle_on_gpu));
   module.def("encode_arguments", encode_arguments);
+  module.def("forget_operators", jax::forget_operators);
   module.def("resolve", [](py::handle function, const py::tuple& values, const py::tuple& keywords) {
     return resolve_without_arrays(function.ptr(), values.ptr(), keywords.ptr());
   });
