@@ -30,6 +30,9 @@ function(opmux_add_python_module target)
   if(arg_STABLE_ABI OR SKBUILD_SABI_COMPONENT) # scikit-build-core sets that if it tags the wheel as abi3
     _opmux_check_stable_abi("${caller}" "${suffix}")
     target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x030A0000)
+    # Python would prefer the module that an earlier build without STABLE_ABI left there.
+    add_custom_command(TARGET ${target} PRE_LINK VERBATIM
+                       COMMAND "${CMAKE_COMMAND}" -E rm -f "$<TARGET_FILE_DIR:${target}>/${arg_OUTPUT_NAME}${suffix}")
     set(suffix .abi3.so)
   endif()
   _opmux_library_files(${arg_LIBRARY} STUB stub)
@@ -97,19 +100,46 @@ def __getattr__(name: str) -> _typing.Any: ...
   set(${stub_variable} "${folder}/stub.pyi" PARENT_SCOPE)
 endfunction()
 
-# Gives the module a hash of the library's file. Two builds of one operator file have the same generated code, so only
+# Gives the module a hash of the library's code. Two builds of one operator file have the same generated code, so only
 # this tells an import that they differ. Modules that link one static library agree on it.
 function(_opmux_add_build_hash target library)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${target}_module/$<IF:$<CONFIG:>,Default,$<CONFIG>>/build_hash.cpp")
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WriteBuildHash.cmake")
+  # The project may link more into the library further down.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL _opmux_list_hashed_files [[${target}]] [[${library}]])")
+  set(files "$<GENEX_EVAL:$<TARGET_PROPERTY:${target},OPMUX_HASHED_FILES>>")
   add_custom_command(
     OUTPUT "${source}"
-    COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:${library}>" "-DSOURCE=${source}" -P "${script}"
-    DEPENDS "$<TARGET_FILE:${library}>" "${script}"
+    COMMAND "${CMAKE_COMMAND}" "-DFILES=${files}" "-DSOURCE=${source}" -P "${script}"
+    DEPENDS "${files}" "${script}"
     COMMENT "Hashing ${library} for ${target}"
     VERBATIM)
   target_sources(${target} PRIVATE "${source}")
   target_compile_definitions(${target} PRIVATE OPMUX_HAS_BUILD_HASH)
+endfunction()
+
+# The library's file, and the static libraries that it brings into the module, since kernels may be in those too.
+function(_opmux_list_hashed_files target library)
+  set(files "")
+  set(seen "")
+  set(pending "${library}")
+  while(NOT pending STREQUAL "")
+    list(POP_FRONT pending each)
+    string(REGEX REPLACE "^\\$<(LINK_ONLY|BUILD_INTERFACE):(.*)>$" "\\2" each "${each}")
+    if(NOT TARGET "${each}" OR each IN_LIST seen OR each MATCHES "^opmux::")
+      continue()
+    endif()
+    list(APPEND seen "${each}")
+    get_target_property(type ${each} TYPE)
+    if(type STREQUAL "STATIC_LIBRARY" OR each STREQUAL library)
+      list(APPEND files "$<TARGET_FILE:${each}>")
+    endif()
+    if(NOT type STREQUAL "SHARED_LIBRARY")
+      get_property(linked TARGET ${each} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(APPEND pending ${linked})
+    endif()
+  endwhile()
+  set_property(TARGET ${target} PROPERTY OPMUX_HASHED_FILES ${files})
 endfunction()
 
 # The module becomes a package, whose __init__.py checks the installed opmux before the dynamic loader can fail on it.

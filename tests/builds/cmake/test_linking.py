@@ -1,6 +1,8 @@
 """Registration survives the linker, a selection shrinks the binary, and a module stands on its own."""
 
+import shutil
 import sys
+import sysconfig
 
 import pytest
 
@@ -9,6 +11,7 @@ from support.consumer import KERNELS, write_consumer
 
 pytestmark = pytest.mark.slow
 KINDS = [f"{kind}_{lto}" for kind in ("STATIC", "SHARED") for lto in ("OFF", "ON")]
+HELPER = "int helper() { return %d; }"
 TARGETS = """
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 foreach(kind STATIC SHARED)
@@ -30,6 +33,9 @@ opmux_add_python_module(whole LIBRARY ops_STATIC_OFF)
 opmux_add_python_module(same_again LIBRARY ops_STATIC_OFF STABLE_ABI)
 opmux_add_library(edited NAMESPACE mine OPS ops.yaml SOURCES edited.cpp)
 opmux_add_python_module(other_build LIBRARY edited)
+add_library(helper STATIC helper.cpp)
+set_target_properties(helper PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(edited PRIVATE helper)
 opmux_add_library(selected NAMESPACE mine OPS ops.yaml SELECT recorded.yaml SOURCES kernels.cpp)
 opmux_add_python_module(pruned LIBRARY selected)
 
@@ -43,7 +49,10 @@ set_target_properties(incomplete_python PROPERTIES EXCLUDE_FROM_ALL ON)
 def folder(tmp_path_factory):
     source = tmp_path_factory.mktemp("linking")
     write_consumer(source, ROOT, TARGETS)
-    write_files(source, {"recorded.yaml": "[]", "edited.cpp": KERNELS.replace("42", "43")})
+    edited = "int helper();" + KERNELS.replace("42", "helper()")
+    write_files(source, {"recorded.yaml": "[]", "edited.cpp": edited, "helper.cpp": HELPER % 43})
+    # An earlier build without STABLE_ABI would have left this.
+    write_files(source / "build", {f"same_again{sysconfig.get_config_var('EXT_SUFFIX')}": ""})
     configure(source, source / "build")
     build(source / "build", "whole")
     record = f"import opmux, whole\nwith opmux.record({str(source / 'recorded.yaml')!r}): whole.answer()"
@@ -93,7 +102,17 @@ def test_another_build_of_the_same_operators_is_refused_and_both_are_named(folde
     assert printed.endswith(f" {answer}\n")
 
 
-def test_stable_abi_makes_an_abi3_module(folder):
+def test_builds_that_differ_only_in_a_static_library_of_their_kernels_are_told_apart(folder, tmp_path):
+    for value in (44, 43):
+        write_files(folder.parent, {"helper.cpp": HELPER % value})
+        build(folder, "other_build")
+        (tmp_path / f"with_{value}").mkdir()
+        shutil.copy(next(folder.glob("other_build.*.so")), tmp_path / f"with_{value}")
+    refusal = run_python("import with_43.other_build, with_44.other_build", cwd=tmp_path, status=1).stderr
+    assert "has another build of the library mine" in refusal
+
+
+def test_stable_abi_makes_an_abi3_module_and_leaves_no_other(folder):
     assert [path.name for path in folder.glob("same_again.*.so")] == ["same_again.abi3.so"]
 
 
