@@ -46,8 +46,11 @@ _library_namespace = rule(
 def _hash_library(ctx):
     code = []
     for linked in ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list():
-        for library in linked.libraries if linked.owner == ctx.attr.library.label else []:
-            code += library.pic_objects or library.objects or [library.dynamic_library or library.static_library]
+        # Kernels may be in the library's `deps` too. Of those, prebuilt ones such as a vendor's runtime are left out.
+        is_own = linked.owner == ctx.attr.library.label
+        for library in linked.libraries:
+            prebuilt = [library.dynamic_library or library.static_library] if is_own else []
+            code += library.pic_objects or library.objects or prebuilt
     source = ctx.actions.declare_file(ctx.label.name + ".cpp")
     ctx.actions.run_shell(
         command = """echo "extern const char opmux_library_build[] = \\"$(cat "${@:2}" | cksum)\\";" > "$1" """,

@@ -56,6 +56,11 @@ def test_another_build_of_a_library_is_refused(bazel, built):
     )
 
 
+def test_the_hash_of_a_build_covers_its_deps(bazel):
+    actions = bazel("aquery", 'mnemonic("OpmuxHash", //features:other_build_opmux_build_hash)').stdout
+    assert re.search(r"Inputs: .*/by_name\.pic\.o", actions)
+
+
 def test_a_module_exports_only_its_entry_point(built):
     assert run("nm", "-D", "--defined-only", "-j", built / "demo.so").stdout == "PyInit_demo\n"
 
