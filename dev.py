@@ -110,7 +110,7 @@ def derive(arguments: list[str]) -> None:
 
 
 def fuzz(arguments: list[str]) -> None:
-    """fuzz one parser for ten minutes: schemas, shapes, conditions, imports or tuning_cache"""
+    """fuzz one parser for ten minutes: schemas, shapes, conditions, formulas, imports, tables or tuning_cache"""
     if arguments[:1] == ["tuning_cache"]:
         run("tests/fuzz/tuning_cache/run", BUILD / "fuzz" / "tuning_cache", *arguments[1:])
     else:
@@ -133,7 +133,9 @@ def main() -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     actions: list[Callable[[list[str]], None]] = [quickstart, test, gpu, lint, derive, fuzz, bench]
     for action in actions:
-        commands.add_parser(action.__name__, help=action.__doc__, add_help=action is not gpu).set_defaults(action=action)
+        commands.add_parser(action.__name__, help=action.__doc__, add_help=action is not gpu).set_defaults(
+            action=action
+        )
     options, arguments = parser.parse_known_args()
     options.action(arguments)
 

@@ -46,7 +46,7 @@ class Campaign:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=("schemas", "shapes", "conditions", "formulas", "imports"))
+    parser.add_argument("target", choices=("schemas", "shapes", "conditions", "formulas", "imports", "tables"))
     parser.add_argument("--cpu-seconds", type=float, default=600)
     parser.add_argument("--replay", type=Path, metavar="FILE", help="run one saved input")
     options = parser.parse_args()

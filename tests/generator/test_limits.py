@@ -1,5 +1,6 @@
 """Input at a limit is read. Past it, it is refused in a process that has 1 GB of address space."""
 
+import json
 import re
 import resource
 import subprocess
@@ -56,6 +57,24 @@ LIMITS = {
     "signs of a condition": ("rows", lambda n: when("-" * n + "N"), 200, 900_000),
     "operators of a condition": ("rows", lambda n: when("N" + " or N" * n), 200, 200_000),
     "parameters": ("rows", lambda n: f"- {{template: t, params: [{names('A{}', n)}], heuristics: []}}", 128, 100_000),
+    "names in nearest": (
+        "rows",
+        lambda n: f"- {{template: t, nearest: [{names('A{}', n)}], heuristics: []}}",
+        128,
+        50_000,
+    ),
+    "names in at": ("rows", lambda n: when("N").replace("when:", f"at: {{{names('A{}: 1', n)}}}, when:"), 128, 30_000),
+    "operators of a requirement": ("ops", lambda n: f"{shape('N')}\n  require: N > 0{' + 1' * (n - 1)}", 200, 200_000),
+    "calls in a size": ("ops", lambda n: shape(f"N, '{'max(1,' * n}N{')' * n}'"), 32, 100_000),
+    "requirements": ("ops", lambda n: f"{shape('N')}\n  require: [{names('N != {}', n)}]", 128, 30_000),
+    "alternatives": ("ops", lambda n: shape(names("[{}]", n)), 128, 30_000),
+    "formula": ("ops", lambda n: f"{F}  backward: {{x: 'f({' ' * (n - 7)}grad)'}}", 4096, 1_000_000),
+    "lines of a table": ("csv", lambda n: "M,A\n1,1" + "\n" * (n - 1), 100_000, 999_000),
+    "cells of a table": ("csv", lambda n: "M,A\n1,1\n#" + ";" * (n - 4), 1_000_000, 16_000_000),
+    "cells of a line": ("csv", lambda n: "M,A\n1,1" + "," * (n - 2), 1024, 999_000),
+    "value of a table": ("csv", lambda n: f"M,A\n1,{'1' * (n - 1)}x", 4096, 131_000),
+    "value in JSON": ("json", lambda n: f'{{"1": {{"A": "{"0" * (n - 1)}1"}}}}', 4096, 1_000_000),
+    "parameters in JSON": ("json", lambda n: json.dumps({1: {f"A{i}": 1 for i in range(n)}}), 128, 30_000),
     "conditionals": ("cpp", lambda n: "#if A\n" * n + DEFINITION, 32, 600_000),
     "brackets of C++": ("cpp", lambda n: DEFINITION + "{" * n, 256, 4_000_000),
     "namespaces": ("cpp", lambda n: DEFINITION + f"namespace {'a::' * (n - 1)}a {{}}", 32, 50_000),
@@ -81,12 +100,15 @@ EXPANSIONS = {
 
 
 def command(folder, kind, text):
-    path = folder / f"input.{'cpp' if kind == 'cpp' else 'yaml'}"
+    path = folder / {"cpp": "input.cpp", "csv": "input.csv", "json": "device_name=input.json"}.get(kind, "input.yaml")
     path.write_text(text)
     (folder / "empty.yaml").touch()
     generate = ["gen", "--namespace=demo", f"--out={folder / 'out'}"]
     if kind == "cpp":
         return ["import", path, f"--out={folder / 'out'}"]
+    if kind in ("csv", "json"):
+        columns = ["--at=M", "--params=A"] if kind == "csv" else []
+        return ["import-table", path, "--template=t", *columns, f"--out={folder / 'out'}"]
     return [*generate, path] if kind == "ops" else [*generate, folder / "empty.yaml", f"--heuristics={path}"]
 
 
@@ -106,7 +128,7 @@ def refusal(folder, arguments):
     done = capped(arguments)
     assert (done.returncode, (folder / "out").exists()) == (1, False)
     heading, *shown = done.stderr.splitlines()
-    assert re.match(r".*/input\.\w+:\d+:\d+: error: ", heading)
+    assert re.match(r".*input\.\w+:\d+:\d+: error: ", heading)
     assert len(shown) <= 2
     assert len(done.stderr) < 1000
     return heading
@@ -142,10 +164,12 @@ def test_aliases_that_expand_without_end(tmp_path, name):
     assert "with aliases expanded" in refusal(tmp_path, command(tmp_path, "ops", EXPANSIONS[name]))
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("ops", "16 MiB"), ("rows", "16 MiB"), ("cpp", "4 MiB")])
+@pytest.mark.parametrize(
+    ("kind", "limit"), [*((kind, "16 MiB") for kind in ("ops", "rows", "csv", "json")), ("cpp", "4 MiB")]
+)
 def test_a_file_that_is_larger_than_memory(tmp_path, kind, limit):
     arguments = command(tmp_path, kind, "")
-    with next(tmp_path.glob("input.*")).open("wb") as file:
+    with next(tmp_path.glob("*input.*")).open("wb") as file:
         file.truncate(4 << 30)  # sparse
     assert refusal(tmp_path, arguments).endswith(f"larger than the limit of {limit}")
 
@@ -153,6 +177,52 @@ def test_a_file_that_is_larger_than_memory(tmp_path, kind, limit):
 def test_a_number_of_a_million_digits(tmp_path):
     text = f"- func: f(int a={'9' * 1_000_000}) -> ()"
     assert refusal(tmp_path, command(tmp_path, "ops", text)).endswith("is outside 64 bits")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        (f"constants: {{{names('C{0}: a > {0}', 20_000)}}}", "more constants than the limit of 128"),
+        (
+            f"constants: {{a: [{names('{}', 256)}], b: [{names('{}', 256)}]}}, require: [{names('a + b > {}', 13)}]",
+            "65,536 combinations times 65 terms in `require` exceed the limit of 4,000,000",
+        ),
+    ],
+    ids=["constants", "terms"],
+)
+def test_a_declaration_whose_instances_would_take_too_long_to_list(tmp_path, fields, message):
+    text = f"- {{func: 'f(int a, int b) -> int', dispatch: {{CPU: k}}, {fields}}}"
+    assert refusal(tmp_path, command(tmp_path, "ops", text)).endswith(message)
+
+
+MISTAKES = {
+    "ops": lambda n: "".join(f"- func: f{index}(Tensro x) -> ()\n" for index in range(n)),
+    "rows": lambda n: "- {template: t, params: A, heuristics: [" + "{configs: [{B: 1}]}," * n + "]}",
+    "csv": lambda n: "M,A\n" + "1,#N/A\n" * n,
+}
+
+
+@pytest.mark.parametrize("kind", MISTAKES)
+def test_a_run_stops_after_a_hundred_errors(tmp_path, kind):
+    hundred = generator(*command(tmp_path, kind, MISTAKES[kind](100))).messages
+    assert [": error: " in message for message in hundred] == [True] * 100
+    outcome = generator(*command(tmp_path, kind, MISTAKES[kind](101)))
+    assert outcome.messages == [*hundred, "opmux: note: there are more errors; a run stops at the limit of 100"]
+    assert (outcome.status, (tmp_path / "out").exists()) == (1, False)
+
+
+def test_a_hundred_warnings_are_printed(tmp_path):
+    text = "".join(f"- func: f{index}(Tensor x) -> ()\n" for index in range(105))
+    outcome = generator(*command(tmp_path, "ops", text))
+    assert (outcome.status, outcome.messages[100:]) == (0, ["opmux: note: 5 more warnings are not shown"])
+
+
+def test_no_table_is_written_that_could_not_be_read(tmp_path):
+    text = "M,A\n" + "".join(f"{size},{chr(0x80) * 4000}\n" for size in range(800))
+    outcome = generator(*command(tmp_path, "csv", text))
+    assert outcome.messages == [
+        "opmux: error: 800 rows exceed the limits of one YAML file; import them in several parts"
+    ]
 
 
 def test_the_manual_states_each_limit():

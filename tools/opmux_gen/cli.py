@@ -19,6 +19,7 @@ from functools import wraps
 from .emit.cpp.text import NOTICE
 from .emit.outputs import emit_library
 from .frontend.backends import BackendFileReader
+from .frontend.limits import MAX_MESSAGES
 from .frontend.loader import Request, load_library
 from .json_schema import FILE_KINDS
 from .lower.clashes import check_names, is_valid_namespace
@@ -51,7 +52,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     gen.add_argument("--list-outputs", dest="run", action="store_const", const=_list_outputs, help=argparse.SUPPRESS)
     gen.set_defaults(run=_gen)
 
-    check = commands.add_parser("check", help="report every mistake in a library's files")
+    check = commands.add_parser("check", help="report the mistakes in a library's files")
     _add_inputs(check, needs_namespace=False)
     check.add_argument("--json", action="store_true", help="print the parsed entries")
     check.add_argument("--instances", action="store_true", help="print how many instances each kernel compiles")
@@ -127,10 +128,9 @@ def _command(function: Callable[[argparse.Namespace, Diagnostics], None]) -> Cal
         if isinstance(sys.stdout, io.TextIOWrapper):  # source files and JSON are UTF-8 in any locale
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         diagnostics = Diagnostics()
-        with diagnostics:
+        with diagnostics.up_to(MAX_MESSAGES):
             function(options, diagnostics)
-        for diagnostic in diagnostics.in_file_order():
-            sys.stderr.write(f"{diagnostic}\n")
+        sys.stderr.write(diagnostics.report())
         return int(diagnostics.has_errors)
 
     return run

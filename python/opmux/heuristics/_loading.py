@@ -26,13 +26,15 @@ def load(path: str | os.PathLike[str]) -> None:
     # Importing the generator takes longer than importing opmux.
     from opmux_gen.emit.rows import encode_rows
     from opmux_gen.frontend.heuristics.loading import read_for_loading
+    from opmux_gen.frontend.limits import MAX_MESSAGES
     from opmux_gen.model.diagnostics import Diagnostics
 
     name, diagnostics = os.fsdecode(path), Diagnostics()
     gpu = "cuda" if version.cuda else "rocm" if version.hip else "none"
-    templates = read_for_loading(name, _known_template, gpu, _core.heuristics.device_type_names(), diagnostics)
+    with diagnostics.up_to(MAX_MESSAGES):
+        templates = read_for_loading(name, _known_template, gpu, _core.heuristics.device_type_names(), diagnostics)
     if diagnostics.has_errors:
-        raise _core.Error("\n".join(map(str, diagnostics.in_file_order())))
+        raise _core.Error(diagnostics.report().rstrip())
     _core.heuristics.load_rows("".join(encode_rows(templates)), name.encode(errors="replace").decode())
 
 

@@ -84,6 +84,11 @@ def test_a_number_in_json_may_have_a_point_or_quotes(imported):
     assert imported({JSON_NAME: '{"1": {"A": 8.0, "B": "4"}}'}) == imported({JSON_NAME: '{"1": {"A": 8, "B": 4}}'})
 
 
+def test_json_that_is_not_yaml(imported):
+    odd = '{"1"\n:\t{"A": "\\ud83d\\ude00\x7f\x85"}}'
+    assert yaml.safe_load(imported({JSON_NAME: odd}).out)[0]["heuristics"][0]["configs"] == [{"A": "🙂\x7f\x85"}]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..emit.heuristics_yaml import emit_heuristics_yaml
+from ..frontend.limits import MAX_ARGUMENTS, MAX_SEPARATORS, MAX_YAML_BYTES
 from ..importers.tuned_tables import JSON_NEAREST, ROW_FIELDS, Columns, Measurement, read_csv_table, read_json_table
 from ..model.diagnostics import Diagnostics, InputError
 from ..model.heuristics import METRICS, ParamValue, Row, Template, kind_of
@@ -21,6 +22,11 @@ def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str 
     names = list(dict.fromkeys(name for each in measurements for name in each.at))
     names = options.at or sorted(names, key=nearest.__contains__)
     params = tuple(dict.fromkeys(name for each in measurements for name in each.config))
+    if len(params) > MAX_ARGUMENTS:
+        place = next(each.location for each in measurements if params[MAX_ARGUMENTS] in each.config)
+        raise InputError(place, f"the configs have more parameters than the limit of {MAX_ARGUMENTS}")
+    if len(names) > MAX_ARGUMENTS:
+        raise InputError(None, f"a point has more names than the limit of {MAX_ARGUMENTS}")
     rows: dict[object, Row] = {}
     for each in measurements:
         row = _row(each, options.device, names, params)
@@ -29,7 +35,12 @@ def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str 
             hint = "; name the column that tells them apart in --at" if options.at else ""
             diagnostics.error(row.location, f"this point has another config at {first.location}{hint}")
     template = Template(options.template, params, (), tuple(rows.values()), nearest)
-    return None if diagnostics.has_errors else emit_heuristics_yaml(template)
+    if diagnostics.has_errors:
+        return None
+    text = emit_heuristics_yaml(template)
+    if len(text.encode()) > MAX_YAML_BYTES or sum(map(text.count, "\n,:")) > MAX_SEPARATORS:
+        raise InputError(None, f"{len(rows):,} rows exceed the limits of one YAML file; import them in several parts")
+    return text
 
 
 def _read(options: argparse.Namespace, diagnostics: Diagnostics) -> tuple[list[Measurement], dict[str, str]]:
@@ -76,12 +87,13 @@ def _check_numbers(measurements: list[Measurement], nearest: dict[str, str], dia
     def values_of(each: Measurement) -> Iterable[tuple[str, ParamValue]]:
         return (*each.at.items(), *each.config.items())
 
-    kinds: dict[str, Counter[str]] = {}
+    kinds: dict[str, Counter[str]] = defaultdict(lambda: Counter({"a number": 0}))
     for name, value in (pair for each in measurements for pair in values_of(each)):
-        kinds.setdefault(name, Counter({"a number": 0}))[kind_of(value)] += 1
+        kinds[name][kind_of(value)] += 1
+    usual_kinds = {name: counts.most_common(1)[0][0] for name, counts in kinds.items()}
     for each in measurements:
         for name, value in values_of(each):
-            usual = kinds[name].most_common(1)[0][0]
+            usual = usual_kinds[name]
             if kind_of(value) != usual:
                 diagnostics.error(
                     each.location, f"`{name}` must be {usual}, not {f'`{value}`' if value != '' else 'empty'}"

@@ -55,4 +55,6 @@ def _list(texts: Sequence[str]) -> str:
 def spell_value(value: ParamValue) -> str:
     """JSON's spelling is also YAML's. A text goes without quotes if it cannot be taken for anything else."""
     is_plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _SPECIAL_WORDS
-    return str(value) if is_plain else json.dumps(value, ensure_ascii=not str(value).isprintable(), default=str)
+    text = str(value) if is_plain else json.dumps(value, ensure_ascii=False, default=str)
+    # JSON's own escapes would be surrogate pairs, which YAML refuses.
+    return text if text.isprintable() else "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -15,7 +15,7 @@ from ..model.diagnostics import InputError, suggest
 from ..model.dtypes import DTYPES, SPELLINGS
 from ..model.expression import Literal, Read, nodes_in
 from ..model.heuristics import METRICS, Condition, CppName
-from .limits import MAX_ALIGNMENT
+from .limits import MAX_ALIGNMENT, MAX_ARGUMENTS
 from .syntax.expression import parse_when
 from .yaml.field_types import (
     ANY_TEXT,
@@ -154,6 +154,8 @@ def _read_nearest(node: Node, what: str) -> list[tuple[Scalar, str]]:
     else:
         pairs = [(name, METRICS[0]) for name in node.as_words(what)]
     for position, (name, _) in enumerate(pairs):
+        if position == MAX_ARGUMENTS:
+            raise InputError(name.location, f"{what} has more names than the limit of {MAX_ARGUMENTS}")
         if name.as_identifier(f"a name in {what}") in (earlier.text for earlier, _ in pairs[:position]):
             raise InputError(name.location, f"`{name.text}` is listed twice")
     return pairs

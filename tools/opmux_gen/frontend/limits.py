@@ -23,7 +23,7 @@ MAX_INFERRED_SCHEMAS = 4096
 """One short `def` can repeat a long declaration, so the size of the input does not bound that of the output."""
 
 MAX_ARGUMENTS = 128
-"""It also limits results, precomputed fields and a template's parameters."""
+"""It also limits results, precomputed fields, a template's parameters, and the names in `at` and `nearest`."""
 MAX_TYPE_SUFFIXES = 7
 MAX_LIST_SIZE = 1024
 MAX_DEFAULT_VALUES = 4096
@@ -33,8 +33,19 @@ MAX_ALIGNMENT = 1 << 16
 MAX_INSTANCES = 4096
 MAX_COMBINATIONS = 65_536
 """Those of an operator's dtypes and constants, before `require` rules any out."""
+MAX_EVALUATED_TERMS = 4_000_000
+"""The combinations times the terms of `require`, which is evaluated for each."""
+MAX_CLAUSES = 128
+"""An operator's constants, its requirements, and the alternatives of one shape."""
 MAX_ARCHITECTURES = 64
 MAX_OPERATIONS = 200
 """The operators in one size or condition. The parser and the evaluator recurse once for each."""
 MAX_FORMULA_LENGTH = 4096
 MAX_OVERLOADS_TRIED = 32
+
+MAX_TABLE_LINES = 100_000
+MAX_COLUMNS = 1024
+MAX_CELL_LENGTH = 4096
+
+MAX_MESSAGES = 100
+"""The errors of one run, after which it stops. It also limits the warnings that are printed."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..frontend.fields import read_archs, read_dtype
 from ..frontend.limits import MAX_YAML_BYTES
 from ..frontend.yaml import nodes
-from ..frontend.yaml.reader import parse_yaml, read_source
+from ..frontend.yaml.reader import BAD_ESCAPE, SURROGATE, check_separators, read_source
 from ..model.architecture import vendor_of
 from ..model.diagnostics import Diagnostics, InputError, Location, Source, suggest
 from ..model.heuristics import ParamValue
@@ -24,6 +24,8 @@ JSON_NEAREST = {"M": "difference"}
 _NAME_AND_VALUE = re.compile(r"([A-Za-z_]\w*)=(.*?)(?:,(?=[A-Za-z_]\w*=)|$)", re.ASCII)
 _VENDORS = {"cuda": re.compile(r"nvidia|tesla|quadro|geforce", re.I), "rocm": re.compile(r"amd|radeon|instinct", re.I)}
 _SECOND_PROJECTION = "_down"
+_SYNTAX_ONLY = json.JSONDecoder(parse_int=len, object_pairs_hook=len)  # int() would refuse a very long number
+_TOKEN_START = re.compile(r"[^\s,:]")
 
 
 class Measurement(NamedTuple):
@@ -45,15 +47,15 @@ class Measurement(NamedTuple):
 
 def read_json_table(path: str, diagnostics: Diagnostics) -> Iterator[Measurement]:
     source = read_source(path, MAX_YAML_BYTES)
+    check_separators(source)
     try:
-        json.loads(source.text)
+        _SYNTAX_ONLY.decode(source.text)
     except (json.JSONDecodeError, RecursionError) as error:
         at = source.locate(getattr(error, "pos", 0))
         raise InputError(at, f"this is not valid JSON: {getattr(error, 'msg', 'it nests too deeply')}") from None
     exact = _names_in(path, source)
     fields = {"model": str(exact.pop("device_name"))}
-    # JSON is YAML, apart from its tabs, and YAML's nodes know their places.
-    table = parse_yaml(Source(path, source.text.replace("\t", " ")), diagnostics).as_mapping("a table")
+    table = _read_node(source, _skip_gap(source, 0), 0)[0].as_mapping("a table")
     pairs = [(key, config) for key, config in table.pairs() if key.text != "triton_version"]
     if not pairs:
         raise InputError(table.location, "the table is empty")
@@ -66,6 +68,30 @@ def read_json_table(path: str, diagnostics: Diagnostics) -> Iterator[Measurement
             if not values:
                 raise InputError(key.location, "the config is empty")
             yield Measurement(key.location, exact | {"M": size}, values, fields)
+
+
+def _read_node(source: Source, start: int, depth: int) -> tuple[nodes.Node, int]:
+    """Valid JSON as nodes, which know their places, and where the next value starts. Only objects are opened."""
+    at = source.locate(start)
+    if source.text[start] != "{" or depth == 2:
+        value, end = _SYNTAX_ONLY.raw_decode(source.text, start)
+        is_text = isinstance(value, str)
+        if is_text and SURROGATE.search(value):
+            raise InputError(at, BAD_ESCAPE)
+        return nodes.Scalar(at, value if is_text else source.text[start:end], not is_text), _skip_gap(source, end)
+    mapping, position = nodes.Mapping(at), _skip_gap(source, start + 1)
+    while source.text[position] != "}":
+        node, position = _read_node(source, position, depth + 1)
+        key = node.as_scalar("a key")
+        if mapping.keys.setdefault(key.text, key) is not key:
+            raise InputError(key.location, f"the key `{key.text[:60]}` is repeated")
+        mapping.values[key.text], position = _read_node(source, position, depth + 1)
+    return mapping, _skip_gap(source, position + 1)
+
+
+def _skip_gap(source: Source, position: int) -> int:
+    found = _TOKEN_START.search(source.text, position)
+    return found.start() if found else len(source.text)
 
 
 def _names_in(path: str, source: Source) -> dict[str, ParamValue]:
@@ -109,9 +135,10 @@ def read_csv_table(path: str, columns: Columns, device: str, diagnostics: Diagno
     for name in (name for name in in_file.values() if name not in present):
         hint = suggest(name, present) or f"; there are {', '.join(present)}"
         raise InputError(sheet.names[0].location, f"there is no column `{name}`{hint}")
+    positions = {name: present.index(column) for name, column in in_file.items()}
     for row in sheet.rows:
         with diagnostics:
-            cells = {name: row[present.index(column)] for name, column in in_file.items()}
+            cells = {name: row[position] for name, position in positions.items()}
             at, config = ({name: cells.pop(name) for name in names} for names in (columns.at, columns.params))
             for name in columns.nearest:
                 if isinstance(at[name].value(), bool | str):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate
 from types import TracebackType
@@ -75,20 +76,34 @@ class InputError(Exception):
         """Further mistakes that were found before giving up."""
 
 
+class _TooManyErrors(Exception):
+    pass
+
+
 class Diagnostics:
-    """Collects every mistake of a run. `with diagnostics:` notes an InputError, and goes on after the block."""
+    """Collects the mistakes of a run. `with diagnostics:` notes an InputError, and goes on after the block."""
 
     def __init__(self) -> None:
         self._found: dict[Diagnostic, None] = {}
+        self._limit: int | None = None
+        self._distinct_errors = 0
         self.error_count = 0
 
     @property
     def has_errors(self) -> bool:
         return self.error_count > 0
 
+    @property
+    def _is_past_limit(self) -> bool:
+        return self._limit is not None and self._distinct_errors > self._limit
+
     def error(self, location: Location | None, message: str) -> None:
-        self._found[Diagnostic("error", location, message)] = None
+        found = Diagnostic("error", location, message)
         self.error_count += 1
+        self._distinct_errors += found not in self._found
+        if self._is_past_limit:
+            raise _TooManyErrors
+        self._found[found] = None
 
     def warning(self, location: Location | None, message: str) -> None:
         self._found[Diagnostic("warning", location, message)] = None
@@ -99,6 +114,25 @@ class Diagnostics:
             return (at.source.path, at.line, at.column) if at else ("", 0, 0)
 
         return sorted(self._found, key=position)
+
+    @contextmanager
+    def up_to(self, limit: int) -> Iterator[None]:
+        """A block that ends at the error after the limit, since a wrong file may have a mistake on every line."""
+        self._limit = limit
+        with suppress(_TooManyErrors), self:
+            yield
+
+    def report(self) -> str:
+        """All the errors and the first warnings, each with its line, and then a note of any that are not shown."""
+        found = self.in_file_order()
+        warnings = [each for each in found if each.severity == "warning"]
+        hidden = set(warnings[self._limit :] if self._limit else ())
+        shown = [each for each in found if each not in hidden]
+        if hidden:
+            shown.append(Diagnostic("note", None, f"{len(hidden):,} more warnings are not shown"))
+        if self._is_past_limit:
+            shown.append(Diagnostic("note", None, f"there are more errors; a run stops at the limit of {self._limit}"))
+        return "".join(f"{each}\n" for each in shown)
 
     def __enter__(self) -> None:
         return None

@@ -20,11 +20,11 @@ from ...model.declaration import (
 )
 from ...model.diagnostics import Diagnostics, InputError, suggest
 from ...model.dtypes import DTYPES, SPELLINGS
-from ...model.expression import Name, Read, Value, names_in
+from ...model.expression import Name, Read, Value, names_in, nodes_in
 from ...model.operator import Operator
 from ...model.types import without_optional
 from ..fields import REQUIREMENT, read_dtype, read_key
-from ..limits import MAX_COMBINATIONS, MAX_INSTANCES
+from ..limits import MAX_CLAUSES, MAX_COMBINATIONS, MAX_EVALUATED_TERMS, MAX_INSTANCES
 from ..syntax.cursor import parse_number
 from ..yaml.nodes import Mapping, Node, Scalar, Sequence
 from .bindings import Bindings
@@ -140,6 +140,8 @@ def _by_key(table: Mapping, op: Operator, keys: Collection[str]) -> dict[str, tu
 
 
 def _read_constants(field: Mapping, names: Names, diagnostics: Diagnostics) -> tuple[Constant, ...]:
+    if len(field.keys) > MAX_CLAUSES:
+        raise InputError(field.location, f"there are more constants than the limit of {MAX_CLAUSES}")
     constants = []
     for key, value in field.pairs():
         with diagnostics:
@@ -208,6 +210,10 @@ def _check_instances(declaration: Declaration, entry: Mapping) -> None:
     if combinations > MAX_COMBINATIONS:
         message = f"the dtypes and constants have {combinations:,} combinations, and the limit is {MAX_COMBINATIONS:,}"
         raise InputError(at, message)
+    terms = sum(1 for each in declaration.requirements for _ in nodes_in(each.condition.expression))
+    if combinations * terms > MAX_EVALUATED_TERMS:
+        message = f"{combinations:,} combinations times {terms:,} terms in `require` exceed the limit of"
+        raise InputError(entry.keys["require"].location, f"{message} {MAX_EVALUATED_TERMS:,}")
     count = len(list(islice(declaration.instances(dtypes), MAX_INSTANCES + 1)))
     if count > MAX_INSTANCES:
         message = f"the dtypes and constants make more instances than the limit of {MAX_INSTANCES:,}"
@@ -220,6 +226,8 @@ def _check_instances(declaration: Declaration, entry: Mapping) -> None:
 
 
 def _read_requirements(field: Node | None, names: Names, diagnostics: Diagnostics) -> tuple[Requirement, ...]:
+    if isinstance(field, Sequence) and len(field.items) > MAX_CLAUSES:
+        raise InputError(field.location, f"there are more requirements than the limit of {MAX_CLAUSES}")
     requirements = []
     for item in [] if not field or field.is_null else field.items if isinstance(field, Sequence) else [field]:
         with diagnostics:

@@ -14,7 +14,7 @@ from ...model.schema import Argument
 from ...model.types import TENSOR
 from .. import fields
 from ..fields import read_dtype
-from ..limits import MAX_RANK
+from ..limits import MAX_CLAUSES, MAX_RANK
 from ..yaml.nodes import Mapping, Node, Scalar, Sequence
 from .names import ELLIPSIS, Names, Place, Use
 
@@ -185,6 +185,8 @@ class TensorsReader:
         if not isinstance(node, Sequence):
             raise node.mismatch(f"`{field}`", f"a list, such as {'[..., M, 2*N]' if field == 'shape' else '[_, 1]'}")
         lists = [item for item in node.items if isinstance(item, Sequence)]
+        if len(lists) > MAX_CLAUSES:
+            raise InputError(node.location, f"`{field}` has more alternatives than the limit of {MAX_CLAUSES}")
         has_alternatives = lists and len(lists) == len(node.items)
         return tuple(self._shape(each, field == "strides", place) for each in (lists if has_alternatives else [node]))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from ...model.diagnostics import Diagnostics, InputError, suggest
 from ...model.heuristics import Config, ParamValue, Row, Template, kind_of
 from ..fields import ROW, VENDORS, read_archs
+from ..limits import MAX_ARGUMENTS
 from ..syntax.cursor import parse_number
 from ..yaml.nodes import Mapping, Node, Scalar, suggest_key
 
@@ -60,6 +61,8 @@ class RowReader:
     def _point(self, point: Mapping) -> tuple[tuple[str, ParamValue], ...]:
         if not point.keys:
             raise InputError(point.location, "`at` is empty; leave it out to mean any")
+        if len(point.keys) > MAX_ARGUMENTS:
+            raise InputError(point.location, f"`at` has more names than the limit of {MAX_ARGUMENTS}")
         return tuple(
             (key.as_identifier("a name in `at`"), self._coordinate(key.text, node)) for key, node in point.pairs()
         )

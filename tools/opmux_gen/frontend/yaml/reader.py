@@ -38,8 +38,8 @@ _HINTS = {
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_BAD_ESCAPE = "an escape stands for no Unicode character"
+SURROGATE = re.compile("[\ud800-\udfff]")
+BAD_ESCAPE = "an escape stands for no Unicode character"
 _TAG_MESSAGE = "YAML reads `!` as a tag; quote the text, or in a condition write `not` instead of `!`"
 _PROSE_FIELD = "doc"
 
@@ -77,10 +77,14 @@ def read_yaml(path: str, diagnostics: Diagnostics) -> Node:
     return parse_yaml(read_source(path, MAX_YAML_BYTES), diagnostics)
 
 
-def parse_yaml(source: Source, diagnostics: Diagnostics) -> Node:
-    if sum(map(source.text.count, "\n,:")) > MAX_SEPARATORS:
-        message = f"the file has more lines, commas and colons than the limit of {MAX_SEPARATORS:,}"
+def check_separators(source: Source, separators: str = "\n,:", what: str = "lines, commas and colons") -> None:
+    if sum(map(source.text.count, separators)) > MAX_SEPARATORS:
+        message = f"the file has more {what} than the limit of {MAX_SEPARATORS:,}"
         raise InputError(Location(Source(source.path, "")), message)
+
+
+def parse_yaml(source: Source, diagnostics: Diagnostics) -> Node:
+    check_separators(source)
     if found := _UNPRINTABLE.search(source.text):  # the parser would refuse it too, but without a line
         message = f"the control character U+{ord(found[0]):04X} is not allowed in YAML"
         raise InputError(source.locate(found.start()), message)
@@ -90,7 +94,7 @@ def parse_yaml(source: Source, diagnostics: Diagnostics) -> Node:
     except yaml.MarkedYAMLError as error:
         raise _explain(error, source) from None
     except (ValueError, OverflowError):  # from chr(), in PyYAML without libyaml
-        raise InputError(Location(source, loader.line, loader.column), _BAD_ESCAPE) from None
+        raise InputError(Location(source, loader.line, loader.column), BAD_ESCAPE) from None
 
 
 class _Composer:
@@ -150,8 +154,8 @@ class _Composer:
         if not (text.isascii() or is_prose or event.style) and text[0] in CURLY_QUOTES:
             self._diagnostics.error(at, CURLY_QUOTE_MESSAGE)
             text = text.strip(CURLY_QUOTES)
-        elif event.style == '"' and _SURROGATE.search(text):  # only libyaml refuses these itself
-            raise InputError(at, _BAD_ESCAPE)
+        elif event.style == '"' and SURROGATE.search(text):  # only libyaml refuses these itself
+            raise InputError(at, BAD_ESCAPE)
         elif event.style in ("|", ">"):
             text = text.rstrip("\n")  # the line end that closes a block is no part of the name that it holds
         return Scalar(at, text, not (event.tag.endswith("str") if event.tag else event.style))
