@@ -34,10 +34,10 @@ def check(choices):
         path, out = Path(folder, name), Path(folder, "rows.yaml")
         path.write_bytes(text.encode(choices.pick(("utf-8", "utf-8-sig", "utf-16"))))
         outcome = generator("import-table", path, "--template=t", f"--out={out}", *options)
-        assert out.exists() == (outcome.status == 0) == (not outcome.err), outcome.err
+        assert out.exists() == (outcome.status == 0) == (": error: " not in outcome.err), outcome.err
         if outcome.status:
             assert not is_valid, (text, outcome.err)
-            assert outcome.err.startswith(folder), outcome.err
+            assert all(each.startswith(folder) for each in outcome.messages if ": error: " in each), outcome.err
             return False
         rows = _rows(out, text)
     if is_valid:

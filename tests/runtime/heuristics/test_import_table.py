@@ -85,7 +85,7 @@ def test_a_number_in_json_may_have_a_point_or_quotes(imported):
 
 
 def test_json_that_is_not_yaml(imported):
-    odd = '{"1"\n:\t{"A": "\\ud83d\\ude00\x7f\x85"}}'
+    odd = '{"1"\n:\t{"A": "\\ud83d\\ude42\x7f\x85"}}'
     assert yaml.safe_load(imported({JSON_NAME: odd}).out)[0]["heuristics"][0]["configs"] == [{"A": "🙂\x7f\x85"}]
 
 
@@ -108,6 +108,8 @@ def test_json_that_is_not_yaml(imported):
         (JSON_NAME, '{"one": {"BM": 1}}', ":1:2: error: a key, which is a value of M, must be a number"),
         (JSON_NAME, '{"1": {"BM": NaN}}', ":1:14: error: `BM` must be a finite number"),
         (JSON_NAME, '{"1": {"BM": 1}, "1": {"BM": 2}}', ":1:18: error: "),
+        ("device_name=a,b.json", '{"1": {"BM": 1}}', "a model must be one name, not `a,b`"),
+        (JSON_NAME, '{"1": {"BM": "\\ud800"}}', ":1:14: error: an escape stands for no Unicode character"),
         (JSON_NAME, "{}", "the table is empty"),
         ("table.json", '{"1": {"BM": 1}}', "the file's name must be such as"),
     ],

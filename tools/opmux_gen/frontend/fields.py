@@ -114,7 +114,7 @@ def _read_is_host(node: Node, what: str) -> bool:
     return True
 
 
-def _read_lookup_name(node: Node, what: str) -> str:
+def read_lookup_name(node: Node, what: str) -> str:
     name = node.as_scalar(what).text
     if not name or not name.isprintable() or re.search(r"[\s,*]", name):
         hint = "; leave it out to mean any" if name == "*" and what == "`op`" else ""
@@ -138,7 +138,7 @@ def _read_alternatives(node: Node, what: str) -> list[Scalar]:
     raise InputError(node.location, f"{what} is empty, so the row would never match; leave it out to mean any")
 
 
-def _read_models(node: Node, what: str) -> tuple[str, ...]:
+def read_models(node: Node, what: str) -> tuple[str, ...]:
     words = _read_alternatives(node, what)
     if bad := next((word for word in words if not (word.text and word.text.isprintable())), None):
         raise bad.mismatch("a model", "one name")
@@ -177,7 +177,7 @@ def _read_condition(node: Node, what: str) -> Condition:
 _IGNORED = Field(ANYTHING, "PyTorch's. opmux ignores it.")
 OPERATOR_NAME = either(matching(_OPERATOR), BOOLEAN)
 _OPERATOR_NAMES = words(either(with_commas(_OPERATOR), BOOLEAN))
-_LOOKUP_NAME = FieldType(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]}), _read_lookup_name)
+_LOOKUP_NAME = FieldType(either(matching(r"[^\s,*]+"), {"type": ["number", "boolean"]}), read_lookup_name)
 
 # Operator files. A field of ENTRY that has the name of an attribute of Operator sets that attribute.
 
@@ -311,7 +311,7 @@ ROW = Record(
             "Such as sm_90, >=sm_80, gfx942 or avx2.",
         ),
         "model": Field(
-            optional(FieldType(words(may_be_empty=False).schema, _read_models)),
+            optional(FieldType(words(may_be_empty=False).schema, read_models)),
             "The device's name. Case does not count, a space equals `_`, and `*` is a wildcard.",
         ),
         "dtype": Field(optional(_ROW_DTYPES), "Matched against the first tensor."),

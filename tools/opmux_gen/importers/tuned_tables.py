@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..frontend.fields import read_archs, read_dtype
+from ..frontend.fields import read_archs, read_dtype, read_lookup_name, read_models
 from ..frontend.limits import MAX_YAML_BYTES
 from ..frontend.yaml import nodes
 from ..frontend.yaml.reader import BAD_ESCAPE, SURROGATE, check_separators, read_source
@@ -54,7 +54,7 @@ def read_json_table(path: str, diagnostics: Diagnostics) -> Iterator[Measurement
         at = source.locate(getattr(error, "pos", 0))
         raise InputError(at, f"this is not valid JSON: {getattr(error, 'msg', 'it nests too deeply')}") from None
     exact = _names_in(path, source)
-    fields = {"model": str(exact.pop("device_name"))}
+    fields = {"model": _model(nodes.Scalar(Location(source), str(exact.pop("device_name")), is_plain=False))}
     table = _read_node(source, _skip_gap(source, 0), 0)[0].as_mapping("a table")
     pairs = [(key, config) for key, config in table.pairs() if key.text != "triton_version"]
     if not pairs:
@@ -157,4 +157,12 @@ def _field(name: str, cell: Cell, device: str) -> str:
     word = nodes.Scalar(cell.location, cell.text, is_plain=False)
     if name == "dtype":
         return read_dtype(nodes.Scalar(cell.location, cell.text.removeprefix("torch."), is_plain=False))
-    return read_archs([word], device)[0] if name == "arch" else cell.text
+    if name == "op":
+        return read_lookup_name(word, "`op`")
+    return read_archs([word], device)[0] if name == "arch" else _model(word)
+
+
+def _model(word: nodes.Scalar) -> str:
+    if read_models(word, "`model`") != (word.text,):  # a heuristics file would divide it at its commas
+        raise word.mismatch("a model", "one name")
+    return word.text
