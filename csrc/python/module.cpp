@@ -10,9 +10,6 @@
 namespace opmux::python {
 namespace {
 
-constexpr Type kInt = {Type::Kind::Int, 0, nullptr};
-constexpr Type kShape = {Type::Kind::List, 1, &kInt};
-
 Ref new_tensor(const Ref& shape, const Ref& dtype, const Ref& device) {
   const auto sizes = read_value(shape.get(), kShape, "shape").to<std::vector<int64_t>>();
   const auto element = read_value(dtype.get(), kDType, "dtype").to<DType>();
@@ -36,6 +33,7 @@ void bind(py::module_& module) {
   module.attr("Tensor") = create_tensor_type();
   module.attr("Function") = create_function_type();
   install_gate();
+  prepare_array_kinds();
   CallArguments::out_keyword = interned("out");
 
   module.def("empty", new_tensor, py::arg("shape"), py::arg("dtype") = "float32", py::arg("device") = "cpu",

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 _functions: dict[str, _core.Function] = {}
+_result_types: dict[str, type] = {}
 # By the fingerprint of a library's generated code: the hash of the build whose kernels run, and that build's file.
 _builds: dict[str, tuple[str, str]] = {}
 
@@ -45,11 +46,19 @@ def overload(name: str, attribute: str) -> _core.Function:
 
 
 def result_type(fields: str) -> type:
-    """A named tuple type for several results. It cannot be imported by name, so it pickles as a plain tuple."""
+    """The one named tuple type for results of these names. It cannot be imported, so a pickle holds the names."""
     from collections import namedtuple
 
-    fields_only = namedtuple("Results", fields, rename=True)  # type: ignore[misc]
-    return type("Results", (fields_only,), {"__slots__": (), "__reduce__": lambda self: (tuple, (tuple(self),))})
+    if fields not in _result_types:
+        fields_only = namedtuple("Results", fields, rename=True)  # type: ignore[misc]
+        members = {"__slots__": (), "__reduce__": lambda self: (named_results, (fields, *self))}
+        _result_types.setdefault(fields, type("Results", (fields_only,), members))
+    return _result_types[fields]
+
+
+def named_results(fields: str, *values: object) -> object:
+    """Pickles refer to this function, so its name and its arguments must not change."""
+    return result_type(fields)(*values)
 
 
 _core.set_function_hooks(function, overload, result_type)
@@ -124,6 +133,9 @@ class _Namespace:
     def __repr__(self) -> str:
         return f"<operator namespace {self.__name}>"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (ops, self.__name)
+
 
 class _Namespaces:
     """`opmux.ops.demo.add` is the operator `demo::add` of whichever library defines it."""
@@ -136,6 +148,9 @@ class _Namespaces:
 
     def __dir__(self) -> list[str]:
         return list({name.partition("::")[0] for name in _core.operator_names("")})
+
+    def __reduce__(self) -> str:
+        return "ops"
 
 
 ops = _Namespaces()

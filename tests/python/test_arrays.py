@@ -1,6 +1,8 @@
 """Each kind of array goes in and comes out without a copy."""
 
+import copy
 import gc
+import pickle
 import sys
 import weakref
 
@@ -72,6 +74,8 @@ def test_torch_dtypes_round_trip(lab, name):
         (np.zeros(2, object), "opmux has no dtype for object"),
         (np.zeros(2, "datetime64[s]"), "opmux has no dtype for datetime64"),
         (np.zeros(2, "f4,i1")["f0"], "its stride of 5 bytes is not a whole number of float32 elements"),
+        (np.ma.masked_equal([1.0, -9999.0], -9999.0), "it has masked elements"),
+        (np.ma.masked, "it has masked elements"),
         (torch.empty(2, dtype=torch.uint4), "opmux has no dtype for torch.uint4"),
         (torch.empty(2, dtype=torch.int2, device="meta"), "opmux has no dtype for torch.int2"),
         (torch.zeros(2).to_sparse(), ""),
@@ -84,6 +88,47 @@ def test_torch_dtypes_round_trip(lab, name):
 def test_what_would_be_misread_is_refused(lab, array, message):
     with pytest.raises(opmux.Error, match=f"^lab::duplicate: x cannot be used: {message}"):
         lab.duplicate(array)
+
+
+def test_a_mask_is_looked_at_in_every_call_and_place(lab):
+    x = np.ma.array(np.float32([1, 2]), mask=False).view(type("Derived", (np.ma.MaskedArray,), {}))
+    assert lab.twice(x).tolist() == [2, 4]
+    x[1] = np.ma.masked
+    for call in (lambda: lab.twice(x.data, out=x), lambda: lab.fill(None, [x]), lambda: opmux.from_dlpack(x)):
+        with pytest.raises(opmux.Error, match="it has masked elements"):
+            call()
+    assert x.data.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("base", "make"),
+    [
+        (np.ndarray, lambda cls: np.ones(1, np.float32).view(cls)),
+        (torch.Tensor, lambda cls: torch.ones(1).as_subclass(cls)),
+        (WithNamespace, lambda cls: cls(np.ones(1, np.float32))),
+    ],
+)
+def test_a_type_of_array_is_not_kept_alive(lab, base, make):
+    """The second round's types may take the addresses of the first's."""
+    for _ in range(2):
+        types = weakref.WeakSet()
+        for _ in range(50):
+            array = make(type("Short", (base,), {}))
+            types.add(type(array))
+            assert [np.from_dlpack(lab.twice(array)).item() for _ in range(2)] == [2, 2]
+        del array
+        gc.collect()
+        assert not types
+
+
+@pytest.mark.parametrize("attribute", ["__dlpack__", "__array_namespace__"])
+@pytest.mark.parametrize(("raised", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (ZeroDivisionError, opmux.Error)])
+def test_only_a_missing_attribute_is_overlooked(lab, attribute, raised, seen):
+    def fail(self):
+        raise raised("in a lookup")
+
+    with pytest.raises(seen, match="in a lookup"):
+        lab.twice(type("Failing", (Foreign,), {attribute: property(fail)})(np.ones(1, np.float32)))
 
 
 def test_unaligned_memory_is_copied_but_not_read_as_numbers(lab):
@@ -248,3 +293,23 @@ def test_tensor_objects(lab):
     assert np.asarray(out, dtype=np.int8).tolist() == [[2] * 3] * 2
     with pytest.raises(BufferError, match="meta"):
         opmux.empty(1, device="meta").__dlpack__()
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_tensor_is_copied_and_pickled_by_value(sim, duplicate):
+    for array in (*ODD_LAYOUTS.values(), np.broadcast_to(np.int8(3), (2, 2)), np.array([1j])):
+        twin = np.asarray(duplicate(opmux.from_dlpack(array)))
+        np.testing.assert_array_equal(twin, array, strict=True)
+        assert twin.flags.writeable
+        assert not np.shares_memory(twin, array)
+    narrow = torch.tensor([1.5, -2], dtype=torch.bfloat16)
+    on_device = duplicate(opmux.from_dlpack(narrow).to("sim:1"))
+    assert on_device.device == "sim:1"
+    assert torch.equal(torch.from_dlpack(on_device.to("cpu")), narrow)
+    assert repr(duplicate(opmux.empty((1 << 40,), "int8", "meta"))) == f"<opmux.Tensor int8[{1 << 40}] on meta>"
+
+
+def test_a_damaged_pickle_is_refused():
+    restore, (_, *rest) = opmux.empty(2).__reduce__()
+    with pytest.raises(opmux.Error, match=r"has 8 bytes for float32\[3\]"):
+        restore((3,), *rest)

@@ -1,8 +1,10 @@
 """Binding of arguments, overloads, conversions and errors."""
 
+import copy
 import inspect
 import pickle
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -77,9 +79,22 @@ def test_values_round_trip(lab):
     assert lab.echo(*given) == (2 + 1j, "bfloat16", "meta", "sparse_coo", "channels_last", -5, ["\0"], 1234)
 
 
-@pytest.mark.parametrize("dtype", ["float64", np.float64, np.dtype("f8"), torch.double, float])
+@pytest.mark.parametrize(
+    "dtype", ["float64", "torch.float64", "jax.numpy.float64", np.float64, np.dtype("f8"), torch.double, float]
+)
 def test_spellings_of_a_dtype(lab, dtype):
     assert lab.echo(dtype=dtype)[1] == "float64"
+
+
+@pytest.mark.parametrize("code", "?bhilqpBHILQPefdFD")
+def test_each_of_numpys_scalar_types_is_a_dtype(lab, code):
+    assert lab.echo(dtype=np.dtype(code).type)[1] == np.dtype(code).name
+
+
+@pytest.mark.parametrize("number", [10**30, -(2**63) - 1, np.uint64(2**64 - 1)])
+def test_an_integer_beyond_64_bits_is_a_float(lab, number):
+    assert lab.shift_(np.zeros(1, np.float32), number)[0] == np.float32(float(number))
+    assert lab.pick(number) == "float"
 
 
 @pytest.mark.parametrize(
@@ -97,6 +112,11 @@ def test_spellings_of_a_dtype(lab, dtype):
         (lambda lab: lab.echo(reduction=True), "reduction must be int, not bool"),
         (lambda lab: lab.echo(reduction=2**63), "reduction must be int, not an int beyond 64 bits"),
         (lambda lab: lab.echo(dtype="float33"), "dtype must be ScalarType, not `float33`"),
+        (lambda lab: lab.echo(dtype="anything.float32"), "dtype must be ScalarType, not `anything.float32`"),
+        (lambda lab: lab.echo(device="anything.cpu"), "device must be Device, not `anything.cpu`"),
+        (lambda lab: lab.echo(layout=".strided"), "layout must be Layout, not `.strided`"),
+        (lambda lab: lab.shift_(X, 10**400), "by must be float, not an int beyond its range"),
+        (lambda lab: lab.shift_(X, np.array(2**64 - 1)), "by must be float, not numpy.ndarray"),
         (lambda lab: lab.echo(words="ab"), r"words must be str\[\], not str"),
         (lambda lab: lab.shift_(X, np.complex64(1j)), "by must be float, not numpy.complex64"),
     ],
@@ -138,6 +158,37 @@ def test_operators_by_name(demo, lab):
     assert {"add", "add_", "scale"} <= set(dir(opmux.ops.demo))
     assert not hasattr(opmux.ops, "nowhere")
     assert not hasattr(demo, "nothing")
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copies_and_pickles(demo, lab, duplicate):
+    for named in (opmux.ops, opmux.ops.demo, demo.add, demo.add.out, demo.add.default):
+        assert duplicate(named) is named
+    results = lab.bounds(X[None])
+    twin = duplicate(results)
+    assert (type(twin), twin.low.tolist(), twin.high.tolist()) == (type(results), [1], [2])
+
+
+def test_an_operator_has_weak_references(demo):
+    assert weakref.ref(demo.add)() is demo.add
+
+
+@pytest.mark.parametrize(
+    ("name", "signature"),
+    [
+        ("shift_", "(self, by=1.0)"),
+        ("axpy", "(self, other, *, alpha=1, out=None)"),
+        ("bounds", "(self, dim=-1, *, low=None, high=None)"),
+        ("pick", "(x)"),
+        ("version_op", "()"),
+    ],
+)
+def test_signatures(lab, name, signature):
+    assert str(inspect.signature(getattr(lab, name))) == signature
+
+
+def test_the_signature_of_one_overload(lab):
+    assert str(inspect.signature(lab.axpy.out)) == "(self, other, *, alpha=1, out)"
 
 
 def test_docstrings_keep_their_text(lab):

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 
 #include "../support/gil.h"
 
 namespace opmux::python {
 namespace {
 
-/// A list that only grows, so that it can be read without a lock. Programs use a handful of array types.
+/// The types that last as long as the process, which are a handful. The list only grows, so it is read without a lock.
 struct KnownType {
   Ref type;
   std::unique_ptr<ArrayKind> kind;
@@ -16,6 +17,19 @@ struct KnownType {
 };
 
 std::atomic<const KnownType*> known_types{nullptr};
+
+/// The other types, of which a program may make any number: a dict from a weak reference to a capsule with the kind.
+PyObject* mortal_types = nullptr;
+
+const ArrayKind* kind_in(PyObject* capsule) { return static_cast<ArrayKind*>(PyCapsule_GetPointer(capsule, nullptr)); }
+
+/// The entry removes itself when the type dies, which it cannot while a call holds one of its arrays.
+const ArrayKind* add_mortal_type(const Ref& type, std::unique_ptr<ArrayKind> kind) {
+  const Ref key = Ref::steal(PyWeakref_NewRef(type.get(), Ref::borrow(mortal_types).attribute("pop").get()));
+  const Ref capsule = Ref::steal(PyCapsule_New(kind.get(), nullptr, [](PyObject* self) { delete kind_in(self); }));
+  std::ignore = kind.release();
+  return kind_in(Ref::borrow(mortal_types).attribute("setdefault")(key, capsule).get());
+}
 
 bool is_never_an_array(PyObject* object) {
   return object == Py_None || PyLong_Check(object) || PyFloat_Check(object) || PyUnicode_Check(object) ||
@@ -30,14 +44,22 @@ class JaxTracers final : public ArrayKind {
   Ref wrap(Tensor tensor) const override { return make_tensor_object(std::move(tensor)); }
 };
 
-OPMUX_DETAIL_COLD const ArrayKind* add_kind(PyObject* object) {
+OPMUX_DETAIL_COLD const ArrayKind* find_or_add_kind(PyObject* object) {
   if (is_never_an_array(object)) return nullptr;
+  const Ref type = Ref::steal(PyObject_Type(object));
+  const bool is_static = PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) == 0;
+  if (!is_static) {
+    const Ref key = Ref::steal(PyWeakref_NewRef(type.get(), nullptr));
+    if (PyObject* capsule = PyDict_GetItemWithError(mortal_types, key.get())) return kind_in(capsule);
+    if (PyErr_Occurred() != nullptr) throw_python_error();
+  }
   std::unique_ptr<ArrayKind> kind = numpy_kind(object);
   if (!kind) kind = torch_kind(object);
   if (!kind && is_jax_tracer(object)) kind = std::make_unique<JaxTracers>();
   if (!kind) kind = dlpack_kind(object);
   if (!kind) return nullptr;
-  auto* known = new KnownType{Ref::steal(PyObject_Type(object)), std::move(kind), known_types.load()};
+  if (!is_static && package_of(object) != "torch") return add_mortal_type(type, std::move(kind));
+  auto* known = new KnownType{type, std::move(kind), known_types.load()};
   while (!known_types.compare_exchange_weak(known->next, known)) {
   }
   return known->kind.get();
@@ -53,6 +75,8 @@ BorrowedTensor::~BorrowedTensor() {
   drop_reference(array);
 }
 
+void prepare_array_kinds() { mortal_types = Ref::steal(PyDict_New()).release(); }
+
 bool is_jax_tracer(PyObject* object) { return is_instance(object, Ref::loaded_module("jax.core"), "Tracer"); }
 
 const ArrayKind* find_array_kind(PyObject* object) {
@@ -60,7 +84,7 @@ const ArrayKind* find_array_kind(PyObject* object) {
   for (const KnownType* known = known_types.load(std::memory_order_acquire); known != nullptr; known = known->next) {
     if (known->type.get() == type) return known->kind.get();
   }
-  return add_kind(object);
+  return find_or_add_kind(object);
 }
 
 BorrowedTensors::Batch* BorrowedTensors::new_batch() {

@@ -30,7 +30,7 @@ struct BorrowedTensor final : detail::TensorImpl {
   bool is_written = false;
 };
 
-/// Converts the arrays of one Python type. It is created when that type is first seen, and never freed.
+/// Converts the arrays of one Python type. It is created when that type is first seen, and lasts as long as the type.
 class ArrayKind {
  public:
   virtual ~ArrayKind() = default;
@@ -48,6 +48,9 @@ class ArrayKind {
 
   bool is_torch = false;
 };
+
+/// Called once, when _core is imported.
+void prepare_array_kinds();
 
 /// Returns null if `object` is not an array, and for an opmux.Tensor.
 const ArrayKind* find_array_kind(PyObject* object);

@@ -43,10 +43,10 @@ Ref call_dlpack(PyObject* array, PyObject* stream) {
   const Ref options =
       Ref::steal(Py_BuildValue("{s:(II)}", "max_version", dlpack::kMajorVersion, dlpack::kMinorVersion));
   if (stream != nullptr && PyDict_SetItemString(options.get(), "stream", stream) != 0) throw_python_error();
-  PyObject* capsule = PyObject_VectorcallDict(method.get(), nullptr, 0, options.get());
-  if (capsule != nullptr || PyErr_ExceptionMatches(PyExc_TypeError) == 0) return Ref::steal(capsule);
-  PyErr_Clear();  // a producer from before DLPack 1.0
-  PyDict_DelItemString(options.get(), "max_version");
+  if (Ref capsule =
+          Ref::steal_unless(PyExc_TypeError, PyObject_VectorcallDict(method.get(), nullptr, 0, options.get())))
+    return capsule;
+  PyDict_DelItemString(options.get(), "max_version");  // a producer from before DLPack 1.0
   return Ref::steal(PyObject_VectorcallDict(method.get(), nullptr, 0, options.get()));
 }
 
@@ -70,11 +70,6 @@ const ExchangeApi* find_exchange_api(const Ref& type) {
   return api;
 }
 
-std::string package_of(PyObject* example) {
-  const std::string module = text_of(Ref::steal(PyObject_Type(example)).attribute("__module__").get());
-  return module.substr(0, module.find('.'));
-}
-
 Ref find_from_dlpack(PyObject* example) {
   const Ref array_api = Ref::borrow(example).find_attribute("__array_namespace__");
   const std::string package = package_of(example);
@@ -83,14 +78,37 @@ Ref find_from_dlpack(PyObject* example) {
   return library ? library.find_attribute("from_dlpack") : Ref();
 }
 
+/// JAX exports and imports the old form of DLPack, which has no read-only flag, and it has no strides.
+class JaxArrays final : public DLPackArrays {
+ public:
+  using DLPackArrays::DLPackArrays;
+
+  void read(PyObject* array, BorrowedTensor& tensor) const override {
+    DLPackArrays::read(array, tensor);
+    tensor.writable = false;
+  }
+
+  Ref wrap(Tensor tensor) const override {
+    if (!can_hold(tensor.dtype())) return make_tensor_object(std::move(tensor));
+    return DLPackArrays::wrap(tensor.is_writable() && tensor.is_contiguous() ? std::move(tensor) : tensor.clone());
+  }
+
+ private:
+  /// Unless 64 bits are switched on, which can change at any time, JAX narrows them without a word.
+  static bool can_hold(DType dtype) {
+    if (element_size(dtype) < 8) return dtype != DType::Complex32 && dtype != DType::Float4E2M1FNx2;
+    const Ref name = make_str(to_string(dtype));
+    const Ref in_jax = Ref::import("jax").attribute("dtypes").attribute("canonicalize_dtype")(name);
+    return is_true(PyObject_RichCompareBool(in_jax.get(), name.get(), Py_EQ));
+  }
+};
+
 }  // namespace
 
 DLPackArrays::DLPackArrays(PyObject* example)
     : exchange_(find_exchange_api(Ref::steal(PyObject_Type(example)))),
       gpu_library_(find_gpu_library(example, exchange_)),
-      from_dlpack_(find_from_dlpack(example)),
-      // JAX exports the old form, which has no read-only flag.
-      is_immutable_(package_of(example) == "jax" || package_of(example) == "jaxlib") {}
+      from_dlpack_(find_from_dlpack(example)) {}
 
 Ref DLPackArrays::request_capsule(PyObject* array) const {
   const std::optional<Device> gpu = find_gpu(array);
@@ -120,7 +138,7 @@ void DLPackArrays::read(PyObject* array, BorrowedTensor& tensor) const {
   const detail::TensorImpl& source = detail::TensorAccess::impl(imported);
   tensor.set_layout(imported.sizes(), source.strides(), source.dtype);
   tensor.set_data(source.data, source.device);
-  tensor.writable = source.writable && !is_immutable_;
+  tensor.writable = source.writable;
   // Held as a Python object, so that the producer's deleter runs with the GIL, whichever thread releases it last.
   tensor.memory_owner = make_tensor_object(std::move(imported)).release();
 }
@@ -136,8 +154,6 @@ Ref DLPackArrays::wrap(Tensor tensor) const {
   const bool is_foreign = !tensor.device().is_cpu() && tensor.device().type != DeviceType::CUDA;
   if (is_foreign || (exchange_ == nullptr && !from_dlpack_)) return make_tensor_object(std::move(tensor));
   if (exchange_ == nullptr) {
-    // JAX imports the old form of DLPack, which cannot export read-only memory, so such a tensor is copied.
-    if (is_immutable_ && !tensor.is_writable()) tensor = tensor.clone();
     if (gpu_library_ || tensor.device().is_cpu()) return from_dlpack_(make_tensor_object(std::move(tensor)));
     return from_dlpack_(make_tensor_object(lend(std::move(tensor))));
   }
@@ -151,6 +167,8 @@ Ref DLPackArrays::wrap(Tensor tensor) const {
 std::unique_ptr<ArrayKind> dlpack_kind(PyObject* object) {
   const Ref type = Ref::steal(PyObject_Type(object));
   if (!Ref::borrow(object).find_attribute("__dlpack__") && find_exchange_api(type) == nullptr) return nullptr;
+  const std::string package = package_of(object);
+  if (package == "jax" || package == "jaxlib") return std::make_unique<JaxArrays>(object);
   return std::make_unique<DLPackArrays>(object);
 }
 

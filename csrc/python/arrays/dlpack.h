@@ -41,7 +41,6 @@ class DLPackArrays : public ArrayKind {
   std::unique_ptr<GpuLibrary> gpu_library_;
   /// The library's own from_dlpack, if it has one.
   Ref from_dlpack_;
-  bool is_immutable_;
 };
 
 /// Makes the capsule that opmux.Tensor.__dlpack__ returns.

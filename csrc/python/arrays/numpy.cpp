@@ -30,7 +30,7 @@ const int64_t* byte_strides(const TensorImpl& impl, int64_t* buffer) {
   return buffer;
 }
 
-class NumPyArrays final : public ArrayKind {
+class NumPyArrays : public ArrayKind {
  public:
   NumPyArrays(const Ref& numpy, const Ref& core)
       : array_type_(numpy.attribute("ndarray")), dtype_type_(numpy.attribute("dtype")) {
@@ -90,6 +90,21 @@ class NumPyArrays final : public ArrayKind {
   PyObject* (*new_array_)(PyObject*, PyObject*, int, const int64_t*, const int64_t*, void*, int, PyObject*);
 };
 
+/// A kernel would take the fillers under a mask for data.
+class MaskedArrays final : public NumPyArrays {
+ public:
+  using NumPyArrays::NumPyArrays;
+
+  void read(PyObject* object, BorrowedTensor& tensor) const override {
+    NumPyArrays::read(object, tensor);
+    OPMUX_CHECK(!is_true(PyObject_IsTrue(is_masked_(Ref::borrow(object)).get())),
+                "it has masked elements, and a kernel would not see the mask; use filled() or compressed()");
+  }
+
+ private:
+  Ref is_masked_ = Ref::import("numpy.ma").attribute("is_masked");
+};
+
 }  // namespace
 
 std::unique_ptr<ArrayKind> numpy_kind(PyObject* object) {
@@ -101,6 +116,8 @@ std::unique_ptr<ArrayKind> numpy_kind(PyObject* object) {
   const Ref core =
       Ref::loaded_module(version == "1." ? "numpy.core._multiarray_umath" : "numpy._core._multiarray_umath");
   if (!core) return nullptr;
+  if (is_instance(object, Ref::loaded_module("numpy.ma"), "MaskedArray"))
+    return std::make_unique<MaskedArrays>(numpy, core);
   auto kind = std::make_unique<NumPyArrays>(numpy, core);
   if (Py_IS_TYPE(object, reinterpret_cast<PyTypeObject*>(numpy.attribute("ndarray").get()))) {
     static std::atomic<bool> is_claimed{false};  // several threads may meet their first array at once

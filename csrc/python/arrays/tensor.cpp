@@ -1,4 +1,7 @@
 // opmux.Tensor: a Tensor handle as a Python object, which exports DLPack.
+#include <cstring>
+
+#include "../call/convert.h"
 #include "../support/gil.h"
 #include "../support/names.h"
 #include "arrays.h"
@@ -47,7 +50,7 @@ Ref dlpack_device(const Tensor& tensor) {
 /// Applies the `dl_device` and `copy` arguments of __dlpack__. The only other device that it copies to is the CPU.
 Tensor prepare_export(const Tensor& tensor, PyObject* wanted_device, PyObject* copy) {
   const auto is_wanted = [&](const Ref& device) {
-    return PyObject_RichCompareBool(wanted_device, device.get(), Py_EQ) == 1;
+    return is_true(PyObject_RichCompareBool(wanted_device, device.get(), Py_EQ));
   };
   if (wanted_device == Py_None || is_wanted(dlpack_device(tensor))) return copy == Py_True ? tensor.clone() : tensor;
   OPMUX_CHECK(is_wanted(Ref::steal(Py_BuildValue("(ii)", dlpack::kCpu, 0))), "it can be moved only to the cpu");
@@ -109,18 +112,53 @@ PyObject* export_array(PyObject* self, PyObject* arguments, PyObject* keywords) 
   });
 }
 
+Tensor moved_to(Device target, const Tensor& tensor) {
+  return on_own_stream(tensor, [&] {
+    Tensor moved = tensor.to(target);
+    // A copy belongs to no library, so its later users will be on the default stream.
+    if (moved.device().type == DeviceType::CUDA && target != tensor.device()) make_stream_wait(moved.device(), nullptr);
+    return moved;
+  });
+}
+
 PyObject* move_to(PyObject* self, PyObject* device) {
   return guarded([&] {
     const std::optional<Device> known = read_device(device);
     const Device target = known ? *known : parse_device(text_of(device));  // throws, and lists the backends
-    const Tensor& tensor = tensor_of(self);
-    return make_tensor_object(on_own_stream(tensor, [&] {
-      Tensor moved = tensor.to(target);
-      // A copy belongs to no library, so its later users will be on the default stream.
-      if (moved.device().type == DeviceType::CUDA && target != tensor.device())
-        make_stream_wait(moved.device(), nullptr);
-      return moved;
-    }));
+    return make_tensor_object(moved_to(target, tensor_of(self)));
+  });
+}
+
+size_t byte_count(const Tensor& tensor) {
+  return tensor.device().is_meta() ? 0 : static_cast<size_t>(tensor.numel()) * element_size(tensor.dtype());
+}
+
+/// __reduce__, for pickle and copy. Pickles are kept, so the name and the arguments of `_restore` must not change.
+Ref reduce_tensor(const Tensor& tensor) {
+  const size_t size = byte_count(tensor);
+  const Tensor on_cpu = size == 0 ? empty({0}, tensor.dtype()) : moved_to(Device(), tensor).contiguous();
+  const Ref bytes =
+      Ref::steal(PyBytes_FromStringAndSize(static_cast<const char*>(on_cpu.raw_data()), static_cast<Py_ssize_t>(size)));
+  const Ref restore = Ref::borrow(reinterpret_cast<PyObject*>(tensor_type)).attribute("_restore");
+  return Ref::steal(Py_BuildValue("O(OOOO)", restore.get(), shape(tensor).get(), dtype(tensor).get(),
+                                  device(tensor).get(), bytes.get()));
+}
+
+PyObject* restore_tensor(PyObject* /*type*/, PyObject* arguments) {
+  PyObject* sizes = nullptr;
+  PyObject* element = nullptr;
+  const char* place = nullptr;
+  const char* bytes = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_ParseTuple(arguments, "OOsy#:_restore", &sizes, &element, &place, &bytes, &size) == 0) return nullptr;
+  return guarded([&] {
+    const Device target = parse_device(place);
+    const Tensor tensor = empty(read_value(sizes, kShape, "shape").to<std::vector<int64_t>>(),
+                                read_value(element, kDType, "dtype").to<DType>(), target.is_meta() ? target : Device());
+    OPMUX_CHECK(static_cast<size_t>(size) == byte_count(tensor), "the pickle of an opmux.Tensor has ", size,
+                " bytes for ", tensor.dtype(), tensor.sizes());
+    if (size != 0) std::memcpy(tensor.mutable_raw_data(), bytes, static_cast<size_t>(size));
+    return make_tensor_object(moved_to(target, tensor));
   });
 }
 
@@ -140,6 +178,9 @@ Ref create_tensor_type() {
       {"__dlpack_device__", [](PyObject* self, PyObject*) { return property<dlpack_device>(self, nullptr); },
        METH_NOARGS, nullptr},
       {"__array__", as_method(export_array), METH_VARARGS | METH_KEYWORDS, nullptr},
+      {"__reduce__", [](PyObject* self, PyObject*) { return property<reduce_tensor>(self, nullptr); }, METH_NOARGS,
+       nullptr},
+      {"_restore", restore_tensor, METH_VARARGS | METH_CLASS, nullptr},
       {"to", move_to, METH_O, "to($self, device, /)\n--\n\nThis tensor if it is on the device, else a copy there."},
       {},
   };

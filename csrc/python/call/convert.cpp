@@ -36,9 +36,16 @@ OPMUX_DETAIL_COLD std::optional<Scalar> from_foreign(PyObject* object) {
               "it is symbolic; to trace operators, call opmux.torch.register()");
   if (PyIndex_Check(object) != 0) return from_int(Ref::steal(PyNumber_Index(object)).get());
   const Ref numbers = Ref::import("numbers");
-  if (PyObject_IsInstance(object, numbers.attribute("Real").get()) == 1) return from_complex(object).real();
-  if (PyObject_IsInstance(object, numbers.attribute("Complex").get()) == 1) return from_complex(object);
+  if (is_true(PyObject_IsInstance(object, numbers.attribute("Real").get()))) return from_complex(object).real();
+  if (is_true(PyObject_IsInstance(object, numbers.attribute("Complex").get()))) return from_complex(object);
   return std::nullopt;
+}
+
+/// An integer beyond 64 bits is no Scalar, but it can be a float.
+OPMUX_DETAIL_COLD std::optional<double> from_large_int(PyObject* object) {
+  if (PyIndex_Check(object) == 0 || find_array_kind(object) != nullptr) return std::nullopt;
+  const Ref real = Ref::steal_unless(PyExc_OverflowError, PyNumber_Float(Ref::steal(PyNumber_Index(object)).get()));
+  return real ? std::optional(PyFloat_AS_DOUBLE(real.get())) : std::nullopt;
 }
 
 template <class T>
@@ -202,7 +209,9 @@ Fit ArgumentReader::read_other(PyObject* object, const Type& type, bool is_writt
       [[fallthrough]];
     default:
       if (is_enumeration(type.kind)) return assign(read_enumerator(type.kind, object), Fit::Converted, value);
-      return read_number(is_for_torch ? to_number_or_placeholder(object) : to_number(object), type.kind, value);
+      const std::optional<Scalar> number = is_for_torch ? to_number_or_placeholder(object) : to_number(object);
+      if (!number && type.kind == Kind::Float) return assign(from_large_int(object), Fit::Converted, value);
+      return read_number(number, type.kind, value);
   }
 }
 
@@ -218,7 +227,8 @@ std::string ArgumentReader::explain(PyObject* object, const Type& type) {
         return concat("[", i, "]", explain(items[i], *present.element));
     }
   }
-  if (PyLong_Check(object) && !to_number(object)) return concat(" must be ", type, ", not an int beyond 64 bits");
+  if (PyLong_Check(object) && !to_number(object))
+    return concat(" must be ", type, ", not an int beyond ", type.leaf() == Kind::Float ? "its range" : "64 bits");
   if (is_jax_tracer(object)) {
     return concat(" must be ", type, ", not a value that JAX traces; make it static, as with jit's static_argnums, or ",
                   "declare it as a Tensor");

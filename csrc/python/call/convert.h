@@ -88,6 +88,8 @@ class ArgumentReader {
 
 inline constexpr Type kTensor = {Type::Kind::Tensor, 0, nullptr};
 inline constexpr Type kTensorList = {Type::Kind::List, 0, &kTensor};
+inline constexpr Type kInt = {Type::Kind::Int, 0, nullptr};
+inline constexpr Type kShape = {Type::Kind::List, 1, &kInt};
 inline constexpr Type kDType = {Type::Kind::DType, 0, nullptr};
 inline constexpr Type kDevice = {Type::Kind::Device, 0, nullptr};
 inline constexpr Type kScalar = {Type::Kind::Scalar, 0, nullptr};

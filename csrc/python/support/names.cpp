@@ -15,11 +15,18 @@ std::string folded(std::string_view name) {
   return letters;
 }
 
-/// str(object) without a module prefix, if `object` is a string or the name of its type contains `word`. Else empty.
+/// The modules that may stand before a name in a string, as in str(torch.float32).
+constexpr std::string_view kModules[] = {"torch", "numpy", "np", "jax.numpy", "jnp", "cupy", "ml_dtypes"};
+
+/// str(object) without its module, if `object` is a string or the name of its type contains `word`. Else empty.
 std::string name_of(PyObject* object, std::string_view word) {
   if (!PyUnicode_Check(object) && folded(type_name(object)).find(folded(word)) == std::string::npos) return {};
-  const std::string text = text_of(object);
-  return text.substr(text.rfind('.') + 1);
+  std::string text = text_of(object);
+  const size_t dot = text.rfind('.');
+  if (dot == std::string::npos) return text;
+  const bool is_known =
+      std::count(std::begin(kModules), std::end(kModules), std::string_view(text).substr(0, dot)) != 0;
+  return is_known || !PyUnicode_Check(object) ? text.substr(dot + 1) : std::string();
 }
 
 }  // namespace
@@ -31,6 +38,9 @@ std::optional<DType> read_dtype(PyObject* object) {
   if (type == &PyFloat_Type) return DType::Float64;
   if (type == &PyComplex_Type) return DType::Complex128;
   const std::string name = text_of(Ref::borrow(object).attribute("__name__").get());
+  // These of NumPy's scalar types are not named after their dtypes.
+  if (name == "longlong") return DType::Int64;
+  if (name == "ulonglong") return DType::UInt64;
   return parse_dtype(name == "bool_" ? "bool" : name);
 }
 

@@ -31,6 +31,12 @@ class Ref {
     if (object == nullptr) throw_python_error();
     return Ref(object);
   }
+  /// Like steal(), but a failure with the `expected` exception gives an empty Ref.
+  static Ref steal_unless(PyObject* expected, PyObject* object) {
+    if (object != nullptr || PyErr_ExceptionMatches(expected) == 0) return steal(object);
+    PyErr_Clear();
+    return {};
+  }
   static Ref borrow(PyObject* object) { return Ref(Py_XNewRef(object)); }
   static Ref none() { return borrow(Py_None); }
   static Ref import(const char* module) { return steal(PyImport_ImportModule(module)); }
@@ -48,11 +54,9 @@ class Ref {
   PyObject* release() { return std::exchange(object_, nullptr); }
 
   Ref attribute(const char* name) const { return steal(PyObject_GetAttrString(object_, name)); }
-  /// Returns an empty Ref if there is no such attribute.
+  /// Returns an empty Ref if there is no such attribute. Any other failure, such as Ctrl-C, is thrown.
   Ref find_attribute(const char* name) const {
-    PyObject* found = PyObject_GetAttrString(object_, name);
-    if (found == nullptr) PyErr_Clear();
-    return Ref(found);
+    return steal_unless(PyExc_AttributeError, PyObject_GetAttrString(object_, name));
   }
   template <class... Refs>
   Ref operator()(const Refs&... arguments) const {
@@ -61,8 +65,7 @@ class Ref {
 
   /// Returns an empty Ref unless the program has imported the module. opmux never imports an array library itself.
   static Ref loaded_module(const char* name) {
-    Ref module(PyMapping_GetItemString(PyImport_GetModuleDict(), name));
-    if (!module) PyErr_Clear();
+    const Ref module = steal_unless(PyExc_KeyError, PyMapping_GetItemString(PyImport_GetModuleDict(), name));
     return module.get() == Py_None ? Ref() : module;
   }
 
@@ -76,6 +79,12 @@ class Ref {
 inline bool is_instance(PyObject* object, const Ref& module, const char* class_name) {
   const Ref type = module ? module.find_attribute(class_name) : Ref();
   return type && PyType_Check(type.get()) && PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(type.get()));
+}
+
+/// The result of a C API predicate, which is negative if the predicate failed.
+inline bool is_true(int result) {
+  if (result < 0) throw_python_error();
+  return result != 0;
 }
 
 inline Ref make_str(std::string_view text) {
@@ -102,6 +111,12 @@ inline std::string_view view_str(PyObject* text) {
 inline std::string text_of(PyObject* object) { return std::string(view_str(Ref::steal(PyObject_Str(object)).get())); }
 
 inline std::string_view type_name(PyObject* object) { return Py_TYPE(object)->tp_name; }
+
+/// The top-level package that defines the type of `object`.
+inline std::string package_of(PyObject* object) {
+  const std::string module = text_of(Ref::steal(PyObject_Type(object)).attribute("__module__").get());
+  return module.substr(0, module.find('.'));
+}
 
 /// The logging.Logger of this name.
 inline Ref get_logger(std::string_view name) { return Ref::import("logging").attribute("getLogger")(make_str(name)); }

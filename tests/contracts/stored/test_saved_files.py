@@ -1,16 +1,18 @@
 """Files that opmux writes for its users must open in every later release. Never edit a sample; add one.
 
-There are four formats: the tuning cache, the recorded selection, the tuned rows, and the programs that `torch.export`
+The formats are the tuning cache, the recorded selection, the tuned rows, pickles, and the programs that `torch.export`
 saved. The programs need registered operators, so tests/frameworks/torch/test_compiler.py runs them.
 """
 
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
-from opmux import tuning
+from opmux import ops, tuning
 from support.building import run, write_files
 from support.generator import generator
 
@@ -77,3 +79,10 @@ def test_tuning_adds_to_tuned_rows_of_format_1_and_keeps_them_all(tmp_path):
     *kept, added = yaml.safe_load(rows.read_text())
     assert kept == yaml.safe_load((HERE / "rows-1.yaml").read_text())
     assert added["template"] == "stdops::mm"
+
+
+def test_a_pickle(demo):
+    namespaces, namespace, operator, results = pickle.loads((HERE / "pickled-1.pkl").read_bytes())
+    assert (namespaces, namespace, operator) == (ops, ops.demo, demo.add.out)
+    assert (repr(results.low), np.asarray(results.low).tolist()) == ("<opmux.Tensor float32[1] on cpu>", [1.5])
+    assert np.asarray(results.high).tolist() == [4]

@@ -248,6 +248,12 @@ def test_shapes_as_a_spreadsheet_saves_them(tune, tmp_path, text):
     assert [call["call"] for call in calls] == ["twice(float32[4])"]
 
 
+def test_a_spreadsheets_error_among_the_shapes_is_no_comment(tune, tmp_path):
+    (tmp_path / "shapes.csv").write_text("T,N\nfloat32,4\n#N/A,5\n")
+    done = tune("tunable", "twice(T[N])", "--shapes", "shapes.csv", status=1)
+    assert "shapes.csv:3: `#N/A` is a spreadsheet's error" in done.stderr
+
+
 def test_the_plot_has_a_panel_for_each_other_size_and_a_line_for_each_config(tune, tmp_path):
     (tmp_path / "matplotlibrc").write_text("svg.fonttype: none")
     shapes = [f"--shape=M={m},N={n}" for m in (40, 100, 200) for n in (40, 100)]
