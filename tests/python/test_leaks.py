@@ -8,6 +8,7 @@ import ctypes
 import gc
 import importlib
 import logging
+import pickle  # noqa: F401 - the expressions use it
 import sys
 import types
 
@@ -86,6 +87,8 @@ CALLS = [
     ("lab.twice(arrays.Old(x))", None),
     ("lab.twice(arrays.WithNamespace(x))", None),
     ("lab.duplicate(deep)", None),
+    ("lab.twice(x.view(type('Short', (np.ndarray,), {})))", None),
+    ("pickle.loads(pickle.dumps((own, lab.bounds(matrix))))", None),
     ("lab.duplicate(torch_bfloat16)", None),
     ("lab.twice(x, out=opmux.empty(0))", None),
     ("lab.twice.default(x)", None),
@@ -178,6 +181,15 @@ def configs(inputs):
     return list(heuristics.get_template_heuristic("tiles::mm", "cpu", "mm").get_template_configs(inputs, "mm"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """So that a collection need not walk through torch."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="module")
 def names(lab, declared, edges):
     """What the expressions can use."""
@@ -200,13 +212,10 @@ def names(lab, declared, edges):
         "large": 1 << 40,
         "word": "any word at all",
     }
-    gc.collect()
-    gc.freeze()  # so that a collection need not walk through torch
     logging.disable()  # pytest would keep every record
     with heuristics.snapshot_registry():
         yield globals() | operands() | made | {"lab": lab, "declared": declared, "stdops": stdops, "arrays": arrays}
     logging.disable(logging.NOTSET)
-    gc.unfreeze()
 
 
 def objects_at_stake(names):

@@ -1,11 +1,10 @@
 """The leak test's method, for the casters of <opmux/pybind11.h> and for a load that finds its build in the cache."""
 
-import gc
 import importlib
 
 import numpy as np
 import pytest
-from python.test_leaks import KINDS, find_leaks
+from python.test_leaks import KINDS, find_leaks, frozen_heap  # noqa: F401 - a fixture
 
 import opmux
 
@@ -18,14 +17,6 @@ BOUND_CALLS = [
     ("casters.fill_and_fail(x)", opmux.Error),
     ("casters.add(x, None)", TypeError),
 ]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _frozen():
-    gc.collect()
-    gc.freeze()  # so that a collection need not walk through torch
-    yield
-    gc.unfreeze()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,4 +1,4 @@
-"""The C++ tests again under each sanitizer, and the Python tests of `_core` under ASan with UBSan.
+"""The C++ tests again under each sanitizer, and the Python tests of `_core` and its adapters under ASan with UBSan.
 
 Each sanitizer has a build of tests/CMakeLists.txt, in which the runtime and the test libraries are instrumented.
 """
@@ -29,10 +29,13 @@ OPTIONS = {
 NOT_UNDER = {("address", "fork_test")}
 PYTHON_TESTS = (
     *("tests/python", "tests/runtime/heuristics", "tests/runtime/tuning"),
+    *("tests/frameworks/jax/test_custom_calls.py", "tests/frameworks/jax/test_eager_results.py"),
     "tests/frameworks/torch/test_native.py",
+    "tests/frameworks/torch/test_tools.py::test_seeds_follow_an_explicit_generator",
+    "tests/frameworks/torch/test_tools.py::test_an_exception_comes_back_from_torchs_threads[torch.ops]",
     "--ignore=tests/python/test_fork.py",  # as for fork_test
     "--ignore=tests/python/test_stubs.py",  # it runs mypy, and no code of opmux
-    "--ignore=tests/python/test_leaks.py",  # it reads the counters of glibc's allocator, which ASan replaces
+    "--ignore-glob=*/test_leaks*",  # they read the counters of glibc's allocator, which ASan replaces
 )
 
 
