@@ -93,6 +93,12 @@ class JaxArrays final : public DLPackArrays {
     return DLPackArrays::wrap(tensor.is_writable() && tensor.is_contiguous() ? std::move(tensor) : tensor.clone());
   }
 
+  void note_write(const BorrowedTensor& tensor) const override {
+    detail::fail_about(
+        static_cast<const detail::TensorImpl*>(&tensor),
+        "is read-only, as all of JAX's arrays are; opmux.jax.functional(op) returns the new value instead");
+  }
+
  private:
   /// Unless 64 bits are switched on, which can change at any time, JAX narrows them without a word.
   static bool can_hold(DType dtype) {
@@ -141,13 +147,6 @@ void DLPackArrays::read(PyObject* array, BorrowedTensor& tensor) const {
   tensor.writable = source.writable;
   // Held as a Python object, so that the producer's deleter runs with the GIL, whichever thread releases it last.
   tensor.memory_owner = make_tensor_object(std::move(imported)).release();
-}
-
-void DLPackArrays::note_write(const BorrowedTensor& tensor) const {
-  if (!is_immutable_) return;
-  detail::fail_about(
-      static_cast<const detail::TensorImpl*>(&tensor),
-      "is read-only, as all of JAX's arrays are; opmux.jax.functional(op) returns the new value instead");
 }
 
 Ref DLPackArrays::wrap(Tensor tensor) const {

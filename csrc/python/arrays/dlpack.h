@@ -29,7 +29,6 @@ class DLPackArrays : public ArrayKind {
 
   void read(PyObject* array, BorrowedTensor& tensor) const override;
   Ref wrap(Tensor tensor) const override;
-  void note_write(const BorrowedTensor& tensor) const override;
   const GpuLibrary* gpu_library() const override { return gpu_library_.get(); }
 
  private:
