@@ -1,4 +1,5 @@
-// What a declaration does besides checking: the helpers `<name>_inputs` and `<name>_results`, Meta kernels, and copies.
+// What generated code does with a Match: the calls that an inline condition leaves to it, the helpers `<name>_inputs`
+// and `<name>_results`, Meta kernels, and copies.
 #include <opmux/detail/checks.h>
 #include <opmux/detail/match.h>
 #include <opmux/detail/outputs.h>
@@ -47,19 +48,45 @@ SmallVector<Value> completed(const Schema& schema, Span<const Value> arguments) 
   return all;
 }
 
+SmallVector<Value, 16> boxed(Span<const Boxable> arguments) {
+  SmallVector<Value, 16> values;
+  for (const Boxable& argument : arguments) values.emplace_made([&] { return argument.box(); });
+  return values;
+}
+
 }  // namespace
 
+void match_in_full(const Operator& op, Span<const KernelDTypes> kernel, Span<const Boxable> arguments,
+                   OutputBinder* outputs) {
+  const auto values = boxed(arguments);
+  Match match(op, values, kernel);
+  if (outputs != nullptr) match.set_outputs(*outputs);
+}
+
+void check_results_in_full(const Operator& op, Span<const Boxable> arguments, Span<const Boxable> results) {
+  const auto values = boxed(arguments);
+  Match(op, values).check_results(Span<const Value>(boxed(results)));
+}
+
+SmallVector<int64_t> join_sizes(Span<const int64_t> before, Span<const int64_t> between, Span<const int64_t> after) {
+  SmallVector<int64_t> sizes;
+  for (const Span<const int64_t> part : {before, between, after}) {
+    for (const int64_t size : part) sizes.push_back(size);
+  }
+  return sizes;
+}
+
 KernelInputs declared_inputs(const Operator& op, Span<const Value> arguments, Span<const NamedScalar> more) {
-  SmallVector<NamedScalar> scalars = Match(op, arguments).scalars();
-  for (const NamedScalar& scalar : more) scalars.push_back(scalar);
-  SmallVector<Tensor> tensors;
+  KernelInputs inputs(Span<const Tensor>{});
+  Match(op, arguments).add_scalars(KernelInputsAccess::scalars(inputs));
+  for (const NamedScalar& scalar : more) KernelInputsAccess::scalars(inputs).push_back(scalar);
   const TensorUses uses = tensor_uses(op.schema(), arguments);
   for (const bool is_mutable : {false, true}) {
     for (const TensorUse& use : uses) {
-      if (use.argument->is_mutable == is_mutable) tensors.push_back(*use.tensor);
+      if (use.argument->is_mutable == is_mutable) KernelInputsAccess::add(inputs, *use.tensor);
     }
   }
-  return {tensors, scalars};
+  return inputs;
 }
 
 std::vector<Tensor> declared_results(const Operator& op, Span<const Value> arguments, Span<const Dim> decided) {
@@ -81,12 +108,9 @@ std::vector<Tensor> declared_results_on_meta(const Operator& op, Span<const Valu
 }
 
 Tensor contiguous_input(const Tensor& tensor, uint32_t alignment) {
-  const auto is_aligned = [&](const Tensor& each) {
-    return each.numel() == 0 || reinterpret_cast<uintptr_t>(TensorAccess::impl(each).data) % alignment == 0;
-  };
-  if (tensor.is_contiguous() && is_aligned(tensor)) return tensor;
+  if (tensor.is_contiguous() && (is_aligned(tensor, alignment) || tensor.numel() == 0)) return tensor;
   Tensor copy = tensor.clone();
-  if (!is_aligned(copy))
+  if (!is_aligned(copy, alignment) && copy.numel() != 0)
     fail_about(&TensorAccess::impl(tensor), "needs a copy that is aligned to ", alignment, " bytes, which ",
                copy.device(), " did not allocate");
   return copy;

@@ -417,11 +417,4 @@ void Match::check_bounds() const {
   }
 }
 
-size_t match_dtype_in_full(const Operator& op, KernelDTypes kernel, Span<const Value> tensors) {
-  SmallVector<Value> arguments(op.schema().arguments.size());
-  const Value* tensor = tensors.begin();
-  for (const DeclaredTensor& declared : op.schema().declaration->arguments) arguments[declared.index] = *tensor++;
-  return Match(op, arguments, {kernel}).instance();
-}
-
 }  // namespace opmux::detail

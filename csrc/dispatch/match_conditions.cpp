@@ -199,17 +199,18 @@ void Match::note_instance(size_t instance) const {
     note_dtype(op_, dtype_at(kernel_[i].built, instance % size_of(kernel_[i].built)));
 }
 
-SmallVector<NamedScalar> Match::scalars() const {
-  SmallVector<NamedScalar> scalars;
+void Match::add_scalars(SmallVector<NamedScalar>& scalars) const {
+  const auto add = [&](const char* name, const auto& value) {
+    scalars.emplace_made([&] { return NamedScalar{name, value}; });
+  };
   for (size_t i = 0; i < dimensions_.size(); ++i) {
-    if (dimensions_[i].is_bound()) scalars.push_back({declaration_.dimensions[i].name, dimensions_[i].value.value()});
+    if (dimensions_[i].is_bound()) add(declaration_.dimensions[i].name, dimensions_[i].value.value());
   }
   for (const DeclaredConstant& constant : declaration_.constants) {
     const ExpressionValue value = Names(*this).value_of(constant);
-    if (const bool* truth = value.get<bool>()) scalars.push_back({constant.name, *truth});
-    if (const auto* text = value.get<std::string_view>()) scalars.push_back({constant.name, *text});
+    if (const bool* truth = value.get<bool>()) add(constant.name, *truth);
+    if (const auto* text = value.get<std::string_view>()) add(constant.name, *text);
   }
-  return scalars;
 }
 
 }  // namespace opmux::detail

@@ -101,7 +101,8 @@ void check_single_runtime() {
   if (checked_at == loads) return;
   const std::vector<std::string> copies = platform::loaded_libraries("libamdhip64");
   OPMUX_CHECK(copies.size() < 2, "the process has loaded two HIP runtimes, which cannot share streams: ", copies[0],
-              " and ", copies[1], "; import the package that brings its own, such as torch, before any other GPU library");
+              " and ", copies[1],
+              "; import the package that brings its own, such as torch, before any other GPU library");
   checked_at = loads;
 }
 #endif

@@ -89,7 +89,9 @@ Blocks& blocks() {
 }
 
 Status allocate_from(Pool pool, Block& block, size_t bytes) {
-  const auto attempt = [&] { return OPMUX_GPU_NAME(MallocFromPoolAsync)(&block.data, bytes, pool, block.queue.stream); };
+  const auto attempt = [&] {
+    return OPMUX_GPU_NAME(MallocFromPoolAsync)(&block.data, bytes, pool, block.queue.stream);
+  };
   const Status status = attempt();
   if (status != OPMUX_GPU_NAME(ErrorMemoryAllocation) || block.capture != Capture::None) return status;
   // The pool may be keeping blocks that are too small. It can release those whose last use is known to be over.
@@ -118,7 +120,8 @@ void* allocate(Queue queue, size_t bytes) {
   Block block{nullptr, queue, capture_of(queue.stream), pool != nullptr};
   OPMUX_CHECK(block.is_pooled || block.capture == Capture::None, "cuda:", queue.device,
               " has no memory pools, so nothing can be allocated on it while a graph is captured");
-  const Status status = block.is_pooled ? allocate_from(pool, block, bytes) : OPMUX_GPU_NAME(Malloc)(&block.data, bytes);
+  const Status status =
+      block.is_pooled ? allocate_from(pool, block, bytes) : OPMUX_GPU_NAME(Malloc)(&block.data, bytes);
   if (status != OPMUX_GPU_NAME(Success))
     fail(status, opmux::detail::concat("allocate ", bytes, " bytes on cuda:", queue.device).c_str());
   blocks().add(block);

@@ -65,12 +65,14 @@ HeuristicClassPtr heuristic_class<TemplateConfigHeuristics>() {
 
 KernelInputs::KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars, std::optional<DType> out_dtype,
                            std::string_view arch, std::string_view model)
-    : tensors_(tensors), scalars_(scalars), out_dtype_(out_dtype) {
+    : scalars_(scalars), out_dtype_(out_dtype) {
   if (!arch.empty()) arch_ = arch;
   if (!model.empty()) model_ = model;
-  for (const Tensor& tensor : tensors) {
-    OPMUX_CHECK(tensor.defined(), "tensor ", &tensor - tensors.data(), " of the kernel inputs is undefined");
-  }
+  for (const Tensor& tensor : tensors) add(tensor);
+}
+
+void KernelInputs::fail_undefined() const {
+  detail::fail("tensor ", tensors_.size(), " of the kernel inputs is undefined");
 }
 
 DType KernelInputs::dtype(size_t index) const {

@@ -22,8 +22,7 @@
 #include <opmux/detail/tuning_bindings.h>
 
 #include <algorithm>
-#include <numeric>
-#include <unordered_map>
+#include <array>
 
 #include "../core/process_state.h"
 #include "../heuristics/internal.h"
@@ -34,47 +33,51 @@ namespace opmux::detail {
 
 namespace {
 
-/// Recent choices. An entry is valid while heuristic_generation() keeps its value. The process has one cache, under the
+/// Recent choices. They are valid while heuristic_generation() keeps its value. The process has one cache, under the
 /// StateLock, so that a new thread does not ask the heuristic again. Each thread has another in front of it, which
 /// needs no lock.
 class ChoiceCache {
  public:
-  std::optional<size_t> find(const TemplateCall& call, uint64_t generation) const {
-    // A short key is compared from this buffer, without allocating. A longer one wraps around, and is built again.
-    uint64_t buffer[kShortKey];
-    size_t size = 0;
-    uint64_t hash = 0;
-    call.encode([&](uint64_t value) {
-      buffer[size++ % kShortKey] = value;
-      hash = hash_combine(hash, value);
-    });
-    const auto found = entries_.find(hash);
-    if (found == entries_.end() || found->second.generation != generation) return std::nullopt;
-    const TemplateCall::Key& key = found->second.key;
-    const bool is_same =
-        size <= kShortKey ? std::equal(buffer, buffer + size, key.begin(), key.end()) : call.key() == key;
-    return is_same ? std::optional(found->second.instance) : std::nullopt;
+  OPMUX_DETAIL_INLINE std::optional<size_t> find(const TemplateCall& call, uint64_t generation) const {
+    if (generation != generation_) return std::nullopt;
+    const uint64_t hash = call.hash();
+    for (size_t slot = home_of(hash); slots_[slot] != 0; slot = (slot + 1) % kSlots) {
+      const CacheEntry& entry = entries_[slots_[slot] - 1];
+      if (entry.hash == hash && call.has_key(entry.key)) return entry.instance;
+    }
+    return std::nullopt;
   }
 
   void add(const TemplateCall& call, uint64_t generation, size_t instance) {
-    if (entries_.size() == kCapacity) entries_.clear();
-    TemplateCall::Key key = call.key();
-    const uint64_t hash = std::accumulate(key.begin(), key.end(), uint64_t{0}, hash_combine);
-    entries_[hash] = {std::move(key), generation, instance};
+    if (generation != generation_ || entries_.size() == kCapacity) {
+      entries_.clear();
+      slots_.fill(0);
+      generation_ = generation;
+    }
+    entries_.push_back({call.hash(), call.key(), instance});
+    size_t slot = home_of(entries_.back().hash);
+    while (slots_[slot] != 0) slot = (slot + 1) % kSlots;
+    slots_[slot] = static_cast<uint16_t>(entries_.size());
   }
 
  private:
+  static constexpr unsigned kSlotBits = 13;
+  static constexpr size_t kSlots = size_t{1} << kSlotBits;
   /// A program may see any number of shapes, so a full cache starts afresh.
-  static constexpr size_t kCapacity = 4096;
-  static constexpr size_t kShortKey = 128;
+  static constexpr size_t kCapacity = kSlots / 2;
 
   struct CacheEntry {
+    uint64_t hash;
     TemplateCall::Key key;
-    uint64_t generation;
     size_t instance;
   };
 
-  std::unordered_map<uint64_t, CacheEntry> entries_;
+  static size_t home_of(uint64_t hash) { return hash >> (64 - kSlotBits); }
+
+  uint64_t generation_ = 0;
+  std::vector<CacheEntry> entries_;
+  /// A hash table with linear probing. Each slot has the number of an entry, counted from 1, or else 0.
+  std::array<uint16_t, kSlots> slots_{};
 };
 
 std::string describe_heuristic(KeyView wanted) {

@@ -36,7 +36,7 @@ class TuningScope {
 
   // Called around a template, during the run.
   bool is_trial() const { return tried_ != nullptr; }
-  bool is_trial_of(const TemplateCall& call) const { return is_trial() && call.key() == tried_->call_key; }
+  bool is_trial_of(const TemplateCall& call) const { return is_trial() && call.has_key(tried_->call_key); }
   Choice start_trial();
   Choice add_untuned(Task task);
   void end_template() noexcept;

@@ -6,40 +6,45 @@
 #include <opmux/detail/heuristic_rows.h>
 #include <opmux/tuning.h>
 
+#include <algorithm>
 #include <deque>
 #include <string>
 #include <vector>
 
 namespace opmux::detail {
 
-/// Encodes the parts of a call as integers, and passes each to `emit`. Equal sequences mean equal parts.
+/// Encodes the parts of a call as integers, and passes each to `emit` until that returns false. Equal sequences mean
+/// equal parts. Each length comes before its items, so no sequence is the beginning of another.
 template <class Emit>
 struct KeyEncoder {
-  OPMUX_DETAIL_INLINE void text(std::string_view text) const {
-    emit(text.size());
-    for (size_t start = 0; start < text.size(); start += sizeof(uint64_t)) {
-      uint64_t bytes = 0;
-      for (const char c : text.substr(start, sizeof(bytes))) bytes = bytes << 8U | static_cast<unsigned char>(c);
-      emit(bytes);
+  OPMUX_DETAIL_INLINE bool text(std::string_view text) const {
+    if (!emit(text.size())) return false;
+    uint64_t bytes = 0;
+    for (size_t left = text.size(); left-- > 0;) {
+      bytes = bytes << 8U | static_cast<unsigned char>(text[left]);
+      if (left % sizeof(bytes) == 0 && !emit(std::exchange(bytes, 0))) return false;
     }
+    return true;
   }
-  OPMUX_DETAIL_INLINE void tensor(const Tensor& tensor) const {
+  OPMUX_DETAIL_INLINE bool tensor(const Tensor& tensor) const {
     const Device device = tensor.device();
-    emit(static_cast<uint64_t>(tensor.ndim()) << 40U | static_cast<uint64_t>(tensor.dtype()) << 32U |
-         static_cast<uint64_t>(device.index & 0xffff) << 16U | static_cast<uint64_t>(device.type));
-    for (const int64_t size : tensor.sizes()) emit(size);
-    for (const int64_t stride : tensor.strides()) emit(stride);
+    if (!emit(static_cast<uint64_t>(tensor.ndim()) << 40U | static_cast<uint64_t>(tensor.dtype()) << 32U |
+              static_cast<uint64_t>(device.index & 0xffff) << 16U | static_cast<uint64_t>(device.type)))
+      return false;
+    for (int64_t dim = 0; dim < tensor.ndim(); ++dim) {
+      if (!emit(tensor.sizes().data()[dim]) || !emit(tensor.strides().data()[dim])) return false;
+    }
+    return true;
   }
-  OPMUX_DETAIL_INLINE void number(const Scalar& number) const {
-    emit(static_cast<uint64_t>(number.kind()));
+  OPMUX_DETAIL_INLINE bool number(const Scalar& number) const {
+    if (!emit(static_cast<uint64_t>(number.kind()))) return false;
     if (number.is_integral()) return emit(number.to<int64_t>());
-    emit(same_bits<uint64_t>(number.real()));
-    emit(same_bits<uint64_t>(number.imag()));
+    return emit(same_bits<uint64_t>(number.real())) && emit(same_bits<uint64_t>(number.imag()));
   }
-  void value(const Value& given) const {
-    emit(static_cast<uint64_t>(given.kind()));
+  bool value(const Value& given) const {
+    if (!emit(static_cast<uint64_t>(given.kind()))) return false;
     switch (given.kind()) {
-      case Value::Kind::None: return;
+      case Value::Kind::None: return true;
       case Value::Kind::Tensor: return tensor(given.tensor());
       case Value::Kind::String: return text(given.to<std::string_view>());
       case Value::Kind::DType: return emit(static_cast<uint64_t>(given.to<DType>()));
@@ -47,15 +52,18 @@ struct KeyEncoder {
       case Value::Kind::List: break;
       default: return number(given.to<Scalar>());
     }
-    emit(given.list().size());
-    for (const Value& item : given.list()) value(item);
+    const Span<const Value> items = given.list();
+    return emit(items.size()) &&
+           std::all_of(items.begin(), items.end(), [&](const Value& item) { return value(item); });
   }
 
   Emit emit;
 };
 
-/// Only the high bits of the result are well mixed.
-inline uint64_t hash_combine(uint64_t hash, uint64_t value) { return (hash + value) * 0x9e3779b97f4a7c15; }
+/// Only the high bits of the result are well mixed. The rotation keeps the high bits of earlier values in play.
+inline uint64_t hash_combine(uint64_t hash, uint64_t value) {
+  return ((hash << 26U | hash >> 38U) ^ value) * 0x9e3779b97f4a7c15;
+}
 
 /// A config that the heuristic proposed and that the kernel can run.
 struct Candidate {
@@ -88,26 +96,45 @@ struct TemplateCall {
   using Key = std::vector<uint64_t>;
 
   template <class Emit>
-  OPMUX_DETAIL_INLINE void encode(Emit emit) const {
+  OPMUX_DETAIL_INLINE bool encode(Emit emit) const {
     const KeyEncoder<Emit> encoder{emit};
     const std::optional<DType> out_dtype = inputs.given_out_dtype();
-    emit(reinterpret_cast<uintptr_t>(&instances));
-    emit(inputs.nodes().size() << 16U | (out_dtype ? 1 + static_cast<uint64_t>(*out_dtype) : 0));
-    encoder.text(op_name);
-    encoder.text(inputs.given_arch());
-    encoder.text(inputs.given_model());
-    for (const Tensor& tensor : inputs.nodes()) encoder.tensor(tensor);
-    for (const NamedScalar& scalar : inputs.scalars()) {
-      encoder.text(scalar.name);
-      encoder.number(scalar.value);
-      if (OPMUX_DETAIL_UNLIKELY(scalar.value.text().has_value())) encoder.text(*scalar.value.text());
+    if (!(emit(reinterpret_cast<uintptr_t>(&instances)) && emit(inputs.nodes().size()) &&
+          emit(inputs.scalars().size()) && emit(out_dtype ? 1 + static_cast<uint64_t>(*out_dtype) : 0) &&
+          encoder.text(op_name) && encoder.text(inputs.given_arch()) && encoder.text(inputs.given_model())))
+      return false;
+    for (const Tensor& tensor : inputs.nodes()) {
+      if (!encoder.tensor(tensor)) return false;
     }
+    for (const auto& [name, value] : inputs.scalars()) {
+      const std::optional<std::string>& text = value.text();
+      if (!(encoder.text(name) && emit(text.has_value()) && (text ? encoder.text(*text) : encoder.number(value))))
+        return false;
+    }
+    return true;
   }
 
   Key key() const {
     Key key;
-    encode([&](uint64_t value) { key.push_back(value); });
+    encode([&](uint64_t value) { return key.push_back(value), true; });
     return key;
+  }
+  /// `key() == other`, without building the key.
+  OPMUX_DETAIL_INLINE bool has_key(const Key& other) const {
+    const uint64_t* next = other.data();
+    return encode([&](uint64_t value) { return *next++ == value; });
+  }
+  /// Of the key's numbers alone. Its names and dtypes take few values in one program.
+  OPMUX_DETAIL_INLINE uint64_t hash() const {
+    uint64_t hash = hash_combine(0, reinterpret_cast<uintptr_t>(&instances));
+    for (const Tensor& tensor : inputs.nodes()) {
+      for (int64_t dim = 0; dim < tensor.ndim(); ++dim)
+        hash = hash_combine(hash,
+                            tensor.sizes().data()[dim] ^ (static_cast<uint64_t>(tensor.strides().data()[dim]) << 24U));
+    }
+    for (const NamedScalar& scalar : inputs.scalars())
+      hash = hash_combine(hash, same_bits<uint64_t>(scalar.value.real()));
+    return hash;
   }
 
   const KernelInstances& instances;

@@ -85,7 +85,7 @@ class AlreadyTunedFlag {
  public:
   explicit AlreadyTunedFlag(const InterceptedCall& call)
       : hash_(hash_combine(heuristic_generation().load(), reinterpret_cast<uintptr_t>(&call.op))) {
-    const auto add = [this](uint64_t value) { hash_ = hash_combine(hash_, value); };
+    const auto add = [this](uint64_t value) { return hash_ = hash_combine(hash_, value), true; };
     for (const Value& argument : call.arguments) KeyEncoder<decltype(add)>{add}.value(argument);
     hash_ |= 1U;  // 0 marks an empty slot
   }

@@ -94,8 +94,8 @@ void silu_and_mul_gpu(const Tensor& out, const Tensor& x) {
 }
 OPMUX_INSTANTIATE(silu_and_mul_gpu);
 
-/// A thread keeps its first packs in registers between the two passes. That covers 8192 halves, and the rest of a longer
-/// row is read again.
+/// A thread keeps its first packs in registers between the two passes. That covers 8192 halves, and the rest of a
+/// longer row is read again.
 template <class T, int kCount>
 __global__ void normalise_rows(Accessor<T, 2> x, Accessor<T, 2> residual, const T* weights, float epsilon) {
   using Items = Pack<T, kCount>;

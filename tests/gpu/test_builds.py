@@ -154,7 +154,9 @@ def test_a_second_vendor_is_refused(vendor, project):
 @pytest.mark.parametrize("is_ours_first", [True, False])
 def test_a_second_copy_of_hip_is_refused(vendor, project, is_ours_first, tmp_path):
     """As in torch's wheels, the copy has the usual SONAME, but is linked by a file name without a version."""
-    (runtime,) = re.findall(rf"{vendor.runtime_library}\S* => (\S+)", run("ldd", project.modules / "libprobe.so").stdout)
+    (runtime,) = re.findall(
+        rf"{vendor.runtime_library}\S* => (\S+)", run("ldd", project.modules / "libprobe.so").stdout
+    )
     copy = shutil.copy(runtime, tmp_path / f"{vendor.runtime_library}.so")
     steps = [f"import ctypes; ctypes.CDLL({str(copy)!r})", "import demo, opmux; x = opmux.empty(1, device='cuda')"]
     code = "\n".join([*(steps[::-1] if is_ours_first else steps), "demo.add_(x, x)"])

@@ -3,8 +3,8 @@
 import sys
 
 import pytest
-
 from gpu.hardware import run as command
+
 from support.building import ROOT, run, write_files
 from support.gpu import CUDA
 

@@ -37,7 +37,14 @@ def test_cuda_12(tmp_path):
     nvcc = find_tool("nvcc", folder="cuda12")
     assert "release 12." in run(nvcc, "--version").stdout
     (include,) = Path(nvcc).parents[1].glob("targets/*/include")
-    for_device = (nvcc, "-ccbin=c++", "-arch=sm_90", "--extended-lambda", "--expt-relaxed-constexpr", "-Werror=all-warnings")
+    for_device = (
+        nvcc,
+        "-ccbin=c++",
+        "-arch=sm_90",
+        "--extended-lambda",
+        "--expt-relaxed-constexpr",
+        "-Werror=all-warnings",
+    )
     for contents in compile_all("cuda", ("c++", "-isystem", include), for_device, tmp_path):
         assert b"-arch sm_90" in contents
 

@@ -1,6 +1,7 @@
 """Random declarations, and calls that nearly fit them."""
 
 import random
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -295,8 +296,52 @@ class _Drawing:
         return [{"that": each, "else": "not so"} if self.draw.one_in(4) else each for each in conditions]
 
 
-def draw_operator(name, seed):
-    return _Drawing(_Random(seed)).operator(name)
+class _PlainDrawing(_Drawing):
+    """Mostly declarations that the generator turns into an inline condition, which few of the others are."""
+
+    def __init__(self, draw):
+        super().__init__(draw)
+        self.tensor_types = {name: re.sub(r"\??\[\]", "", kind) for name, kind in self.tensor_types.items()}
+        self.types = self.tensor_types | {name: SCALARS[name][0] for name in draw.some(["n"], 0, 1)}
+        self.expressions = _Expressions(draw, dict(self.types))
+
+    def _size(self):
+        return self.draw.choice([*self.expressions.dimensions * 3, "2", *({"n"} & set(self.types))])
+
+    def _shapes(self, is_sure):
+        draw, shape = self.draw, []
+        for _ in range(draw.pick(0, 1, 1, 2, 2, 3)):
+            is_new = self.unused["size"] and (not self.expressions.dimensions or draw.one_in(3))
+            size = self.unused["size"].pop(0) if is_new else self._size()
+            self.expressions.dimensions += [size] * bool(is_new and is_sure)
+            shape.append(f"2*{size}" if size.isalpha() and draw.one_in(5) else size)
+        if draw.one_in(3):
+            shape.insert(draw.randint(0, len(shape)), "...")
+            self.has_batch |= is_sure
+        return shape
+
+    def _strides(self, shapes):
+        return ["..."] if shapes == [] else self.draw.pick(["...", 1], ["...", 1], [2, "..."])
+
+    def _result(self, is_first):
+        draw = self.draw
+        if "data_dependent" in self.entry or draw.one_in(3):
+            return super()._result(is_first)
+        shape = [self._size() for _ in range(draw.pick(0, 1, 2, 2))]
+        if self.has_batch and draw.one_in(2):
+            shape.insert(draw.randint(0, len(shape)), "...")
+        strides = {"strides": ["...", 1]} if shape and draw.one_in(4) else {}
+        return {"dtype": draw.pick(draw.choice(DTYPES), *self.sure_dtypes), "shape": shape} | strides
+
+    def _constants(self):
+        return {}
+
+    def _requirements(self):
+        return []
+
+
+def draw_operator(name, seed, is_plain=False):
+    return (_PlainDrawing if is_plain else _Drawing)(_Random(seed)).operator(name)
 
 
 def tensor_of(shape, strides, dtype, offset=0):

@@ -38,12 +38,31 @@ struct NamedScalar {
   ScalarOrText value;
 };
 
+namespace detail {
+
+struct KernelInputsAccess;
+
+/// An item of a braced list of tensors. Unlike a Tensor, it counts no reference.
+struct ListedTensor {
+  ListedTensor(const Tensor& item) : tensor(item) {}
+
+  const Tensor& tensor;
+};
+
+}  // namespace detail
+
 /// Keeps its tensors alive. A heuristic should read their shapes, strides and dtypes, and not their data.
 class OPMUX_API KernelInputs {
  public:
   /// A given `arch` or `model` replaces the device's own, to ask what another machine would choose.
   KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars = {},
                std::optional<DType> out_dtype = std::nullopt, std::string_view arch = {}, std::string_view model = {});
+  /// The same for tensors in braces, as a kernel writes them for each of its calls.
+  KernelInputs(std::initializer_list<detail::ListedTensor> tensors, Span<const NamedScalar> scalars = {},
+               std::optional<DType> out_dtype = std::nullopt)
+      : scalars_(scalars), out_dtype_(out_dtype) {
+    for (const detail::ListedTensor each : tensors) add(each.tensor);
+  }
 
   Span<const Tensor> nodes() const { return tensors_; }
   DType dtype(size_t index = 0) const;
@@ -71,11 +90,25 @@ class OPMUX_API KernelInputs {
   std::string_view given_model() const { return model_; }
 
  private:
+  friend struct detail::KernelInputsAccess;
+
+  void add(const Tensor& tensor) {
+    if (OPMUX_DETAIL_UNLIKELY(!tensor.defined())) fail_undefined();
+    tensors_.emplace_made([&] { return tensor; });
+  }
+  [[noreturn]] void fail_undefined() const;
+
   detail::SmallVector<Tensor> tensors_;
   detail::SmallVector<NamedScalar> scalars_;
   std::optional<DType> out_dtype_;
   std::string arch_;
   std::string model_;
+};
+
+/// Lets the runtime fill a KernelInputs in place.
+struct detail::KernelInputsAccess {
+  static void add(KernelInputs& inputs, const Tensor& tensor) { inputs.add(tensor); }
+  static SmallVector<NamedScalar>& scalars(KernelInputs& inputs) { return inputs.scalars_; }
 };
 
 }  // namespace opmux

@@ -113,8 +113,8 @@ Tensor bundle(std::vector<Tensor> tensors, Device gpu) {
   return from_blob(nullptr, {0}, {}, DType::UInt8, gpu, [tensors = std::move(tensors)](void* /*data*/) {});
 }
 
-/// Lent memory that its borrower has given back, perhaps with work still queued that reads it. Only a wait for the whole
-/// device covers streams that opmux cannot see. That drains the device, so one wait serves many tensors.
+/// Lent memory that its borrower has given back, perhaps with work still queued that reads it. Only a wait for the
+/// whole device covers streams that opmux cannot see. That drains the device, so one wait serves many tensors.
 class ReturnedMemory {
  public:
   static ReturnedMemory& get() {
@@ -245,7 +245,8 @@ void GpuCall::order_sources(bool before_call) const {
 void GpuCall::hold_arguments() {
   while (!held_.empty()) {
     const Device gpu = held_.back().device();
-    const auto first = std::partition(held_.begin(), held_.end(), [&](const Tensor& each) { return each.device() != gpu; });
+    const auto first =
+        std::partition(held_.begin(), held_.end(), [&](const Tensor& each) { return each.device() != gpu; });
     gpus()->hold_until_done(bundle({first, held_.end()}, gpu), current_stream(gpu.index));
     held_.erase(first, held_.end());
   }
@@ -266,8 +267,9 @@ void make_stream_wait(Device gpu, void* stream) { order(gpu.index, stream, detai
 Tensor lend(Tensor tensor) {
   if (tensor.device().type != DeviceType::CUDA || tensor.numel() == 0 || gpus() == nullptr) return tensor;
   ReturnedMemory::get().reclaim_if_due();
-  Tensor loan = from_blob(const_cast<void*>(tensor.raw_data()), tensor.sizes(), tensor.strides(), tensor.dtype(),
-                          tensor.device(), [tensor](void* /*data*/) mutable { ReturnedMemory::get().add(std::move(tensor)); });
+  Tensor loan =
+      from_blob(const_cast<void*>(tensor.raw_data()), tensor.sizes(), tensor.strides(), tensor.dtype(), tensor.device(),
+                [tensor](void* /*data*/) mutable { ReturnedMemory::get().add(std::move(tensor)); });
   detail::TensorAccess::impl(loan).writable = tensor.is_writable();
   return loan;
 }

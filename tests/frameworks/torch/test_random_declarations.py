@@ -1,6 +1,6 @@
 """Random declarations and calls: a real call, Meta and the fake kernel must each do what the model of the manual says.
 
-OPMUX_TEST_DECLARATIONS=300 sets the number of operators, and OPMUX_TEST_SEED=1 draws others.
+OPMUX_TEST_DECLARATIONS=300 sets the number of operators, beside as many plain ones, and OPMUX_TEST_SEED=1 draws others.
 """
 
 import collections
@@ -67,8 +67,13 @@ def operators(tmp_path_factory):
         assert all(re.search(EXPECTED_ERRORS, message) for message in checked.messages), path.read_text() + checked.err
         return not checked.status and any(isinstance(expected(op, each), Accepted) for each in calls_of(op, 3))
 
-    drawn = (draw_operator(f"f{number}", f"{SEED} {number}") for number in itertools.count())
-    return list(itertools.islice(filter(is_useful, drawn), COUNT))
+    numbers = itertools.count()
+
+    def draw(is_plain):
+        drawn = (draw_operator(f"f{number}", f"{SEED} {number}", is_plain) for number in numbers)
+        return list(itertools.islice(filter(is_useful, drawn), COUNT))
+
+    return draw(is_plain=False) + draw(is_plain=True)
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +148,7 @@ def in_the_end(verdict):
     return "bound" if isinstance(verdict, Accepted) and verdict.fails_late else verdict
 
 
+@pytest.mark.parametrize("op", range(2 * COUNT), indirect=True)
 def test_real_calls(module, op):
     for arguments in calls_of(op, REAL_CALLS):
         verdict, memory = expected(op, arguments), memory_of(arguments)
@@ -153,6 +159,15 @@ def test_real_calls(module, op):
         else:
             assert memory_of(arguments) == memory, shown(arguments)
             assert not report or verdict.fails_late, shown(arguments)
+
+
+def test_many_wrappers_have_an_inline_condition(operators, tmp_path):
+    entries = [entry for op in operators for entry in op.entries()]
+    (tmp_path / "ops.yaml").write_text(yaml.safe_dump(entries, sort_keys=False))
+    assert generator("gen", tmp_path / "ops.yaml", "--namespace=drawn", f"--out={tmp_path}").status == 0
+    source = "".join(path.read_text() for path in tmp_path.glob("RegisterCPU*.cpp"))
+    for part in ("bool fits", "bool results_fit", ".use_given()", ".allocate(", "sizes_between", "stride_at", "% 2"):
+        assert source.count(part) >= COUNT // 20, part
 
 
 def test_outputs_of_structured_operators(module, operators):
@@ -316,7 +331,7 @@ PARTS = {"dtype", "shape", "strides", "like", "contiguous", "align", "constant",
 
 def test_the_draws_reach_each_feature_and_each_outcome(operators):
     outcomes, reached = collections.Counter(), collections.defaultdict(set)
-    for op in operators:
+    for op in operators[:COUNT]:
         verdicts = [in_the_end(expected(op, arguments)) for arguments in calls_of(op, REAL_CALLS // 2)]
         own = ["accepted" if isinstance(each, Accepted) else each for each in verdicts]
         outcomes.update(own)

@@ -154,7 +154,9 @@ class Run:
             **self.vendor.toolkit_settings(),
         }
         options = [f"-D{name}={value}" for name, value in definitions.items()]
-        self.outcomes += self.check("build", "configure", "cmake", "-S", PROJECT, "-B", self.folder, "-GNinja", *options)
+        self.outcomes += self.check(
+            "build", "configure", "cmake", "-S", PROJECT, "-B", self.folder, "-GNinja", *options
+        )
         if self.outcomes[-1].status == FAILED:
             return False
         targets = ["on_device_test", *(f"{name}_python" for name in ("demo", "llm", "stdops", "launch"))]

@@ -70,7 +70,9 @@ def site(torch, require):
 @pytest.mark.cuda_only
 def test_a_wheel_takes_the_runtime_from_pip(site):
     code = "import opmux.stdops; print(*(line for line in open('/proc/self/maps') if 'libcudart' in line))"
-    assert str((site / "nvidia").resolve()) in run_python(code, PYTHONPATH=site, LD_LIBRARY_PATH=driver_folders()).stdout
+    assert (
+        str((site / "nvidia").resolve()) in run_python(code, PYTHONPATH=site, LD_LIBRARY_PATH=driver_folders()).stdout
+    )
 
 
 @pytest.mark.needs_device

@@ -67,7 +67,9 @@ def test_a_side_stream(torch, ops):
         there.copy_(new)
         result = compute(ops, there)
         assert torch.equal(result.cpu(), expected(x))
-    (segment,) = (each for each in torch.cuda.memory_snapshot() if 0 <= result.data_ptr() - each["address"] < each["total_size"])
+    (segment,) = (
+        each for each in torch.cuda.memory_snapshot() if 0 <= result.data_ptr() - each["address"] < each["total_size"]
+    )
     assert segment["stream"] == side.cuda_stream
 
 

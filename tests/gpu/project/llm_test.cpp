@@ -106,7 +106,9 @@ TEST(rows_of_whole_packs_that_are_not_aligned) {
   const int64_t cases[][4] = {{64, 0, 0, 0}, {65, 0, 0, 0}, {64, 1, 0, 0}, {64, 0, 1, 0}, {64, 0, 0, 1}};
   for (const int64_t* layout : cases) {
     const auto run = [&](const Tensor& buffer, const Tensor& weights) {
-      const auto rows = [&](int64_t width, int64_t start) { return buffer.as_strided({2, width}, {layout[0], 1}, start); };
+      const auto rows = [&](int64_t width, int64_t start) {
+        return buffer.as_strided({2, width}, {layout[0], 1}, start);
+      };
       llm::silu_and_mul(rows(8, layout[1]), rows(16, 256 + layout[2]));
       llm::fused_add_rms_norm(rows(8, layout[1]), rows(8, 256 + layout[2]), weights.narrow(0, layout[3], 8));
     };

@@ -59,7 +59,7 @@ class Match {
   OPMUX_API void decide_greatest();
 
   /// The dimensions that have a value, and the constants.
-  SmallVector<NamedScalar> scalars() const;
+  void add_scalars(SmallVector<NamedScalar>& scalars) const;
 
  private:
   /// An argument, or an item of a list.
@@ -148,23 +148,39 @@ class Match {
   bool is_tentative_ = false;
 };
 
-OPMUX_API size_t match_dtype_in_full(const Operator& op, KernelDTypes kernel, Span<const Value> tensors);
+// For most declarations, a wrapper recognises the common, valid call with a condition that the generator writes for it
+// (emit/cpp/inline_match.py). The condition has checked the rank before it reads a dimension with one of these.
 
-/// Match::instance(), for a declaration that says only that these tensors, in its own order, share the kernel's one
-/// dtype. As with the other inline checks, all but the common case goes to the runtime.
-template <class... Tensors>
-OPMUX_DETAIL_INLINE size_t match_dtype(const Operator& op, KernelDTypes kernel, const Tensor& first,
-                                       const Tensors&... rest) {
-  const DType dtype = first.dtype();
-  if (OPMUX_DETAIL_UNLIKELY(!contains(kernel.built, dtype) || ((rest.dtype() != dtype) || ...) ||
-                            OperatorAccess::is_observed(op))) {
-    return match_dtype_in_full(op, kernel, {box_argument(first), box_argument(rest)...});
-  }
-  return position_in(kernel.built, dtype);
+OPMUX_DETAIL_INLINE int64_t size_at(const Tensor& tensor, int64_t dim) {
+  const TensorImpl& impl = TensorAccess::impl(tensor);
+  return impl.sizes[dim < 0 ? impl.ndim + dim : dim];
 }
 
-// Generated code reaches the runtime through the templates below. It passes std::nullopt for an argument that does not
-// matter, so that operators share a few instances, and each has little code of its own.
+OPMUX_DETAIL_INLINE int64_t stride_at(const Tensor& tensor, int64_t dim) {
+  const TensorImpl& impl = TensorAccess::impl(tensor);
+  return impl.strides()[dim < 0 ? impl.ndim + dim : dim];
+}
+
+/// What `...` stands for, in a shape that names so many dimensions before and after it.
+inline Span<const int64_t> sizes_between(const Tensor& tensor, size_t before, size_t after) {
+  return {tensor.sizes().data() + before, tensor.sizes().size() - before - after};
+}
+
+OPMUX_API SmallVector<int64_t> join_sizes(Span<const int64_t> before, Span<const int64_t> between,
+                                          Span<const int64_t> after);
+
+inline bool is_aligned(const Tensor& tensor, uint32_t alignment) {
+  return reinterpret_cast<uintptr_t>(TensorAccess::impl(tensor).data) % alignment == 0;
+}
+
+/// For a call that the condition did not recognise. Throws if it does not fit, and else sets the `outputs`, if any.
+OPMUX_API OPMUX_DETAIL_COLD void match_in_full(const Operator& op, Span<const KernelDTypes> kernel,
+                                               Span<const Boxable> arguments, OutputBinder* outputs = nullptr);
+OPMUX_API OPMUX_DETAIL_COLD void check_results_in_full(const Operator& op, Span<const Boxable> arguments,
+                                                       Span<const Boxable> results);
+
+// Other generated code reaches the runtime through the templates below. It passes std::nullopt for an argument that
+// does not matter, so that operators share a few instances, and each has little code of its own.
 
 template <size_t Count, bool HasList>
 struct BoxedArguments {

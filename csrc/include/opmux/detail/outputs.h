@@ -32,6 +32,7 @@ class OPMUX_API OutputBinder : public Meta {
   OutputBinder(Form form, Device device, Span<Output> outputs) : outputs_(outputs), device_(device), form_(form) {}
   ~OutputBinder() = default;
 
+  Device device() const { return device_; }
   static void write_back(const Output& output);
 
  private:
@@ -49,6 +50,20 @@ class Outputs final : public OutputBinder {
   template <class... Tensors>
   Outputs(Form form, Device device, const Tensors&... given)
       : OutputBinder(form, device, {storage_, Count}), storage_{{&given, nullptr, {}}...} {}
+
+  /// For a caller's tensors whose dtypes and layouts are known to fit. Returns false if one is on another device.
+  bool use_given() {
+    for (Output& output : storage_) {
+      if (OPMUX_DETAIL_UNLIKELY(output.given->device() != device())) return false;
+      output.target = output.given;
+    }
+    return true;
+  }
+  /// Makes a contiguous result of a functional form.
+  void allocate(size_t index, Span<const int64_t> sizes, DType dtype) {
+    storage_[index].fresh = empty(sizes, dtype, device());
+    storage_[index].target = &storage_[index].fresh;
+  }
 
   /// The tensor for the kernel to write.
   const Tensor& operator[](size_t index) const {

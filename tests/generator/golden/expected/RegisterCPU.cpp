@@ -44,11 +44,23 @@ opmux::Tensor wrapper_CPU_pairs(const opmux::Operator& op, const opmux::Tensor& 
       {opmux::detail::dtype_set(opmux::DType::Float32, opmux::DType::Float64),
        opmux::detail::dtype_set(opmux::DType::Float64)},
   };
-  auto match = opmux::detail::match_arguments(op, kDTypes, x);
+  const bool fits =
+      !opmux::detail::OperatorAccess::is_observed(op) &&
+      opmux::detail::contains(kDTypes[0].built, x.dtype()) && x.ndim() >= 1 && opmux::detail::size_at(x, -1) % 2 == 0 &&
+      x.is_contiguous();
+  if (!fits) opmux::detail::match_in_full(op, kDTypes, {x});
+  const size_t instance = opmux::detail::position_in(kDTypes[0].built, x.dtype());
   static constexpr std::add_pointer_t<opmux::Tensor(const opmux::Tensor&)> kInstances[] = {
       ::golden::kernels::pairs_cpu<double>,
   };
-  return opmux::detail::checked_results<opmux::Tensor>(match, {kInstances[match.instance()](x)});
+  auto results = kInstances[instance](x);
+  const bool results_fit =
+      results.dtype() == x.dtype() && results.ndim() >= 2 &&
+      opmux::detail::sizes_between(results, 0, 2) == opmux::detail::sizes_between(x, 0, 1) &&
+      opmux::detail::size_at(results, -2) == opmux::detail::size_at(x, -1) / 2 &&
+      opmux::detail::size_at(results, -1) == 2 && results.is_contiguous();
+  if (!results_fit) opmux::detail::check_results_in_full(op, {x}, {results});
+  return results;
 } catch (opmux::Error& error) {
   opmux::detail::rethrow_from(op, error, x);
 }

@@ -149,7 +149,8 @@ constexpr opmux::detail::Definition kDefinitions[] = {
      &::golden::detail::ops::fill_},
     {{"golden::pairs", "(Tensor x) -> Tensor", "x: T, [..., 2*N], contiguous\nthe result: T, [..., N, 2], contiguous\nT is float32 or float64",
       kArguments4, kResults2, {},
-      &opmux::detail::kAdapters<::golden::detail::types::pairs>, nullptr, kDeclaration1, nullptr, ""},
+      &opmux::detail::kAdapters<::golden::detail::types::pairs>, nullptr, kDeclaration1, nullptr, "",
+      "{\"batched\":{\"x\":1},\"layouts\":{\"x\":[-1,1],\"the result\":[-1,1]}}"},
      &::golden::detail::ops::pairs},
     {{"golden::fill", "(Tensor self, float value=1.5) -> Tensor", "",
       kArguments5, kResults2, opmux::detail::Trait::HasInPlaceForm,
@@ -176,7 +177,7 @@ constexpr const char* kUnselected[] = {
 };
 
 constexpr opmux::detail::Library kLibrary = {
-    OPMUX_ABI, "golden", "e4441c6a70f9a5b2", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
+    OPMUX_ABI, "golden", "88070f48ec327b65", kDefinitions, kKernelTables, kPythonNames, "select.yaml", kUnselected};
 
 }  // namespace
 

@@ -58,7 +58,8 @@ void run(unsigned blocks, unsigned threads, const std::function<void()>& body) {
 
 void __syncthreads() { swapcontext(&threads_of_block[threadIdx.x].context, &scheduler); }
 
-void emulation::launch(unsigned blocks, unsigned threads, opmux::gpu::Stream stream, const std::function<void()>& body) {
+void emulation::launch(unsigned blocks, unsigned threads, opmux::gpu::Stream stream,
+                       const std::function<void()>& body) {
   OPMUX_CHECK(blocks > 0 && threads > 0 && threads <= kMaxThreads, "cannot launch a kernel with that configuration");
   using Submit = void (*)(opmux::gpu::Stream, const std::function<void()>&);
   static const auto submit = reinterpret_cast<Submit>(dlsym(RTLD_DEFAULT, "stand_in_submit"));

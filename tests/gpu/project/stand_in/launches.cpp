@@ -48,8 +48,7 @@ Status pop(dim3* grid, dim3* block, size_t* shared_bytes, Stream* stream) {
 Status launch(const void* stub, dim3 grid, dim3 block, Stream stream) {
   if (grid.x == 0 || block.x == 0 || block.x > kMaxThreads) return fail(NAME(ErrorInvalidConfiguration));
   state().timeline.launch(grid.x);
-  return record("launch", stream,
-                std::to_string(grid.x) + "x" + std::to_string(block.x) + " " + name_of(stub));
+  return record("launch", stream, std::to_string(grid.x) + "x" + std::to_string(block.x) + " " + name_of(stub));
 }
 
 void* module = nullptr;

@@ -71,8 +71,8 @@ extern "C" size_t stand_in_pooled_bytes() {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the vendors name them differently
 
 Status NAME(MemPoolCreate)(NAME(MemPool_t) * pool, const NAME(MemPoolProps) * properties) {
-  if (properties->allocType != NAME(MemAllocationTypePinned) || properties->location.type != NAME(MemLocationTypeDevice) ||
-      properties->location.id != current_device) {
+  if (properties->allocType != NAME(MemAllocationTypePinned) ||
+      properties->location.type != NAME(MemLocationTypeDevice) || properties->location.id != current_device) {
     return fail(NAME(ErrorInvalidValue));
   }
   return *pool = reinterpret_cast<NAME(MemPool_t)>(&memory().pools.emplace_back()), NAME(Success);
