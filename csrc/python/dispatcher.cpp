@@ -96,6 +96,12 @@ class LoadedLibrary {
     detail::retire_library(entry_->library());
     detail::retire_heuristics(entry_->library());
   }
+  /// Also those that the module leaves out.
+  std::vector<std::string_view> operator_names() const {
+    std::vector<std::string_view> names;
+    for (const detail::Definition& each : entry_->library().definitions) names.emplace_back(each.schema.name);
+    return names;
+  }
   /// The arguments of populate_module(), from `attributes` on.
   py::tuple describe() const {
     const detail::Library& library = entry_->library();
@@ -132,6 +138,7 @@ void bind_dispatcher(py::module_& module) {
       .def(py::init<std::string>())
       .def("register", &LoadedLibrary::register_all)
       .def("retire", &LoadedLibrary::retire)
+      .def("operator_names", &LoadedLibrary::operator_names)
       .def("describe", &LoadedLibrary::describe);
 
   const py::call_guard<CriticalSection> locked;

@@ -49,7 +49,7 @@ def result_type(fields: str) -> type:
     """The one named tuple type for results of these names. It cannot be imported, so a pickle holds the names."""
     from collections import namedtuple
 
-    if fields not in _result_types:
+    if (fields := fields.strip()) not in _result_types:
         fields_only = namedtuple("Results", fields, rename=True)  # type: ignore[misc]
         members = {"__slots__": (), "__reduce__": lambda self: (named_results, (fields, *self))}
         _result_types.setdefault(fields, type("Results", (fields_only,), members))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import os
 import shutil
 import sys
@@ -46,7 +47,7 @@ def activate(name: str, binary: Path) -> ModuleType:
         module = _modules.setdefault(name, ModuleType(name, f"The operators of the library {name}."))
         if earlier and earlier.binary == binary:
             return module
-        with _following_in_torch(module):
+        with _following("jax", module), _following("torch", module):
             if earlier:  # first, since a static initialiser in the new binary may register kernels
                 _active.pop(name).library.retire()
                 _ops.forget_build(earlier.library.describe()[-1])
@@ -77,13 +78,12 @@ def _register(binary: Path) -> _Active:
 def _update(module: ModuleType, earlier: _Active | None, active: _Active) -> None:
     """Until now the functions have kept their old operators, so that other threads could go on calling them."""
     attributes, cuda, hip, fingerprint = active.library.describe()
-    names = set(attributes.values())
+    names = active.library.operator_names()
     if earlier:
-        old_attributes = earlier.library.describe()[0]
-        names.update(old_attributes.values())
-        for attribute in old_attributes.keys() - attributes.keys():
+        names += earlier.library.operator_names()
+        for attribute in earlier.library.describe()[0].keys() - attributes.keys():
             vars(module).pop(attribute, None)
-    _ops.look_up_again(names)
+    _ops.look_up_again(name.partition(".")[0] for name in names)
     module.__file__ = str(active.binary)
     _ops.populate_module(module, module.__name__, attributes, cuda, hip, fingerprint, active.binary.stem)
 
@@ -99,9 +99,7 @@ def _unopened(binary: Path) -> Iterator[str]:
         yield shutil.copy(binary, os.path.join(folder, binary.name))
 
 
-def _following_in_torch(module: ModuleType) -> contextlib.AbstractContextManager[None]:
-    if "opmux.torch._register" not in sys.modules:
+def _following(framework: str, module: ModuleType) -> contextlib.AbstractContextManager[None]:
+    if f"opmux.{framework}._calls" not in sys.modules:
         return contextlib.nullcontext()
-    from ..torch._reload import following
-
-    return following(module)
+    return importlib.import_module(f"opmux.{framework}._reload").following(module)  # type: ignore[no-any-return]

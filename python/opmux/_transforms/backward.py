@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
-from .. import _core
+from .. import _core, _ops
 from .schema import Schema
 
 Variable = tuple[str, int]
@@ -31,9 +32,9 @@ def differentiable_results(schema: Schema) -> set[int]:
     return {at for formula in formulas_of(schema) for (source, at), _ in formula.variables if source == "gradient"}
 
 
-def with_callees(names: Iterable[str]) -> list[str]:
-    """The operators, and all that their formulas need, each once."""
-    found = dict.fromkeys(names)
+def operators_for(module: ModuleType) -> list[str]:
+    """The module's operators, and all that their formulas need, each once."""
+    found = dict.fromkeys(name for base in _ops.exposed_by(module) for name in _core.operator_names(base))
     pending = list(found)
     while pending:
         for formula in formulas_of(Schema(pending.pop())):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from functools import wraps
 from types import ModuleType
 from typing import Any
 
@@ -11,17 +11,17 @@ import jax
 import jax.numpy as jnp
 
 from .. import _core, _ops
-from .._transforms.backward import with_callees
+from .._transforms.backward import operators_for
 from .._transforms.schema import Argument, Schema, as_returned, items_in, map_items
 from ._gradients import call_differentiably
 
-_registered: set[str] = set()
+registered: set[str] = set()
 
 
 def register(module: ModuleType) -> None:
-    if not (isinstance(module, ModuleType) and (bases := _ops.exposed_by(module))):
+    if not (isinstance(module, ModuleType) and _ops.exposed_by(module)):
         raise TypeError(f"a module with opmux operators is needed, not {module!r}")
-    _registered.update(with_callees(name for base in bases for name in _core.operator_names(base)))
+    registered.update(operators_for(module))
 
 
 def functional(op: _core.Function) -> Callable[..., Any]:
@@ -40,7 +40,7 @@ def functional(op: _core.Function) -> Callable[..., Any]:
 
 def _call_on_tracers(function: _core.Function, given: tuple[object, ...], keywords: tuple[str, ...]) -> Any:
     schema, values = _resolve(function, given, keywords)
-    if schema.name not in _registered:
+    if schema.name not in registered:
         raise _core.Error(f"{schema.name} was given a tracer of JAX's; call opmux.jax.register() on its module")
     for argument, value in zip(schema.arguments, values, strict=True):
         if argument.is_mutable and any(True for _ in items_in(value)):
@@ -54,11 +54,7 @@ def _call_on_tracers(function: _core.Function, given: tuple[object, ...], keywor
 def _packed(schema: Schema, results: Sequence[object]) -> Any:
     names = [result.name for result in schema.results]
     is_named = len(results) == len(names) > 1 and all(names)
-    return _result_type(" ".join(names))(*results) if is_named else as_returned(results)
-
-
-# JAX compares the types of tuples, as between the branches of a `cond`.
-_result_type = cache(_ops.result_type)
+    return _ops.result_type(" ".join(names))(*results) if is_named else as_returned(results)
 
 
 class _SymbolicSize(int):

@@ -11,7 +11,7 @@ from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
 from .. import _core, _ops
-from .._transforms.backward import formulas_of, with_callees
+from .._transforms.backward import formulas_of, operators_for
 from .._transforms.schema import as_list
 from . import _autograd, _compiler, _transforms
 from ._calls import OVERLOADS, Overload
@@ -38,8 +38,9 @@ def register(module: ModuleType, namespace: str | None) -> None:
         raise TypeError(f"a module with opmux operators is needed, not {module!r}")
     with _lock:
         _core.torch.attach()
-        names = with_callees(name for base in bases for name in _core.operator_names(base))
-        schemas = [Schema(name, namespace) for name in names]
+        names = operators_for(module)
+        # A formula's callee that the module leaves out has a namesake in it, so it must keep its own namespace.
+        schemas = [Schema(name, namespace if name.partition(".")[0] in bases else None) for name in names]
         for schema in [schema for schema in schemas if _is_new(schema)]:
             _define(schema)
             OVERLOADS[schema.name] = Overload(schema)

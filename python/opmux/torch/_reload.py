@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.fx import operator_schemas
 
-from .. import _core, _ops
+from .._transforms.backward import operators_for
 from . import _register
 from ._calls import OVERLOADS
 from ._schema import Schema
@@ -25,7 +25,7 @@ _placeholders: dict[str, Any] = {}
 @contextlib.contextmanager
 def following(module: ModuleType) -> Iterator[None]:
     """Removes a registered module's operators from torch, and registers those that it has after the block."""
-    schemas = [OVERLOADS[name].schema for name in _operators_of(module) if name in OVERLOADS]
+    schemas = [OVERLOADS[name].schema for name in operators_for(module) if name in OVERLOADS]
     if not schemas:
         yield
         return
@@ -41,13 +41,9 @@ def following(module: ModuleType) -> Iterator[None]:
         # Compiled graphs hold the old operators and the shapes of their results, and have no guard on either.
         torch.compiler.reset()
         operator_schemas._SCHEMA_TO_SIGNATURE_CACHE.clear()
-        if names := _operators_of(module):
+        if names := operators_for(module):
             _register.register(module, namespace)
             _change_cache_key([OVERLOADS[name].schema for name in names])
-
-
-def _operators_of(module: ModuleType) -> list[str]:
-    return [name for base in dict.fromkeys(_ops.exposed_by(module)) for name in _core.operator_names(base)]
 
 
 def _remove(schema: Schema) -> None:
