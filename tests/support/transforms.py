@@ -30,7 +30,7 @@ DIFFERENTIABLE = {
 }
 FLOAT32_ONLY = {"demo::scale"}
 ONLY_FIRST_DERIVATIVE = {"llm::rms_norm"}
-HAVE_TESTS_OF_THEIR_OWN = {"transformed::add_all", "transformed::noisy"}
+HAVE_TESTS_OF_THEIR_OWN = {"transformed::add_all", "transformed::noisy", "transformed::to_complex"}
 
 
 def modules(demo, llm, transformed):

@@ -43,8 +43,8 @@ def add_backward(schema: Schema, op: Any) -> None:
         tensors, ctx.others = ctx.backward_pass.save(arguments, results)
         ctx.save_for_backward(*items_in(list(tensors.values())))
         ctx.structure = {variable: map_items(lambda _: True, value) for variable, value in tensors.items()}
-        ctx.lengths = [
-            len(value) if isinstance(value, list) and each.holds_tensors else None
+        ctx.are_complex = [
+            map_items(torch.is_complex, value) if each.holds_tensors else None
             for each, value in zip(schema.arguments, inputs, strict=False)
         ]
 
@@ -53,13 +53,16 @@ def add_backward(schema: Schema, op: Any) -> None:
         remaining = iter(ctx.saved_tensors)
         tensors = {variable: map_items(lambda _: next(remaining), value) for variable, value in ctx.structure.items()}
         found = ctx.backward_pass.run(tensors | ctx.others, gradients, _call_fitted)
-        # torch needs a list for a list, also if none of its tensors wants a gradient.
-        return tuple(
-            [None] * length if each is None and length is not None else each
-            for each, length in zip(found, ctx.lengths, strict=False)
-        )
+        return tuple(map(_for_autograd, found, ctx.are_complex))
 
     op.register_autograd(backward, setup_context=setup_context)
+
+
+def _for_autograd(gradient: Any, is_complex: Any) -> Any:
+    """torch needs a list for a list, also if no item wants a gradient, and a real gradient for a real tensor."""
+    if gradient is None:
+        return map_items(lambda _: None, is_complex)
+    return map_items(lambda own, stays_complex: own if stays_complex else own.real, gradient, is_complex)
 
 
 def _call_fitted(name: str, values: list[Any], are_gradients: list[bool]) -> list[Any]:
@@ -76,17 +79,19 @@ def _call_fitted(name: str, values: list[Any], are_gradients: list[bool]) -> lis
 
 
 def can_be_batched(schema: Schema) -> bool:
-    """torch's own loop serves a random operator, and refuses the rest."""
+    """For other operators, torch runs its own loop or refuses the call."""
     returns_view = any(each.argument < 0 for each in schema.results) and any(
         not each.is_mutable and each.marked_type != each.type for each in schema.arguments
     )
     has_keyword_tensor = any(each.holds_tensors and each.keyword_only for each in schema.arguments)
     returns_tensors = all(each.type in ("Tensor", "Tensor[]") for each in schema.results)
-    return returns_tensors and not (returns_view or has_keyword_tensor or schema.is_random or schema.is_void)
+    return returns_tensors and not (returns_view or has_keyword_tensor or schema.is_void)
 
 
 def vmap_rule(schema: Schema) -> Callable[..., Any]:
     def rule(info: Any, in_dims: Sequence[Any], *args: object, **kwargs: object) -> tuple[Any, Any]:
+        if schema.is_random and info.randomness == "same":
+            raise _core.Error(f'{schema.name} draws other numbers for each item, so vmap cannot have randomness="same"')
         batch = _Batch(schema, schema.in_order(args, kwargs), in_dims, info.batch_size)
         results = batch.call_once() if batch.is_one_call() else batch.loop()
         # A returned argument keeps its identity, and so the place of its batch dimension.
@@ -108,9 +113,11 @@ class _Batch:
         self._size = size
         self._values = values
         self._dims = [*in_dims, *(map_items(lambda _: None, value) for value in values[len(in_dims) :])]
-        for argument, _, dim in self._tensors():
+        for argument, tensor, dim in self._tensors():
             if argument.is_mutable and dim is None:
                 raise _core.Error(f"{schema.name} writes to {argument.name}, so vmap must map that too")
+            if argument.is_mutable and size > 1 and tensor.numel() > 0 and tensor.stride(dim) == 0:
+                raise _core.Error(f"{schema.name} writes to {argument.name}, so vmap's items must not share memory")
 
     def is_one_call(self) -> bool:
         ranks = ((each.name, tensor.ndim - (dim is not None), dim is not None) for each, tensor, dim in self._tensors())
@@ -132,8 +139,19 @@ class _Batch:
         def item(index: int, argument: Argument, tensor: Any, dim: int | None) -> Any:
             return tensor if dim is None else tensor.select(dim, index)
 
+        self._copy_inputs_that_are_written()
         calls = [self._call(partial(item, index)) for index in range(self._size)]
         return map_items(lambda *items: torch.stack(items), *calls)  # type: ignore[no-any-return]
+
+    def _copy_inputs_that_are_written(self) -> None:
+        """No item of a loop may read what an earlier one wrote."""
+        written = list(map(torch.func.debug_unwrap, self._schema.written(self._values)))
+
+        def separate(argument: Argument, tensor: Any, dim: int | None) -> Any:
+            is_written = any(torch._C._is_alias_of(torch.func.debug_unwrap(tensor), each) for each in written)
+            return tensor.clone() if is_written and not argument.is_mutable else tensor
+
+        self._values = self._map(separate)
 
     def _tensors(self) -> list[tuple[Argument, Any, int | None]]:
         found: list[tuple[Argument, Any, int | None]] = []

@@ -46,6 +46,7 @@ def test_gradcheck(m, name, backend):
 
 def test_complex_gradients(m):
     assert torch.autograd.gradcheck(m.transformed.mul, leaves(3, 3, dtype=torch.complex128))
+    assert torch.autograd.gradcheck(m.transformed.to_complex, leaves(3))
 
 
 def test_a_list_gets_gradients_for_the_items_that_want_them(m):
@@ -163,6 +164,24 @@ def test_vmap_of_writes_and_lists(m):
         torch.vmap(m.transformed.shift_in, (None, 0))(state[0], x)
     added = torch.vmap(lambda row: m.transformed.add_all([row, before[0]], row))(x)
     torch.testing.assert_close(added, (x + before[0]) * x)
+
+
+def test_no_item_of_a_loop_sees_what_another_wrote(m):
+    x = torch.ones(2, 3, 1)
+    torch.vmap(lambda rows: torch.vmap(m.stdops.add_, (0, None))(rows, rows[0]))(x)
+    assert x.unique().tolist() == [2]
+    with pytest.raises(opmux.Error, match="writes to self, so vmap's items must not share memory"):
+        torch.vmap(m.stdops.add_)(torch.zeros(1).expand(2, 1), torch.ones(2, 1))
+
+
+def test_vmap_draws_for_each_item(m):
+    x = torch.ones(2, 1, dtype=torch.float64)
+    first, second = torch.vmap(m.transformed.noisy, randomness="different")(x).noise
+    assert first != second
+    with pytest.raises(
+        opmux.Error, match='noisy draws other numbers for each item, so vmap cannot have randomness="same"'
+    ):
+        torch.vmap(m.transformed.noisy, randomness="same")(x)
 
 
 TRANSFORMS = [
