@@ -108,7 +108,7 @@ class TracedReader {
     traced.is_list = type.kind == Type::Kind::List;
     if (!traced.is_present) return traced;
     if (type.leaf() == Type::Kind::Tensor) {
-      add_tensors(object, type, traced);
+      add_tensors(object, type, argument.name, traced);
     } else if (type.kind == Type::Kind::SymInt) {
       traced.sizes = {symbols_.read(Ref::borrow(object))};
     } else if (traced.is_list && type.element->kind == Type::Kind::SymInt) {
@@ -121,22 +121,22 @@ class TracedReader {
   }
 
  private:
-  void add_tensors(PyObject* object, const Type& type, Traced& traced) {
+  void add_tensors(PyObject* object, const Type& type, const char* name, Traced& traced) {
     if (object == Py_None) {
       traced.items.emplace_back();
     } else if (type.kind == Type::Kind::List) {
-      for (PyObject* item : Items(object)) add_tensors(item, *type.element, traced);
+      for (PyObject* item : Items(object)) add_tensors(item, *type.element, name, traced);
     } else if (type.kind == Type::Kind::Optional) {
-      add_tensors(object, *type.element, traced);
+      add_tensors(object, *type.element, name, traced);
     } else {
-      traced.items.emplace_back(traced.tensors.emplace_back(read_tensor(Ref::borrow(object))));
+      traced.items.emplace_back(traced.tensors.emplace_back(read_tensor(Ref::borrow(object), name)));
     }
   }
 
-  TensorMeta read_tensor(const Ref& tensor) {
+  TensorMeta read_tensor(const Ref& tensor, const char* name) {
     return {symbols_.read_all(tensor.attribute("shape").get()),
             strides_.emplace_back(symbols_.read_all(tensor.attribute("stride")().get())),
-            read_value(tensor.attribute("dtype").get(), kDType, "a tensor's dtype").to<DType>(),
+            read_value(tensor.attribute("dtype").get(), kDType, detail::concat("the dtype of ", name)).to<DType>(),
             read_value(tensor.attribute("device").get(), kDevice, "a tensor's device").to<Device>()};
   }
 

@@ -147,4 +147,4 @@ def varying(array: Any, axes: frozenset[Any]) -> Any:
 def _abstract(buffer: Buffer, axes: frozenset[Any]) -> Any:
     if not axes:
         return jax.ShapeDtypeStruct(buffer.shape, buffer.dtype)
-    return jax.eval_shape(lambda: varying(jnp.zeros(buffer.shape, buffer.dtype), axes))
+    return jax.make_jaxpr(lambda: varying(jnp.zeros(buffer.shape, buffer.dtype), axes))().out_avals[0]

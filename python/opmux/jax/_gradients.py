@@ -33,7 +33,7 @@ def call_differentiably(schema: Schema, values: Sequence[Any]) -> tuple[list[Any
     tied = sorted(differentiable_results(schema)) if formulas_of(schema) else list(range(len(outputs)))
     tied = [at for at in tied if jnp.issubdtype(outputs[at].dtype, jnp.inexact)]
     if tied:
-        for at, output in zip(tied, _tie(call, tied)(arrays, outputs), strict=True):
+        for at, output in zip(tied, _tie(call, tied, axes)(arrays, outputs), strict=True):
             outputs[at] = output
     return call.unflatten(outputs)
 
@@ -49,7 +49,7 @@ class _Plan:
     outputs: list[Any]
 
 
-def _tie(call: Call, tied: list[int]) -> Any:
+def _tie(call: Call, tied: list[int], axes: frozenset[Any]) -> Any:
     schema = call.schema
 
     @jax.custom_vjp  # type: ignore[untyped-decorator]
@@ -60,7 +60,6 @@ def _tie(call: Call, tied: list[int]) -> Any:
         arrays, outputs = [each.value for each in primals], [each.value for each in primal_outputs]
         is_wanted = [each.perturbed and jnp.issubdtype(each.value.dtype, jnp.inexact) for each in primals]
         backward = Backward(schema, compress(call.positions, is_wanted))
-        backward.require_formulas("wrap the call in jax.custom_vjp, or use jax.lax.stop_gradient")
         # A saved result must be tied too, for a higher derivative.
         results = dict(enumerate(outputs)) | dict(zip(tied, tie(arrays, outputs), strict=True))
         saved, others = backward.save(call.values_with(arrays), list(results.values()))
@@ -71,16 +70,20 @@ def _tie(call: Call, tied: list[int]) -> Any:
     def backward(residuals: tuple[dict[Variable, Any], _Plan], cotangents: list[Any]) -> tuple[list[Any], list[None]]:
         saved, plan = residuals
         given = {at: each for at, each in zip(tied, cotangents, strict=True) if not isinstance(each, SymbolicZero)}
+        if not given:  # as for a metric, which then needs no formula
+            return [None] * len(plan.inputs), [None] * len(plan.outputs)
+        plan.backward.require_formulas("wrap the call in jax.custom_vjp, or use jax.lax.stop_gradient")
         # Formulas follow torch, whose gradient of a complex array is the conjugate of JAX's.
         gradients = [
-            jnp.conj(given[at]) if at in given else jnp.zeros(type_.shape, type_.dtype)
+            jnp.conj(given[at]) if at in given else varying(jnp.zeros(type_.shape, type_.dtype), axes)
             for at, type_ in enumerate(plan.outputs)
         ]
         found = plan.backward.run(saved | plan.others, gradients, _call_by_name)
         return _flatten(call, found, plan.inputs), [None] * len(plan.outputs)
 
     tie.defvjp(forward, backward, symbolic_zeros=True)
-    return tie
+    # Outside of jit, shard_map refuses a custom_vjp that takes symbolic zeros.
+    return jax.jit(tie) if jax.sharding.get_abstract_mesh().manual_axes else tie
 
 
 def _call_by_name(name: str, values: list[Any], are_gradients: list[bool]) -> list[Any]:
@@ -109,4 +112,8 @@ def _cotangent(schema: Schema, position: int, gradient: Any, type_: Any) -> Any:
     if summed := [dim for dim, size in enumerate(gradient.shape) if size != padded[dim]]:
         gradient = gradient.sum(summed).reshape(type_.shape)
     is_complex = jnp.issubdtype(type_.dtype, jnp.complexfloating)
-    return (jnp.conj(gradient) if is_complex else jnp.real(gradient)).astype(type_.dtype)
+    gradient = (jnp.conj(gradient) if is_complex else jnp.real(gradient)).astype(type_.dtype)
+    if not any(type_.sharding.spec):
+        return gradient
+    # On a mesh with explicit axes, the sharding is part of the type that the cotangent must have.
+    return jnp.broadcast_to(gradient, type_.shape, out_sharding=type_.sharding)

@@ -38,6 +38,8 @@ class Buffer:
 
 
 def operand_buffer(schema: Schema, argument: Argument, array: Any) -> Buffer:
+    if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+        raise TypeError(f"{schema.name}: {argument.name} is a random key; pass jax.random.key_data() of it")
     layout = schema.layouts.get(argument.name, Layout())
     return Buffer(array.shape, np.dtype(array.dtype).name, layout.reversed_count(array.ndim))
 

@@ -130,6 +130,8 @@ def test_dtypes(m, dtype):
         (lambda m, x: m.stdops.add_(x, x), opmux.Error, "writes to self.*opmux.jax.functional"),
         (lambda m, x: m.stdops.mm(x, x), opmux.Error, r"self has shape \[4\], expected \[M, K\]"),
         (lambda m, x: m.transformed.noisy(x, np.random.default_rng()), TypeError, "cannot hold the generator"),
+        (lambda m, x: m.transformed.keep(x.astype("int4"), False), TypeError, "the dtype of x must be .* not `int4`"),
+        (lambda m, x: m.transformed.address(jax.random.key(0)), TypeError, "x is a random key; pass .*key_data"),
     ],
 )
 def test_a_call_that_cannot_be_traced_says_what_to_do(m, call, error, message):

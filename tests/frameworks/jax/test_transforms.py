@@ -42,6 +42,7 @@ def test_check_grads(m, name, is_compiled):
 def test_complex_gradients_follow_jax(m):
     a, b = normal(3) + 2j, normal(1, 3)[0] * 1j - 1
     assert_close(jax.vjp(m.transformed.mul, a, b)[1](a * a), jax.vjp(jnp.multiply, a, b)[1](a * a))
+    assert_close(jax.vjp(m.transformed.to_complex, a.real)[1](b), (b.real,))
 
 
 @pytest.mark.parametrize("wrap", [jax.jit, lambda step: step])
@@ -80,6 +81,22 @@ def test_a_missing_formula_is_an_error_and_not_zero(m, wrap):
     stopped = wrap(lambda x: (x * m.transformed.minus_total(jax.lax.stop_gradient(x))).sum())
     assert_close(jax.grad(stopped)(x), x - x.sum())
     assert_close(jax.grad(wrap(lambda x: m.transformed.center(x).mean))(x), jnp.zeros(3))
+
+
+@pytest.mark.parametrize("wrap", [jax.jit, lambda function: function])
+def test_a_result_that_the_loss_does_not_depend_on_needs_no_formula(m, wrap):
+    def loss(x):
+        result = m.transformed.minus_total(x)
+        return (x * jax.lax.stop_gradient(result)).sum(), result
+
+    x = normal(3)
+    assert_close(jax.grad(wrap(loss), has_aux=True)(x), (x - x.sum(), x - x.sum()))
+
+
+def test_results_have_one_type_in_and_out_of_a_trace(m):
+    x = normal(3)
+    carry = jax.lax.fori_loop(0, 2, lambda _, carry: m.transformed.center(carry.y), m.transformed.center(x))
+    assert_close(carry.y, x - x.mean())
 
 
 def test_a_formula_of_the_users_own_wins(m):
@@ -163,22 +180,39 @@ def test_export_with_symbolic_sizes(m):
         assert_close(exported.call(normal(n, 2 * k), normal(n)), program(normal(n, 2 * k), normal(n)))
 
 
-def test_shard_map(built):
+def test_sharded_arrays(built):
     """In a process of its own, since the number of devices is fixed when JAX starts."""
     code = """
         import jax, jax.numpy as jnp, numpy as np, llm, opmux.jax
-        from jax.sharding import Mesh, PartitionSpec as P
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
         jax.config.update("jax_num_cpu_devices", 2)
         opmux.jax.register(llm)
 
-        def loss(norm):
+        def own_norm(x, weight):
+            return x / jnp.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * weight
+
+        def sharded(norm, x, weight):
+            return jnp.sin(norm(x, weight)).sum()
+
+        def mapped(norm, x, weight):
             def on_each(x, weight):
                 return jax.lax.psum(jnp.sin(jax.vmap(norm, (0, None))(x, weight) + norm(x, weight)).sum(), "rows")
-            mapped = jax.shard_map(on_each, mesh=Mesh(jax.devices(), "rows"), in_specs=(P("rows"), P()), out_specs=P())
-            return jax.jit(jax.value_and_grad(mapped, (0, 1)))(jnp.arange(12.0).reshape(4, 3), jnp.arange(3.0))
+            return jax.shard_map(on_each, in_specs=(P("rows"), P()), out_specs=P(), axis_names={"rows"})(x, weight)
 
-        own = loss(lambda x, weight: x / jnp.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * weight)
-        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), loss(llm.rms_norm), own)
+        def compiled(loss):
+            return jax.jit(jax.value_and_grad(loss, (1, 2)), static_argnums=0)
+
+        for names, kind, function in [
+            (["rows"], AxisType.Auto, compiled(mapped)),
+            (["rows"], AxisType.Auto, mapped),
+            (["rows", "unmapped"], AxisType.Auto, compiled(mapped)),
+            (["rows"], AxisType.Explicit, compiled(sharded)),
+        ]:
+            mesh = jax.make_mesh((2, 1)[: len(names)], names, axis_types=(kind,) * len(names))
+            with (getattr(jax, "set_mesh", None) or jax.sharding.use_mesh)(mesh):
+                x = jax.device_put(np.arange(12.0).reshape(4, 3), NamedSharding(mesh, P("rows")))
+                both = [function(norm, x, jnp.arange(3.0)) for norm in (llm.rms_norm, own_norm)]
+            jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *both)
         print(len(jax.devices()))
     """
     assert run_python(code, cwd=built / "lib").stdout.split()[-1] == "2"
