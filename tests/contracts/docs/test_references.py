@@ -58,7 +58,7 @@ def test_named_files_exist(page):
 
 
 def test_the_map_from_torchgen_names_what_exists():
-    table = (ROOT / "docs/torchgen.md").read_text(encoding="utf-8").partition("## Where each job is done")[2]
+    table = (ROOT / "docs/migrating.md").read_text(encoding="utf-8").partition("## Where each job is done")[2]
     names = set(re.findall(r"\w+", " ".join(re.findall(r"`([\w.:]+)`", re.sub(r"(?m)^\|.*? \| ", "", table)))))
     sources = [*(ROOT / "tools/opmux_gen").rglob("*.py"), *(ROOT / "csrc").rglob("*.cpp")]
     assert "wrapper_definitions" in names
@@ -82,7 +82,7 @@ def fields(schema):
         ("operators", ("operators.md", "declared.md")),
         ("heuristics", ("heuristics.md",)),
         ("backend", ("backends.md",)),
-        ("selection", ("selection.md",)),
+        ("selection", ("backends.md",)),
     ],
 )
 def test_each_yaml_field_is_described(kind, pages):
@@ -105,4 +105,4 @@ def test_each_command_and_option_is_described():
     commands = re.findall(r"^    (\w+) ", help_of(), re.MULTILINE)
     options = re.findall(r"--\w[\w-]*", help_of() + "".join(map(help_of, commands)))
     assert "skeleton" in commands
-    assert {*commands, *options} - words_of("cli.md", "tuning.md") == set()
+    assert {*commands, *options} - words_of("cli.md", "tuning.md", "heuristics.md") == set()
