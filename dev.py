@@ -81,12 +81,12 @@ def python_with_torch(version: str) -> Path:
 
 
 def test(arguments: list[str]) -> None:
-    """run the tests; --quick leaves out the slow ones, --torch VERSION takes another torch, and pytest gets the rest"""
+    """run the tests; --all adds the matrix of toolchains, --torch VERSION takes another torch, pytest gets the rest"""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--torch")
     if arguments == ["-m", "gpu"]:  # those tests have a command of their own, which works with no network
         gpu([])
-    options, arguments = parser.parse_known_args(arguments)
+    options, arguments = parser.parse_known_args(arguments or ["--numprocesses=2"])
     prepare("test")
     install_opmux()
     run(python_with_torch(options.torch) if options.torch else PYTHON, "-m", "pytest", *arguments)

@@ -25,7 +25,8 @@ atexit.register(_TUNING_FOLDER.cleanup)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the tests marked slow")
+    parser.addoption("--all", action="store_true", help="add the tests marked slow, with the matrix of toolchains")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked slow, also under named paths")
     parser.addoption(
         "--no-skips", action="store_true", help="count a skipped test as a failure, unless it is marked gpu"
     )
@@ -52,7 +53,8 @@ def pytest_collection_modifyitems(config, items):
         _share_among_workers(items)
     else:
         items.sort(key=lambda item: _folder(item) == "torch")
-    if config.getoption("--quick"):
+    names_paths = config.args_source is pytest.Config.ArgsSource.ARGS
+    if config.getoption("--quick") or not (config.getoption("--all") or names_paths):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 

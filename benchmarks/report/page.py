@@ -21,20 +21,19 @@ CHARTED_SUITES = ("calls", "generation", "compilation", "imports")
 
 # The README's rows: its words for the work and for the peer, and then the suite, the work and the peer in the results.
 HEADLINES = (
-    ("`add(a, b, out=c)` on small arrays", "`np.add`", "calls", "`stdops.add(a, b, out=c)`, NumPy", "`np.add`"),
-    ("", "`torch.add`", "calls", "`stdops.add(a, b, out=c)`, torch", "`torch.add`"),
-    ("", "Hand-written pybind11", "calls", "`add(a, b, out=c)`, one kernel, NumPy", "pybind11"),
-    (
-        *("An operator in a graph of `torch.compile`", "A hand-written `TORCH_LIBRARY` operator"),
-        *("torch", "`add(a, b)`, each of a compiled graph", "`TORCH_LIBRARY`"),
-    ),
+    ("A call through `torch.ops`", "`TORCH_LIBRARY`", "torch", "`add(a, b)`, inference mode", "`TORCH_LIBRARY`"),
+    ("The same, with gradients on", "`TORCH_LIBRARY`", "torch", "`add(a, b)`, gradients on", "`TORCH_LIBRARY`"),
+    ("In `torch.compile`", "`TORCH_LIBRARY`", "torch", "`add(a, b)`, each of a compiled graph", "`TORCH_LIBRARY`"),
+    ("In `jax.jit`", "An XLA FFI handler", "jax", "`add(a, b)`, each of a jitted program", "an FFI handler"),
+    ("A direct call on torch tensors", "`torch.ops`", "calls", "`add(a, b, out=c)`, one kernel, torch", "`torch.ops`"),
+    ("", "tvm-ffi", "calls", "`add(a, b, out=c)`, one kernel, torch", "tvm-ffi"),
+    ("A direct call on NumPy arrays", "pybind11", "calls", "`add(a, b, out=c)`, one kernel, NumPy", "pybind11"),
+    ("", "nanobind", "calls", "`add(a, b, out=c)`, one kernel, NumPy", "nanobind"),
     ("A typed C++ call", "PyTorch's dispatcher", "calls", "C++ typed call, empty kernel", "c10"),
-    ("Generating PyTorch's operators", "torchgen", "generation", "Generate for PyTorch's operator file", "torchgen"),
-    ("Compiling a module of 100 operators", "tvm-ffi", "compilation", "Compile a 100-op module", "tvm-ffi"),
-    ("", "pybind11", "compilation", "Compile a 100-op module", "pybind11"),
+    ("A first `load_inline`", "torch", "loading", "A first `load_inline`", "torch"),
+    ("", "tvm-ffi", "loading", "A first `load_inline`", "tvm-ffi"),
+    ("Compiling 100 operators", "`TORCH_LIBRARY`", "compilation", "Compile a 100-op module", "torch"),
     ("", "nanobind", "compilation", "Compile a 100-op module", "nanobind"),
-    ("`import`", "tvm-ffi", "imports", "`import opmux`", "tvm-ffi"),
-    ("The bundled float32 `mm` at 512, on one thread", "OpenBLAS", "matrices", "512 x 512 x 512", "np.matmul"),
 )
 
 
