@@ -22,8 +22,18 @@ OPS = """
       dtypes: {T: [float32]}
       tensors: {x: {dtype: T}}
       dispatch: {CPU: fast_std}
+    - func: fits.out(Tensor fits, int uint32_t, *, Tensor(a!) instance) -> Tensor(a!)
+      structured: True
+      tensors: {instance: {like: fits}}
+      dispatch: {CPU: fits}
+    - func: results(Tensor results, int uint32_t) -> Tensor
+      constants: {uint32_t: [1, 2]}
+      tensors: {return: {like: results}}
+      dispatch: {CPU: results}
 """
-BACKEND = "backend: CPU_fast\ncpp_namespace: sim\ndevice_guard: True\nsupported: [std]\nstructured: [opmux.out]"
+BACKEND = (
+    "backend: CPU_fast\ncpp_namespace: sim\ndevice_guard: True\nsupported: [std, fits.out]\nstructured: [opmux.out]"
+)
 
 
 @pytest.mark.parametrize("library", ["kernels", "sim", "detail"])

@@ -64,6 +64,22 @@ def test_a_backend_file_registers_and_derives(tmp_path, fields, expected):
     assert registered(tmp_path / "Register_xla.cpp") == expected
 
 
+@pytest.mark.parametrize("field", ["supported", "structured"])
+def test_either_kind_of_kernel_for_a_structured_operator_gets_only_matched_calls(tmp_path, field):
+    ops = """
+        - func: g.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)
+          structured: True
+          tensors: {x: {dtype: float32, shape: [M, N]}, out: {like: x}}
+          dispatch: {CPU: g_cpu}
+    """
+    write_files(tmp_path, {"ops.yaml": ops, "xla.yaml": f"{BACKEND}{field}: [g.out]"})
+    inputs = (tmp_path / "ops.yaml", "--backend-file", tmp_path / "xla.yaml")
+    assert generator("gen", *inputs, "--namespace", "demo", "--out", tmp_path).err == ""
+    before_kernel, kernel, _ = (tmp_path / "Register_xla.cpp").read_text().partition("::g_out(")
+    assert kernel
+    assert re.search(r"detail::match_(arguments|in_full)\(", before_kernel)
+
+
 def test_lazy_and_autograd_fields_warn_and_count_as_supported(tmp_path):
     fields = "full_codegen: [both]\nautograd: [replaced]\nir_gen: [both]\nnon_native: [{func: g() -> Tensor}]"
     outcome = generate(tmp_path, backend_file=BACKEND + fields)

@@ -49,7 +49,7 @@ opmux::Tensor wrapper_CPU_pairs(const opmux::Operator& op, const opmux::Tensor& 
       opmux::detail::contains(kDTypes[0].built, x.dtype()) && x.ndim() >= 1 && opmux::detail::size_at(x, -1) % 2 == 0 &&
       x.is_contiguous();
   if (!fits) opmux::detail::match_in_full(op, kDTypes, {x});
-  const size_t instance = opmux::detail::position_in(kDTypes[0].built, x.dtype());
+  const std::size_t instance = opmux::detail::position_in(kDTypes[0].built, x.dtype());
   static constexpr std::add_pointer_t<opmux::Tensor(const opmux::Tensor&)> kInstances[] = {
       ::golden::kernels::pairs_cpu<double>,
   };

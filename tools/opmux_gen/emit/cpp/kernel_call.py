@@ -45,12 +45,14 @@ def returning_call(callee: str, signature: Signature, arguments: Sequence[str]) 
     return statement(callee if signature.result == "void" else f"return {callee}", arguments)
 
 
-def kernel_call_for(op: Operator, owner: Operator | None, backend: BackendIndex, library: Library) -> KernelCall:
+def kernel_call_for(
+    op: Operator, owner: Operator, kernel: Kernel | None, backend: BackendIndex, library: Library
+) -> KernelCall:
     """`owner` is the form of `op` that names the kernel, if there is a kernel."""
-    if op.declaration and owner and backend.key != META:
+    if op.declaration and kernel and backend.key != META:
         with suppress(NeedsRuntimeError):
-            return _InlineKernelCall(op, owner, backend, library)
-    return KernelCall(op, owner, backend, library)
+            return _InlineKernelCall(op, owner, kernel, backend, library)
+    return KernelCall(op, owner if kernel else None, backend, library)
 
 
 class KernelCall:
@@ -153,7 +155,7 @@ class KernelCall:
             return f"{self.match}.instance({{}})"
         starts = range(0, len(numbers), _NUMBERS_PER_ROW)
         rows = [", ".join(map(str, numbers[start : start + _NUMBERS_PER_ROW])) for start in starts]
-        lines.append(table(f"uint32_t {self._local('kCompiled')}", rows, "static constexpr"))
+        lines.append(table(f"std::uint32_t {self._local('kCompiled')}", rows, "static constexpr"))
         return f"{self.match}.instance({self._local('kCompiled')})"
 
     def _kernel_dtypes(self) -> list[str]:
@@ -168,9 +170,11 @@ class KernelCall:
 class _InlineKernelCall(KernelCall):
     """The same statements with the condition of inline_match.py, which leave only the other calls to a Match."""
 
-    def __init__(self, op: Operator, owner: Operator, backend: BackendIndex, library: Library) -> None:
+    def __init__(self, op: Operator, owner: Operator, kernel: Kernel, backend: BackendIndex, library: Library) -> None:
         super().__init__(op, owner, backend, library)
         assert op.declaration
+        # A backend file can give a structured operator an unstructured kernel, whose wrapper sets no outputs.
+        self._sets_outputs = self._describes_results and kernel.structured
         choices = {
             parameter.name: f"{self._dtypes_table}[{index}].built" if self._template else dtype_set(parameter.choices)
             for index, parameter in enumerate(op.declaration.parameters)
@@ -180,7 +184,7 @@ class _InlineKernelCall(KernelCall):
         self._fits = [[f"!opmux::detail::OperatorAccess::is_observed({self._local('op')})"], *self._inline.conditions]
         self._outputs: list[str] = []
         self._results_fit: Conditions = []
-        if self._describes_results and owner.structured:
+        if self._sets_outputs:
             self._plan_outputs(op.declaration.results)
         elif self._describes_results:
             self._plan_results(op.declaration.results)
@@ -212,10 +216,6 @@ class _InlineKernelCall(KernelCall):
     def _results(self) -> list[str]:
         results, count = self._local("results"), len(self._op.schema.returns)
         return [results] if count == 1 else [f"std::get<{index}>({results})" for index in range(count)]
-
-    @property
-    def _sets_outputs(self) -> bool:
-        return self._describes_results and self._owner.structured
 
     def match_arguments(self) -> list[str]:
         fits = self._local("fits")
@@ -257,7 +257,7 @@ class _InlineKernelCall(KernelCall):
             dtype, step = self._inline.value_of(parameter.name), prod(counts[index + 1 :])
             position = f"opmux::detail::position_in({self._dtypes_table}[{index}].built, {dtype})"
             terms.append(position if step == 1 else f"{position} * {step}")
-        lines.append(f"const size_t {self._local('instance')} = " + " +\n    ".join(terms) + ";")
+        lines.append(f"const std::size_t {self._local('instance')} = " + " +\n    ".join(terms) + ";")
         return self._local("instance")
 
 

@@ -142,7 +142,7 @@ def _unstructured_body(wrapper: _Wrapper, kernel: Kernel, library: Library) -> l
         return [
             returning_call(names.qualified_kernel(kernel, wrapper.backend, library), signature, signature.variables)
         ]
-    kernel_call = kernel_call_for(wrapper.op, wrapper.op, wrapper.backend, library)
+    kernel_call = kernel_call_for(wrapper.op, wrapper.op, kernel, wrapper.backend, library)
     return [
         *kernel_call.match_arguments(),
         *kernel_call.call_kernel(kernel, signature, wrapper.scope, wrapper.device()),
@@ -168,7 +168,7 @@ class StructuredRegisterDispatchKey:
         self._context = context
         self._outputs = wrapper.signature.local("outputs")
         self._shape_function = context.shape_functions.get(self._out.name)
-        self._call = kernel_call_for(wrapper.op, self._out if self._kernel else None, wrapper.backend, context.library)
+        self._call = kernel_call_for(wrapper.op, self._out, self._kernel, wrapper.backend, context.library)
 
     def body(self) -> list[str]:
         kernel_call, outputs = self._call, self._outputs
