@@ -27,7 +27,7 @@ def check(choices):
     name, text, options = choices.pick((_as_csv, _as_json))(choices, table)
     is_valid = not choices.one_in(2)
     if not is_valid and name.endswith("json") and choices.one_in(4):
-        name = choices.damage(name[:-5], PIECES).replace("\0", "").replace("/", "")[:60] + ".json"
+        name = "".join(c for c in choices.damage(name[:-5], PIECES)[:60] if c.isprintable() and c != "/") + ".json"
     elif not is_valid:
         text = choices.damage(text, PIECES)
     with tempfile.TemporaryDirectory() as folder:

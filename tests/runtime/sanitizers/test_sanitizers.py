@@ -33,6 +33,7 @@ PYTHON_TESTS = (
     "tests/frameworks/torch/test_native.py",
     "tests/frameworks/torch/test_tools.py::test_seeds_follow_an_explicit_generator",
     "tests/frameworks/torch/test_tools.py::test_an_exception_comes_back_from_torchs_threads[torch.ops]",
+    "--deselect=tests/frameworks/jax/test_custom_calls.py::test_nothing_is_imported",  # it only starts another JAX
     "--ignore=tests/python/test_fork.py",  # as for fork_test
     "--ignore=tests/python/test_stubs.py",  # it runs mypy, and no code of opmux
     "--ignore-glob=*/test_leaks*",  # they read the counters of glibc's allocator, which ASan replaces
