@@ -17,11 +17,11 @@ using opmux::Tensor;
 
 constexpr int kFloat32 = 11;
 
-/// An imitation of XLA that runs on the second GPU, on stream 7.
+/// An imitation of XLA that runs on the second GPU, whose streams the stand-in numbers from 100.
 struct Xla {
   Xla() {
     api.get_device = [](ffi::GetDevice* request) -> ffi::Error* { return request->ordinal = 1, nullptr; };
-    api.get_stream = [](ffi::GetStream* request) -> ffi::Error* { return request->stream = stream(7), nullptr; };
+    api.get_stream = [](ffi::GetStream* request) -> ffi::Error* { return request->stream = stream(107), nullptr; };
     api.allocate = [](ffi::Allocate* request) -> ffi::Error* {
       if (request->alignment > 16) return reinterpret_cast<ffi::Error*>(new std::string("XLA refuses this alignment"));
       of(request->context).events.push_back("allocate " + std::to_string(request->bytes));
@@ -66,20 +66,22 @@ struct Xla {
                          {{}, 2, kinds, nullptr, attributes}};
     take_log();
     const std::unique_ptr<std::string> error(reinterpret_cast<std::string*>(handle_on_gpu(&frame)));
+    log = take_log();
     return error ? *error : "";
   }
 
   ffi::Api api{};
   Tensor scratch = opmux::empty({64}, opmux::DType::Float32, kSecond);
   Lines events;
+  /// What the vendor's runtime was asked during the last call.
+  Lines log;
 };
 
 Tensor floats(opmux::Span<const int64_t> sizes) { return opmux::empty(sizes, opmux::DType::Float32, kSecond); }
 
 /// Whether the vendor's runtime was asked for just so many launches on XLA's stream, and so for no memory and no copy.
-bool only_launched(size_t count) {
-  const Lines log = take_log();
-  const auto is_launch = [](const std::string& line) { return line.rfind("launch 1 7 ", 0) == 0; };
+bool only_launched(const Lines& log, size_t count) {
+  const auto is_launch = [](const std::string& line) { return line.rfind("launch 1 107 ", 0) == 0; };
   return log.size() == count && std::all_of(log.begin(), log.end(), is_launch);
 }
 
@@ -88,7 +90,7 @@ bool only_launched(size_t count) {
 TEST(a_kernel_is_launched_on_xlas_stream_and_writes_into_its_result) {
   Xla xla;
   CHECK(xla.call("demo::add", {floats({4}), floats({4})}, {}, {floats({4})}).empty());
-  CHECK(only_launched(1) && xla.events.empty() && current_device() == 0);
+  CHECK(only_launched(xla.log, 1) && xla.events.empty() && current_device() == 0);
 }
 
 TEST(a_temporary_comes_from_xla_and_goes_back) {
@@ -96,7 +98,7 @@ TEST(a_temporary_comes_from_xla_and_goes_back) {
   CHECK(xla.call("llm::rms_norm_backward", {floats({3, 8}), floats({3, 8}), floats({8})}, {0.1},
                  {floats({3, 8}), floats({8})})
             .empty());
-  CHECK(only_launched(2) && xla.events == (Lines{"allocate 12", "free 12"}));
+  CHECK(only_launched(xla.log, 2) && xla.events == (Lines{"allocate 12", "free 12"}));
 }
 
 TEST(an_error_is_given_to_xla) {
