@@ -62,6 +62,9 @@ inline bool has_meaningful_stride(const TensorMeta& tensor, int64_t dim) {
   return !is_known_true(tensor.size(dim) <= 1) && !is_known_true(tensor.numel() == 0);
 }
 
+/// Compares only the meaningful strides. An empty list stands for contiguous ones.
+bool has_strides(const Tensor& tensor, Span<const int64_t> strides);
+
 /// A name that nothing has bound is unknown, unless there is a trial value for it. So is all that an absent argument
 /// would tell, and a stride that means nothing.
 class Match::Names final : public Scope {

@@ -1,4 +1,6 @@
 // The matcher's part for strides: checking `strides` and the order that `like` asks for, and choosing a result's.
+#include <opmux/detail/outputs.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -56,16 +58,15 @@ bool has_order_of(const TensorMeta& tensor, const TensorMeta& model) {
   return true;
 }
 
-/// An empty list stands for contiguous strides.
-bool has_exact_strides(const Tensor& tensor, Span<const Dim> strides) {
+}  // namespace
+
+bool has_strides(const Tensor& tensor, Span<const int64_t> strides) {
   if (strides.empty()) return tensor.is_contiguous();
   for (int64_t dim = 0; dim < tensor.ndim(); ++dim) {
-    if (has_meaningful_stride(tensor, dim) && strides[dim] != tensor.stride(dim)) return false;
+    if (tensor.stride(dim) != strides[dim] && has_meaningful_stride(tensor, dim)) return false;
   }
   return true;
 }
-
-}  // namespace
 
 void Match::check_strides(Span<const DeclaredTensor> declared, CallValues values) {
   do {
@@ -89,7 +90,7 @@ void Match::check_strides(Span<const DeclaredTensor> declared, CallValues values
     if (!each.is_determined || each.contiguous || op_.schema().has(Trait::Structured)) continue;
     const Tensor& result = values.real[each.index].tensor();
     const DimVector expected = strides_of(each, DimVector(result.sizes()));
-    OPMUX_CHECK(has_exact_strides(result, expected), each.name, " has strides ", result.strides(), ", expected ",
+    OPMUX_CHECK(has_strides(result, to_integers(expected)), each.name, " has strides ", result.strides(), ", expected ",
                 expected.empty() ? "a contiguous tensor" : concat(expected));
   }
 }

@@ -3,6 +3,7 @@
 #include <opmux/detail/overlap.h>
 
 #include "../core/tensor_internal.h"
+#include "match_internal.h"
 
 namespace opmux::detail {
 namespace {
@@ -12,14 +13,6 @@ bool has_shape(const Tensor& tensor, Span<const Dim> sizes) {
   const int64_t* own = tensor.sizes().data();
   for (const Dim size : sizes) {
     if (size.is_symbolic() || size.value() != *own++) return false;
-  }
-  return true;
-}
-
-bool has_strides(const Tensor& tensor, Span<const int64_t> strides) {
-  if (strides.empty()) return tensor.is_contiguous();
-  for (int64_t dim = 0; dim < tensor.ndim() && tensor.numel() != 0; ++dim) {
-    if (tensor.size(dim) > 1 && tensor.stride(dim) != strides[dim]) return false;
   }
   return true;
 }

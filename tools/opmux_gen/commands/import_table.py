@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..emit.heuristics_yaml import emit_heuristics_yaml
-from ..frontend.limits import MAX_ARGUMENTS, MAX_SEPARATORS, MAX_YAML_BYTES
+from ..frontend.limits import MAX_ARGUMENTS, MAX_SEPARATORS, MAX_YAML_BYTES, YAML_SEPARATORS
 from ..importers.tuned_tables import JSON_NEAREST, ROW_FIELDS, Columns, Measurement, read_csv_table, read_json_table
 from ..model.diagnostics import Diagnostics, InputError
 from ..model.heuristics import METRICS, ParamValue, Row, Template, kind_of
@@ -38,7 +38,7 @@ def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str 
     if diagnostics.has_errors:
         return None
     text = emit_heuristics_yaml(template)
-    if len(text.encode()) > MAX_YAML_BYTES or sum(map(text.count, "\n,:")) > MAX_SEPARATORS:
+    if len(text.encode()) > MAX_YAML_BYTES or sum(map(text.count, YAML_SEPARATORS)) > MAX_SEPARATORS:
         raise InputError(None, f"{len(rows):,} rows exceed the limits of one YAML file; import them in several parts")
     return text
 

@@ -2,6 +2,7 @@
 
 MAX_YAML_BYTES = 16 << 20
 MAX_CPP_BYTES = 4 << 20
+YAML_SEPARATORS = "\n,:"
 MAX_SEPARATORS = 1_000_000
 """Lines, commas and colons. They can be counted at once, whereas counting values takes as long as reading them."""
 MAX_VALUES = 2_000_000

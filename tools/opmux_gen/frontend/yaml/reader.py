@@ -16,7 +16,15 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from ...model.diagnostics import Diagnostics, InputError, Location, Source
-from ..limits import CHARACTERS_PER_VALUE, MAX_NESTING, MAX_SEPARATORS, MAX_TEXT_LENGTH, MAX_VALUES, MAX_YAML_BYTES
+from ..limits import (
+    CHARACTERS_PER_VALUE,
+    MAX_NESTING,
+    MAX_SEPARATORS,
+    MAX_TEXT_LENGTH,
+    MAX_VALUES,
+    MAX_YAML_BYTES,
+    YAML_SEPARATORS,
+)
 from .nodes import Mapping, Node, Scalar, Sequence
 
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
@@ -77,7 +85,7 @@ def read_yaml(path: str, diagnostics: Diagnostics) -> Node:
     return parse_yaml(read_source(path, MAX_YAML_BYTES), diagnostics)
 
 
-def check_separators(source: Source, separators: str = "\n,:", what: str = "lines, commas and colons") -> None:
+def check_separators(source: Source, separators: str = YAML_SEPARATORS, what: str = "lines, commas and colons") -> None:
     if sum(map(source.text.count, separators)) > MAX_SEPARATORS:
         message = f"the file has more {what} than the limit of {MAX_SEPARATORS:,}"
         raise InputError(Location(Source(source.path, "")), message)
