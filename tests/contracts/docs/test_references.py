@@ -3,13 +3,13 @@
 import itertools
 import json
 import re
-import sys
 
 import pytest
 from contracts.docs.pages import PAGES, tokens
 
-from support.building import ROOT, run
+from support.building import ROOT
 from support.generator import generator
+from support.surface import field_names, flags_by_command
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -70,12 +70,6 @@ def test_the_readme_links_to_each_page_and_example():
     assert {*PAGES[1:], *(ROOT / "examples").iterdir()} - linked == set()
 
 
-def fields(schema):
-    if isinstance(schema, dict):
-        return {*schema.get("properties", ()), *fields(list(schema.values()))}
-    return {field for item in schema for field in fields(item)} if isinstance(schema, list) else set()
-
-
 @pytest.mark.parametrize(
     ("kind", "pages"),
     [
@@ -86,7 +80,7 @@ def fields(schema):
     ],
 )
 def test_each_yaml_field_is_described(kind, pages):
-    named = {field for field in fields(json.loads(generator("schema", kind).out)) if field.islower()}
+    named = {field for field in field_names(json.loads(generator("schema", kind).out)) if field.islower()}
     assert len(named) > 5
     assert named - words_of(*pages) == set()
 
@@ -99,10 +93,6 @@ def test_each_python_name_is_described():
 
 
 def test_each_command_and_option_is_described():
-    def help_of(*command):
-        return run(sys.executable, "-m", "opmux", *command, "--help").stdout
-
-    commands = re.findall(r"^    (\w+) ", help_of(), re.MULTILINE)
-    options = re.findall(r"--\w[\w-]*", help_of() + "".join(map(help_of, commands)))
-    assert "skeleton" in commands
-    assert {*commands, *options} - words_of("cli.md", "tuning.md", "heuristics.md") == set()
+    flags = flags_by_command()
+    assert "--template" in flags["import-table"]
+    assert {*filter(None, flags)}.union(*flags.values()) - words_of("cli.md", "tuning.md", "heuristics.md") == set()

@@ -23,7 +23,7 @@ NAMES = {
     "C++ types": lambda: re.findall(r"^(?!detail)(\w+)\W", (HERE / "layouts.txt").read_text(), re.M),
     "Python": lambda: re.findall(r"^(?:class )?opmux(?:\.\w+)*\.(\w+)", (HERE / "python_names.txt").read_text(), re.M),
     "CMake": lambda: re.findall(r"(?:function|macro|option)\((opmux\w+|OPMUX\w+)", text_of(".", "cmake/*.cmake")),
-    "environment": lambda: re.findall(r'(?:getenv|environment_variable)\("(O\w+)', text_of("csrc", "*/*.cpp")),
+    "Bazel and the environment": lambda: re.findall(r"\b(?:opmux|OPMUX)_\w+", (HERE / "build_names.txt").read_text()),
 }
 
 

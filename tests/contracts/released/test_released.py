@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.building import ROOT, run, write_files
+from support.surface import field_names
 
 HERE = Path(__file__).parent
 RELEASE = "bd79ec8"
@@ -91,15 +92,6 @@ def test_the_releases_examples_and_tests_pass(request):
     strictness = ["--no-skips"] if request.config.getoption("--no-skips") else []
     report = run_pytest(tree, *strictness, timeout=2400).stdout
     assert int(re.search(r"(\d+) passed", report)[1]) > 1000
-
-
-def field_names(schema):
-    """Each field of each record in a JSON Schema."""
-    if isinstance(schema, list):
-        return {name for item in schema for name in field_names(item)}
-    if not isinstance(schema, dict):
-        return set()
-    return set(schema.get("properties", ())) | field_names(list(schema.values()))
 
 
 @pytest.mark.parametrize("kind", ["operators", "heuristics", "backend", "selection"])
