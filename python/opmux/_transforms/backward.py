@@ -12,6 +12,8 @@ from .schema import Schema
 Variable = tuple[str, int]
 """An "argument", a "result" or a result's "gradient", and its position."""
 
+USE_FUNCTIONAL_FORM = "an operator that writes cannot have one, so call a functional form that has `backward`"
+
 
 class Formula(NamedTuple):
     targets: list[int]
@@ -56,9 +58,9 @@ class Backward:
         """A gradient that is wanted must not silently be zero."""
         if missing := self._wanted.difference(*(formula.targets for formula in self._formulas)):
             name = self._schema.arguments[min(missing)].name
-            raise _core.Error(
-                f"{self._schema.name} has no backward formula for {name}; give it one with `backward`, {remedy}"
-            )
+            writes = any(argument.is_mutable for argument in self._schema.arguments)
+            advice = USE_FUNCTIONAL_FORM if writes else "give it one with `backward`"
+            raise _core.Error(f"{self._schema.name} has no backward formula for {name}; {advice}, {remedy}")
 
     def save(self, arguments: Sequence[Any], results: Sequence[Any]) -> tuple[dict[Variable, Any], dict[Variable, Any]]:
         """The arrays that the formulas name, and the other values. Of an array's `shape`, only that is kept."""

@@ -9,6 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from .. import _core
+from .._transforms.backward import USE_FUNCTIONAL_FORM
 from ._schema import Schema, tensors_in
 
 
@@ -33,19 +34,23 @@ def _has_tangent(tensor: Any) -> bool:
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, name: str, is_written: bool, tensor: Any, *sources: Any) -> Any:
-        context.operator_name = name
+    def forward(context: Any, message: str, is_written: bool, tensor: Any, *sources: Any) -> Any:
+        context.message = message
         if is_written:
             context.mark_dirty(tensor)
         return tensor
 
     @staticmethod
     def backward(context: Any, *gradients: Any) -> Any:
-        raise RuntimeError(f"{context.operator_name} has no backward formula")
+        raise RuntimeError(context.message)
 
 
 def kernel_without_formula(schema: Schema) -> Callable[..., Any]:
     """A returned view gets the gradient of as_strided. Backward raises for any other result or written tensor."""
+    message = f"{schema.name} has no backward formula; "
+    if any(argument.is_mutable for argument in schema.arguments):
+        message += f"{USE_FUNCTIONAL_FORM}, or "
+    message += "detach() its arguments"
 
     def run(keyset: Any, args: Sequence[object], kwargs: dict[str, object]) -> Any:
         with torch._C._AutoDispatchBelowAutograd():
@@ -61,7 +66,7 @@ def kernel_without_formula(schema: Schema) -> Callable[..., Any]:
         if not (sources and torch.is_grad_enabled()):
             return run(keyset, args, kwargs)
         for tensor in written:  # first, since autograd refuses some writes, such as to a leaf
-            _NoBackward.apply(schema.name, True, tensor, *sources)
+            _NoBackward.apply(message, True, tensor, *sources)
         with torch.no_grad():
             returned = run(keyset, args, kwargs)
 
@@ -73,7 +78,7 @@ def kernel_without_formula(schema: Schema) -> Callable[..., Any]:
             owners = [each for each in tensors_in(values) if torch._C._is_alias_of(each, value)]
             if len(owners) == 1 and owners[0].dtype == value.dtype:
                 return owners[0].as_strided(value.shape, value.stride(), value.storage_offset())
-            return _NoBackward.apply(schema.name, False, value, *sources)
+            return _NoBackward.apply(message, False, value, *sources)
 
         return record(returned)
 

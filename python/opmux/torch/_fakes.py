@@ -35,9 +35,15 @@ def _fake_results(schema: Schema, values: Sequence[Any]) -> list[Any]:
     try:
         return schema.trace(values, _Tracer)
     except NoShapeRuleError as error:
+        other = next((each.type for each in schema.results if each.type != "Tensor" and each.argument < 0), None)
+        remedy = (
+            f"`tensors` cannot determine a result of type {other}. Return only plain Tensors"
+            if other
+            else "Describe its results under `tensors`, make it structured"
+        )
         raise NotImplementedError(
-            f"{error} has no shape rule, so it cannot be traced. Describe its results under `tensors`, make it "
-            f'structured, or write one with torch.library.register_fake("{schema.torch_name}").'
+            f"{error} has no shape rule, so it cannot be traced. {remedy}, or write a rule with "
+            f'torch.library.register_fake("{schema.torch_name}").'
         ) from None
 
 

@@ -73,11 +73,13 @@ def test_a_missing_formula_is_an_error_and_not_zero(m, wrap):
     for function, name in [
         (lambda x: m.transformed.center(x, None, x).y, "center has no backward formula for fixed"),
         (m.transformed.minus_total, "minus_total has no backward formula for x"),
-        (lambda x: opmux.jax.functional(m.stdops.add_)(jnp.ones(3), x), "add_ has no backward formula for other"),
         (jax.grad(lambda x: m.llm.rms_norm(x, x).sum()), "rms_norm_backward has no backward formula"),
     ]:
         with pytest.raises(opmux.Error, match=rf"{name}.*give it one with `backward`.*stop_gradient"):
             jax.grad(lambda x, function=function: wrap(function)(x).sum())(x)
+    accumulate = wrap(opmux.jax.functional(m.stdops.add_))
+    with pytest.raises(opmux.Error, match=r"add_ has no backward formula for other; .* call a functional form"):
+        jax.grad(lambda x: accumulate(jnp.ones(3), x).sum())(x)
     stopped = wrap(lambda x: (x * m.transformed.minus_total(jax.lax.stop_gradient(x))).sum())
     assert_close(jax.grad(stopped)(x), x - x.sum())
     assert_close(jax.grad(wrap(lambda x: m.transformed.center(x).mean))(x), jnp.zeros(3))

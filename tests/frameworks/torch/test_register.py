@@ -70,6 +70,11 @@ def test_an_operator_without_a_shape_rule_says_so_and_takes_a_fake(registered, d
     assert compiled(call)(torch.ones(2)).tolist() == [2, 2]
 
 
+def test_a_result_that_no_declaration_can_determine_is_named(registered, declared):
+    with FakeTensorMode(), pytest.raises(NotImplementedError, match="cannot determine a result of type int"):
+        declared.width(torch.ones(2), torch.ones(2))
+
+
 def test_backward_raises_until_a_formula_is_registered(registered, declared, recwarn):
     a, b = torch.randn(2, 3, dtype=float, requires_grad=True), torch.randn(3, 4, dtype=float, requires_grad=True)
     with pytest.raises(RuntimeError, match="no autograd formula"):
@@ -92,7 +97,7 @@ def test_a_write_never_drops_a_gradient_silently(registered, llm, demo, declared
     x, out = torch.ones(4, requires_grad=True), torch.zeros(2)
     llm.silu_and_mul(out, x)
     for tensor in (out, demo.add_(torch.ones(4), x), declared.tally(x, torch.zeros(()))):
-        with pytest.raises(RuntimeError, match="has no backward formula"):
+        with pytest.raises(RuntimeError, match=r"has no backward formula; .* call a functional form"):
             (tensor.sum() + x.sum()).backward()
     for leaf in (x, x[:4]):
         with pytest.raises(RuntimeError, match="leaf Variable"):

@@ -114,6 +114,8 @@ class _Resolver:
             return self._argument(parsed, names.arguments[name], wanted)
         if name in names.conditions:
             return Read("constant", name, None, parsed.position, name), TRUTH
+        if name == "None" and name not in names.dimensions and self._place is Place.CONDITION:
+            raise self._error(parsed, "`None` is not a value here; write `x is None` or `x is not None`")
         if wanted not in _NUMBERS and name not in names.dimensions:
             if name in SPELLINGS:
                 return Literal(SPELLINGS[name], parsed.position), DTYPE

@@ -146,7 +146,8 @@ class TensorsReader:
         word: Scalar = values["like"]
         models = [a.name for a in self._op.schema.arguments if a.type == TENSOR and a not in (own, *self._outputs)]
         if word.text not in models:
-            hint = suggest(word.text, models) if word.text not in self._names.arguments else ""
+            is_argument = word.text in self._names.arguments
+            hint = "; write `dtype` and `shape` instead" if is_argument else suggest(word.text, models)
             raise InputError(
                 word.location, f"`like` needs another argument that is one `Tensor`, and always given{hint}"
             )
