@@ -94,7 +94,7 @@ def test(arguments: list[str]) -> None:
 
 def gpu(arguments: list[str]) -> None:
     """build, test and measure on this machine's GPU, with this Python and no network; --stand-in rehearses it"""
-    os.execv(sys.executable, [sys.executable, ROOT / "tests/gpu/hardware/run.py", *arguments])
+    os.execv(sys.executable, [sys.executable, str(ROOT / "tests/gpu/hardware/run.py"), *arguments])
 
 
 def lint(arguments: list[str]) -> None:
