@@ -16,6 +16,9 @@ add_subdirectory(../examples/quickstart quickstart)
 add_subdirectory(../examples/custom_backend custom_backend)
 add_subdirectory(../examples/aten_subset aten_subset)
 add_subdirectory(../examples/llm_kernels llm_kernels)
+
+# The examples above show that optimised code is right and has no warnings. For the rest it would only cost time.
+add_compile_options(-O0)
 add_subdirectory(../examples/bindings bindings)
 add_subdirectory(fixtures)
 add_subdirectory(fixtures/casters)
