@@ -57,7 +57,8 @@ class TorchCaller : detail::Caller {
   }
 
  private:
-  void* stream(int gpu) const override { return current_stream(gpu); }
+  // Unqualified, these two would name the members of Caller, and call themselves for ever.
+  void* stream(int gpu) const override { return torch::current_stream(gpu); }
   Tensor allocate(const detail::TensorImpl& layout, Device device) const override {
     return torch::allocate(layout, device);
   }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.building import ROOT, run
+from support.building import ROOT, run, run_python, write_files
 from support.cpp import cases_in, check_case
 from support.gpu import cases_of
 
@@ -30,3 +30,18 @@ def test_from_python(project):
         LD_PRELOAD=project.stand_in,
         PYTHONPATH=f"{project.modules}:{tests}",
     )
+
+
+def test_a_call_through_torchs_dispatcher_gets_torchs_stream(project, tmp_path):
+    """torch's CPU build is real here, and one function imitates its GPU library."""
+    source = "int aoti_torch_get_current_cuda_stream(int index, long* stream) { *stream = 7 + index; return 0; }"
+    write_files(tmp_path, {"cuda.c": source})
+    run("cc", "-shared", "-fPIC", "-Wl,-soname,libtorch_cuda.so", "cuda.c", "-o", "cuda.so", cwd=tmp_path)
+    code = """
+        import ctypes, opmux.torch, probe, torch
+        ctypes.CDLL("./cuda.so")
+        opmux.torch.register(probe)
+        print(torch.ops.probe.stream_number(torch.ones(1)))
+    """
+    done = run_python(code, cwd=tmp_path, timeout=300, PYTHONPATH=project.modules, LD_PRELOAD=project.stand_in)
+    assert done.stdout == "7\n"

@@ -24,6 +24,8 @@ std::tuple<std::string, int64_t, int64_t> describe_gpu(const Tensor& x) {
   return {gpus.architecture(x.device().index), gpus.core_count(x.device().index), opmux::gpu::warp_size()};
 }
 
+int64_t stream_number(const Tensor& /*x*/) { return reinterpret_cast<intptr_t>(opmux::gpu::stream()); }
+
 void refuse_gpu(const Tensor& /*x*/) {
   OPMUX_CHECK(false, "refused on device ", opmux::gpu::devices().current_device());
 }

@@ -12,6 +12,10 @@
 - func: describe(Tensor x) -> (str architecture, int cores, int warp_size)
   dispatch: {CUDA: describe_gpu}
 
+- func: stream_number(Tensor x) -> int
+  doc: The stream that a launch would get. x is on the CPU, so that a library with no GPU arrays can ask too.
+  dispatch: {CPU: stream_number}
+
 - func: halve(Tensor x) -> Tensor
   doc: For float16 and bfloat16. It goes through a temporary.
   dispatch: {CUDA: halve_gpu}
