@@ -51,6 +51,7 @@ if(OPMUX_BUILD_PYTHON)
   foreach(module opmux_core stdops_python)
     set_property(TARGET ${module} PROPERTY INSTALL_RPATH "")
     _opmux_add_loader_paths(${module} "${runtime_from_package}")
+    _opmux_choose_cuda_runtime(${module})
   endforeach()
   if(TARGET opmux::gpu)
     # The vendor's runtime is not bundled. It is looked for where the toolkit had it, after LD_LIBRARY_PATH.

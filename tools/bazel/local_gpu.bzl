@@ -59,7 +59,7 @@ def _system_library_folders(ctx):
     return ["/usr/lib/{}-linux-gnu".format(ctx.execute(["uname", "-m"]).stdout.strip()), "/usr/lib64"]
 
 def _lines_printed_by(ctx, program, *arguments):
-    done = ctx.execute([program] + list(arguments)) if ctx.which(program) else None
+    done = ctx.execute([program] + list(arguments)) if program and ctx.path(program).exists else None
     return done.stdout.splitlines() if done and done.return_code == 0 else []
 
 def _choose_architectures(ctx, local, usual, probe):
@@ -98,7 +98,7 @@ def _local_cuda(ctx):
     include = _after(settings, '#$ INCLUDES="-I', '"') or "/usr/include"
     _link_headers(ctx, include, "include")
     _link_runtime(ctx, "libcudart", [include + "/../lib", include + "/../lib64"] + _system_library_folders(ctx))
-    capabilities = _lines_printed_by(ctx, "nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+    capabilities = _lines_printed_by(ctx, ctx.which("nvidia-smi"), "--query-gpu=compute_cap", "--format=csv,noheader")
     architectures = _choose_architectures(
         ctx,
         ["sm_" + capability.strip().replace(".", "") for capability in capabilities],
@@ -122,7 +122,7 @@ def _local_rocm(ctx):
     _link_runtime(ctx, "libamdhip64", [roots[0] + "/lib", roots[0] + "/lib64"] + _system_library_folders(ctx))
     architectures = _choose_architectures(
         ctx,
-        [name for name in _lines_printed_by(ctx, "rocm_agent_enumerator") if name != "gfx000"],
+        [name for name in _lines_printed_by(ctx, roots[0] + "/bin/rocm_agent_enumerator") if name != "gfx000"],
         ["gfx90a", "gfx942"],
         lambda name: [clang, "-x", "hip", "--offload-arch=" + name, "-nogpuinc", "-nogpulib", "-fsyntax-only", "/dev/null"],
     )
