@@ -127,6 +127,11 @@ def bandwidth_rows(settings: Settings) -> Iterator[list[str]]:
         x, residual = (settings.random(tokens, width, dtype=torch.bfloat16) for _ in range(2))
         weight = settings.random(width, dtype=torch.bfloat16)
         expected = functional.rms_norm((x + residual).float(), weight.shape, weight.float(), 1e-6).to(x.dtype)
+        plain = partial(llm.rms_norm, x, weight)
+        torch.testing.assert_close(
+            plain(), functional.rms_norm(x.float(), weight.shape, weight.float(), 1e-6).to(x.dtype)
+        )
+        yield bandwidth_row(f"`rms_norm`, {tokens} x {width}", plain, 2 * x.nbytes, settings)
         norm = partial(llm.fused_add_rms_norm, x, residual, weight)
         norm()
         torch.testing.assert_close(x, expected)

@@ -19,6 +19,12 @@ using opmux::Tensor;
 
 // Activation and norm
 
+/// Neighbouring elements that one instruction loads or stores.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Pack {
+  T items[kCount];
+};
+
 /// Calls `function` on matrices that cover two tensors whose sizes agree up to the last, so that a kernel needs only
 /// one row stride for each. It is one call, unless a tensor has more than two dimensions and is not contiguous.
 template <class Function>

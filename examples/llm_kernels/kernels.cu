@@ -1,69 +1,12 @@
 // The kernels for CUDA and ROCm. Each `__global__` function is followed by the host function that ops.yaml names,
 // which launches it. A block takes one row, token or head at a time.
 #include <llm/kernels.h>
-#include <opmux/gpu/runtime.h>
-
-#include <algorithm>
-#include <cstdint>
-#include <type_traits>
 
 #include "arithmetic.h"
 #include "attention.h"
+#include "gpu.h"
 
 namespace llm::kernels {
-
-using opmux::gpu::shuffle_xor;
-using opmux::gpu::stream;
-
-constexpr int kThreads = kMaxHeadSize;  // Attention gives each element of a head its own thread.
-
-static unsigned blocks_for(int64_t items) { return static_cast<unsigned>(std::clamp<int64_t>(items, 1, 1 << 20)); }
-
-static __device__ Candidate shuffle_xor(Candidate own, int mask) {
-  return {opmux::gpu::shuffle_xor(own.logit, mask), opmux::gpu::shuffle_xor(own.token, mask)};
-}
-
-/// Combines one value of each thread: in registers within a warp, and then through shared memory. All threads of the
-/// block must call it, and each gets the result. It is also a barrier.
-template <class Value, class Combine>
-__device__ Value block_reduce(Value value, Combine combine) {
-  __shared__ Value of_warps[kThreads / 32];  // A warp has 32 lanes, or 64 on AMD's GPUs.
-  for (int mask = warpSize / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask));
-  if (threadIdx.x % warpSize == 0) of_warps[threadIdx.x / warpSize] = value;
-  __syncthreads();
-  Value result = of_warps[0];
-  for (int warp = 1; warp < kThreads / warpSize; ++warp) result = combine(result, of_warps[warp]);
-  __syncthreads();  // before the next call overwrites it
-  return result;
-}
-
-static __device__ float block_sum(float value) {
-  return block_reduce(value, [](float a, float b) { return a + b; });
-}
-
-static __device__ float block_max(float value) {
-  return block_reduce(value, [](float a, float b) { return fmaxf(a, b); });
-}
-
-// The activation and the norm wait for memory, so a thread moves 16 bytes at a time wherever the tensors allow it.
-
-/// Neighbouring elements that one instruction loads or stores.
-template <class T, int kCount>
-struct alignas(sizeof(T) * kCount) Pack {
-  T items[kCount];
-};
-
-/// Calls `launch` with the number of elements in a pack: 16 bytes of them if each row consists of whole, aligned packs.
-template <class T, class Launch, class... Matrices>
-void with_widest_pack(const Launch& launch, const Matrices&... matrices) {
-  constexpr int kCount = 16 / sizeof(T);
-  const auto has_packs = [](const Tensor& matrix) {
-    return reinterpret_cast<uintptr_t>(matrix.raw_data()) % 16 == 0 && matrix.size(1) % kCount == 0 &&
-           (matrix.size(0) == 1 || matrix.stride(0) % kCount == 0);
-  };
-  if ((has_packs(matrices) && ...)) return launch(std::integral_constant<int, kCount>());
-  launch(std::integral_constant<int, 1>());
-}
 
 template <class T, int kCount>
 __global__ void gate_rows(Accessor<T, 2> out, Accessor<const T, 2> x) {
@@ -147,7 +90,7 @@ void fused_add_rms_norm_gpu(const Tensor& x, const Tensor& residual, const Tenso
           x_matrix.mutable_accessor<T, 2>(), residual_matrix.mutable_accessor<T, 2>(), weight.data<T>(),
           static_cast<float>(epsilon));
     };
-    with_widest_pack<T>(launch, x_matrix, residual_matrix, weight.view({1, -1}));
+    with_widest_pack<T>(launch, x_matrix, residual_matrix, weight);
   });
 }
 OPMUX_INSTANTIATE(fused_add_rms_norm_gpu);
@@ -166,6 +109,10 @@ void rotary_embedding_gpu(const Tensor& positions, const Tensor& query, const st
   rotate_tokens<T><<<blocks_for(rotary.tokens()), kThreads, 0, stream()>>>(rotary);
 }
 OPMUX_INSTANTIATE(rotary_embedding_gpu);
+
+static __device__ float block_max(float value) {
+  return block_reduce(value, [](float a, float b) { return fmaxf(a, b); });
+}
 
 /// Takes a sequence in tiles of kThreads tokens. First each thread scores one token of the tile, and then each sums one
 /// element of the head over the whole tile.
@@ -202,6 +149,11 @@ void paged_attention_gpu(const Tensor& query, const Tensor& key_cache, const Ten
   attend<Attention><<<blocks_for(attention.task_count()), kThreads, 0, stream()>>>(attention);
 }
 OPMUX_INSTANTIATE(paged_attention_gpu);
+
+/// block_reduce finds it by the type of its argument.
+static __device__ Candidate shuffle_xor(Candidate own, int mask) {
+  return {opmux::gpu::shuffle_xor(own.logit, mask), opmux::gpu::shuffle_xor(own.token, mask)};
+}
 
 /// The best candidate that follows `previous`. Its token is -1 if there is none.
 template <class T>

@@ -43,7 +43,7 @@ std::tuple<Tensor, Tensor> rms_norm_backward_cpu(const Tensor& grad_y, const Ten
   for_each_item(norm.rows, norm.width,
                 [&](int64_t row) { scales[row] = norm.backward(row, incoming, grad_x, OneThread()); });
   for_each_item(norm.width, norm.rows,
-                [&](int64_t i) { grad_weight[i] = norm.weight_gradient(i, incoming, scales.data()); });
+                [&](int64_t i) { norm.weight_gradient(i, incoming, scales.data(), grad_weight, OneThread()); });
   return results;
 }
 OPMUX_INSTANTIATE(rms_norm_backward_cpu);

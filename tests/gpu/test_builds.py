@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from collections import Counter
 
 import pytest
 import yaml
@@ -168,20 +169,26 @@ def test_a_second_copy_of_hip_is_refused(vendor, project, is_ours_first, tmp_pat
 
 
 @slow
-def test_the_examples_norm_and_activation_move_16_bytes_at_a_time(tmp_path):
+def test_the_examples_norms_and_activation_move_16_bytes_at_a_time():
     if not CUDA.compiler():
         pytest.skip("no compiler for cuda")
-    (generated,) = Build.of(CUDA).folder.glob("llm_kernels/**/llm/kernels.h")
-    includes = ("-I", ROOT / "csrc/include", "-I", generated.parents[1])
-    options = ("-std=c++17", "--expt-relaxed-constexpr", "-DOPMUX_GPU_CUDA", "-arch=sm_90", "--ptx", "-o", "-")
-    ptx = run(CUDA.compiler(), *includes, *options, ROOT / "examples/llm_kernels/kernels.cu").stdout
-    kernels = re.findall(r"\.entry \w+?(gate_rows|normalise_rows)\w+?Li[48]E(.*?)^}", ptx, re.DOTALL | re.MULTILINE)
-    assert len(kernels) == 6
+    ptx = "".join(path.read_text("latin-1") for path in Build.of(CUDA).folder.glob("llm_kernels/**/*.cu.o"))
+    kernels = re.findall(r"\.entry \w+?\d([a-z_]+_(?:rows|columns))I\w+?Li[248]EEE(.*?)\bret;", ptx, re.DOTALL)
+    dtype_counts = {
+        "gate_rows": 3,
+        "normalise_rows": 3,
+        "norm_rows": 4,
+        "norm_backward_rows": 4,
+        "norm_backward_columns": 4,
+    }
+    assert Counter(name for name, _ in kernels) == dtype_counts
     for name, body in kernels:
-        accesses = re.findall(r"\b(?:ld|st)\.(?:global|local)\S*", body)
-        assert accesses
-        assert all(re.fullmatch(r"..\.global\.(v4\..32|v2\..64)", access) for access in accesses), accesses
-        assert ("shfl.sync" in body) == (name == "normalise_rows")
+        accesses = set(re.findall(r"\b(?:ld|st)\.(?:global|local)\S*", body))
+        narrow = {access[:9] for access in accesses if not re.fullmatch(r"..\.global\.(v4\..32|v2\..64)", access)}
+        # One number for each row goes from the first backward kernel to the second.
+        scales = {"norm_backward_rows": {"st.global"}, "norm_backward_columns": {"ld.global"}}
+        assert (narrow, len(accesses) > len(narrow)) == (scales.get(name, set()), True), (name, accesses)
+        assert ("shfl.sync" in body) == (name != "gate_rows")
 
 
 @slow
@@ -222,10 +229,11 @@ def test_the_parent_may_enable_the_language_itself(vendor, tmp_path):
 @pytest.mark.parametrize("has_gpus", [True, False])
 def test_the_default_architectures_are_the_machines_or_a_stated_list(vendor, has_gpus, tmp_path):
     tool, printed = ("nvidia-smi", "8.6 9.0 9.0") if vendor is CUDA else ("rocm_agent_enumerator", "gfx000 gfx908")
-    write_files(tmp_path, {tool: f"#!/bin/sh\nprintf '%s\\n' {printed}\nexit {0 if has_gpus else 9}\n"})
-    (tmp_path / tool).chmod(0o755)
+    write_files(tmp_path / "bin", {tool: f"#!/bin/sh\nprintf '%s\\n' {printed}\nexit {0 if has_gpus else 9}\n"})
+    (tmp_path / "bin" / tool).chmod(0o755)
+    where = {"first": tmp_path / "bin"} if vendor is CUDA else {"ROCM_PATH": tmp_path}  # ROCm is seldom on PATH
     definitions = [each for each in vendor.definitions() if "ARCHITECTURES" not in each]
-    done = configure(QUICKSTART, tmp_path / "build", *definitions, first=tmp_path, CUDAARCHS="")
+    done = configure(QUICKSTART, tmp_path / "build", *definitions, CUDAARCHS="", **where)
     chosen = re.search(r"_ARCHITECTURES is (\S+)", done.stdout)[1].split(";")
     if has_gpus:
         assert chosen == (["86", "90"] if vendor is CUDA else ["gfx908"])

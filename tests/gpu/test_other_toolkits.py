@@ -33,20 +33,20 @@ def compile_all(vendor, for_host, for_device, folder):
     return [path.read_bytes() for path in objects]
 
 
-def test_cuda_12(tmp_path):
+def test_cuda_12_for_sm_80(tmp_path):
     nvcc = find_tool("nvcc", folder="cuda12")
     assert "release 12." in run(nvcc, "--version").stdout
     (include,) = Path(nvcc).parents[1].glob("targets/*/include")
     for_device = (
         nvcc,
         "-ccbin=c++",
-        "-arch=sm_90",
+        "-arch=sm_80",
         "--extended-lambda",
         "--expt-relaxed-constexpr",
         "-Werror=all-warnings",
     )
     for contents in compile_all("cuda", ("c++", "-isystem", include), for_device, tmp_path):
-        assert b"-arch sm_90" in contents
+        assert b"-arch sm_80" in contents
 
 
 def test_hip_6_for_gfx942(tmp_path):

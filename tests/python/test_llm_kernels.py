@@ -125,7 +125,7 @@ def test_top_k_refuses(llm, k, min_p, message):
 
 
 def test_the_kernels_hold_no_check_guard_switch_or_binding():
-    for name in ("arithmetic.h", "attention.h", "kernels.cpp", "kernels.cu"):
+    for name in ("arithmetic.h", "attention.h", "gpu.h", "norm.h", "kernels.cpp", "kernels.cu", "norm.cpp", "norm.cu"):
         source = ROOT / "examples/llm_kernels" / name
         assert not re.search(r"CHECK|require|throw|assert|Guard|switch|dtype\(|pybind|Python", source.read_text())
 

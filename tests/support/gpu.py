@@ -49,7 +49,7 @@ class Vendor(NamedTuple):
         return [f"-D{name}={value}" for name, value in {"OPMUX_GPU": self.name.upper(), **self.settings()}.items()]
 
 
-CUDA = Vendor("cuda", "CUDA", "libcudart", ("sm_80", "sm_90"))
+CUDA = Vendor("cuda", "CUDA", "libcudart", ("sm_90",))
 ROCM = Vendor("rocm", "HIP", "libamdhip64", ("gfx90a",))
 VENDORS = (CUDA, ROCM)
 

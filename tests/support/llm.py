@@ -53,6 +53,18 @@ def check_fused_add_rms_norm(llm, dtype, device):
             torch.testing.assert_close(buffer, expected)
 
 
+def check_rms_norm(llm, dtype, device):
+    """The widths take single elements and whole packs."""
+    for rows, width in itertools.product(ROWS, [301, 2056]):
+        x, grad = sample((2, *rows, width), dtype, device)
+        weight = sample((width,), dtype, device)
+        exact = [each.double().requires_grad_() for each in (x, weight)]
+        y = torch.nn.functional.rms_norm(exact[0], [width], exact[1], 0.1)
+        expected = [each.to(dtype) for each in (y.detach(), *torch.autograd.grad(y, exact, grad.double()))]
+        actual = [llm.rms_norm(x, weight, 0.1), *llm.rms_norm_backward(grad, x, weight, 0.1)]
+        torch.testing.assert_close(actual, expected, atol=1e-4, rtol=max(torch.finfo(dtype).eps, 1e-5))
+
+
 def rotated(heads, positions, frequencies):
     angles = positions[:, None, None] * frequencies
     turned = torch.complex(*heads.float().chunk(2, -1)) * torch.polar(torch.ones_like(angles), angles)
@@ -147,7 +159,15 @@ def check_top_k(llm, dtype, device):
         logits = (sample((size, 2), dtype, device)[:, 0] * 8).round() / 4  # Many are equal.
         logits[2::5], logits[3::11] = -math.inf, math.nan
         for given in (logits, logits.repeat_interleave(2)[::2]):
-            torch.testing.assert_close(tuple(llm.top_k(given, k, min_p)), likeliest(logits, k, min_p), rtol=0, atol=0)
+            kept = tuple(each.cpu() for each in llm.top_k(given, k, min_p))
+            torch.testing.assert_close(kept, likeliest(logits.cpu(), k, min_p), rtol=0, atol=0)
 
 
-CHECKS = [check_silu_and_mul, check_fused_add_rms_norm, check_rotary_embedding, check_paged_attention, check_top_k]
+CHECKS = [
+    check_silu_and_mul,
+    check_fused_add_rms_norm,
+    check_rms_norm,
+    check_rotary_embedding,
+    check_paged_attention,
+    check_top_k,
+]

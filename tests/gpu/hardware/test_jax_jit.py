@@ -43,6 +43,26 @@ def test_a_loop_and_vmap(jax):
     np.testing.assert_array_equal(jax.vmap(add_often)(x), 101 * x)
 
 
+@pytest.mark.parametrize("width", [301, 512])
+def test_the_norm_and_its_gradients(jax, width):
+    """The backward kernel takes a temporary from XLA, and the gradient of `add` has a kernel of its own."""
+
+    def own_norm(x, weight, epsilon):
+        return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + epsilon) * weight
+
+    def results(norm, add):
+        def forward_and_backward(x, other, weight, grad):
+            y, backward = jax.vjp(lambda x, other, weight: norm(add(x, other), weight, 0.1), x, other, weight)
+            return y, *backward(grad)
+
+        x, other, grad = np.random.default_rng(0).normal(size=(3, 2, 35, width)).astype(np.float32)
+        return jax.jit(forward_and_backward)(x, other, integers(width), grad)
+
+    ours = results(llm.rms_norm, lambda x, other: stdops.add(x, other, alpha=3))
+    for actual, expected in zip(ours, results(own_norm, lambda x, other: x + 3 * other), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_an_operator_that_writes_leaves_its_inputs_alone(jax):
     import opmux.jax
 

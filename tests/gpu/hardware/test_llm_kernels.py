@@ -26,6 +26,8 @@ def test_a_models_widths(torch, dtype, width):
     there = [each.cuda() for each in (x, residual, weight)]
     gated = torch.empty(5, width // 2, dtype=x.dtype, device="cuda")
     llm.silu_and_mul(gated, there[0])
+    plain = functional.rms_norm(x.float(), [width], weight.float(), 1e-5)
+    torch.testing.assert_close(llm.rms_norm(there[0], there[2], 1e-5).cpu(), plain.to(x.dtype))
     llm.fused_add_rms_norm(*there, 1e-5)
     gate, up = x.float().chunk(2, -1)
     normalised = functional.rms_norm((x + residual).float(), [width], weight.float(), 1e-5)

@@ -20,6 +20,7 @@ endif()
 add_subdirectory(../../../benchmarks/gpu benchmarks EXCLUDE_FROM_ALL)
 add_subdirectory(../../../examples/quickstart quickstart)
 add_subdirectory(../../../examples/llm_kernels llm_kernels)
+target_compile_options(llm PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--no-compress>") # a test reads its PTX
 
 opmux_add_library(probe SHARED OPS probe/ops.yaml SOURCES probe/host.cpp GPU_SOURCES probe/kernels.cu)
 opmux_add_python_module(probe_python LIBRARY probe OUTPUT_NAME probe)

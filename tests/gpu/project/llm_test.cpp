@@ -3,6 +3,7 @@
 #include <opmux/floats.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -28,10 +29,10 @@ Tensor random(opmux::Span<const int64_t> shape) {
 /// To within a rounding of the storage type.
 template <class T>
 bool close(const Tensor& on_gpu, const Tensor& expected) {
-  const float tolerance = sizeof(T) > 2 ? 1e-4F : 1e-2F;
+  const double tolerance = sizeof(T) == 2 ? 1e-2 : sizeof(T) == 4 ? 1e-4 : 1e-12;
   const Tensor actual = on_gpu.clone(opmux::Device());
   for (int64_t i = 0; i < expected.numel(); ++i) {
-    const float wanted = expected.data<T>()[i];
+    const double wanted = expected.data<T>()[i];
     if (!(std::abs(actual.data<T>()[i] - wanted) <= tolerance * (1 + std::abs(wanted)))) return false;
   }
   return true;
@@ -62,6 +63,23 @@ void compare_attention(int64_t head_size, int64_t block_size, const char* cache_
                                 block_tables.to(device), lengths.to(device), 0.25, cache_dtype, 0.5, 3);
   };
   CHECK(close<T>(attend(kGpu), attend(opmux::Device())));
+}
+
+/// `starts` moves x, the weight and the incoming gradient by so many elements from an aligned address.
+template <class T>
+void compare_norm(int64_t rows, int64_t width, bool with_backward, std::array<int64_t, 3> starts = {}) {
+  const Tensor buffers[] = {random<T>({rows * width + 1}), random<T>({width + 1}), random<T>({rows * width + 1})};
+  const auto run = [&](opmux::Device device) -> std::vector<Tensor> {
+    const Tensor x = buffers[0].to(device).narrow(0, starts[0], rows * width).view({rows, width});
+    const Tensor weight = buffers[1].to(device).narrow(0, starts[1], width);
+    const Tensor grad_y = buffers[2].to(device).narrow(0, starts[2], rows * width).view({rows, width});
+    if (!with_backward) return {llm::rms_norm(x, weight, 0.1)};
+    const auto [grad_x, grad_weight] = llm::rms_norm_backward(grad_y, x, weight, 0.1);
+    return {llm::rms_norm(x, weight, 0.1), grad_x, grad_weight};
+  };
+  const std::vector<Tensor> actual = run(kGpu);
+  const std::vector<Tensor> expected = run(opmux::Device());
+  CHECK(std::equal(actual.begin(), actual.end(), expected.begin(), close<T>));
 }
 
 }  // namespace
@@ -99,6 +117,21 @@ TEST(fused_add_rms_norm) {
       CHECK(close<T>(gpu_x, x) && close<T>(gpu_residual, residual));
     }
   });
+}
+
+TEST(rms_norm_and_its_backward) {
+  const auto check = [](auto zero) {
+    using T = decltype(zero);
+    for (const int64_t width : kWidths) compare_norm<T>(2, width, false);
+    for (const auto& [rows, width] : {std::pair(0, 8), {3, 0}, {3, 5}, {2, 16}}) compare_norm<T>(rows, width, true);
+  };
+  for_each_type(check);
+  check(double{});
+  // More packs than a block has threads, and then more rows.
+  compare_norm<float>(1, 259, true);
+  compare_norm<float>(259, 4, true);
+  for (const auto& starts : {std::array<int64_t, 3>{1, 0, 0}, {0, 1, 0}, {0, 0, 1}})
+    compare_norm<float>(2, 8, true, starts);
 }
 
 TEST(rows_of_whole_packs_that_are_not_aligned) {

@@ -143,6 +143,15 @@ TEST(add_with_strides_leaves_the_gaps) {
   CHECK(same(out_there, out));
 }
 
+TEST(the_gradient_of_add) {
+  for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Float32, DType::Float64}) {
+    for (const int64_t rows : {0, 37}) {
+      const Tensor a = random({rows, 30}, dtype);
+      CHECK(same(stdops_backward::add(transposed(a.to(kGpu)), 3), stdops_backward::add(transposed(a), 3)));
+    }
+  }
+}
+
 TEST(mm_with_each_config_and_dtype) {
   const std::vector<opmux::Config> configs = compiled_mm_configs();
   CHECK(configs.size() == 5);

@@ -15,6 +15,7 @@ rewrite_launches(csrc/stdops/add.cu add.cpp)
 rewrite_launches(csrc/stdops/mm.cu mm.cpp)
 rewrite_launches(examples/quickstart/kernels.cu demo.cpp)
 rewrite_launches(examples/llm_kernels/kernels.cu llm.cpp)
+rewrite_launches(examples/llm_kernels/norm.cu norm.cpp)
 rewrite_launches(tests/gpu/project/probe/kernels.cu probe.cpp)
 
 # The linker finds each kernel among these objects, and so leaves the GPU's in the static libraries.
@@ -33,7 +34,7 @@ opmux_add_library(static_probe STATIC NAMESPACE probe OPS ../probe/ops.yaml SOUR
 add_emulated(emulated_layer opmux::gpu strided.cpp)
 target_sources(emulated_layer PRIVATE emulation.cpp)
 add_emulated(emulated_demo demo demo.cpp)
-add_emulated(emulated_llm llm llm.cpp)
+add_emulated(emulated_llm llm llm.cpp norm.cpp)
 add_emulated(emulated_stdops opmux_stdops add.cpp mm.cpp)
 add_emulated(emulated_probe static_probe probe.cpp)
 
