@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -84,7 +85,9 @@ def test(arguments: list[str]) -> None:
     """run the tests; --all adds the matrix of toolchains, --torch VERSION takes another torch, pytest gets the rest"""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--torch")
-    if arguments == ["-m", "gpu"]:  # those tests have a command of their own, which works with no network
+    if ("-m", "gpu") in itertools.pairwise(
+        arguments
+    ):  # those tests have a command of their own, which works with no network
         gpu([])
     options, arguments = parser.parse_known_args(arguments or ["--numprocesses=2"])
     prepare("test")

@@ -27,9 +27,7 @@ atexit.register(_TUNING_FOLDER.cleanup)
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the tests marked slow, with the matrix of toolchains")
     parser.addoption("--quick", action="store_true", help="leave out the tests marked slow, also under named paths")
-    parser.addoption(
-        "--no-skips", action="store_true", help="count a skipped test as a failure, unless it is marked gpu"
-    )
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
     parser.addoption("--update-golden", action="store_true", help="rewrite the files that tests compare with")
 
 
@@ -68,8 +66,7 @@ def _fail_if_skipped(report, config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    report = yield
-    return report if item.get_closest_marker("gpu") else _fail_if_skipped(report, item.config)
+    return _fail_if_skipped((yield), item.config)
 
 
 @pytest.hookimpl(wrapper=True)

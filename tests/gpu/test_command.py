@@ -9,7 +9,7 @@ from support.building import ROOT, run, write_files
 from support.gpu import CUDA
 
 
-@pytest.mark.parametrize("arguments", [["gpu"], ["test", "-m", "gpu"]])
+@pytest.mark.parametrize("arguments", [["gpu"], ["test", "-m", "gpu"], ["test", "-v", "-m", "gpu"]])
 def test_with_no_gpu_it_fails_before_it_builds_or_installs_anything(arguments, tmp_path):
     """A copy of the script would make its own .venv."""
     (tmp_path / "dev.py").write_text((ROOT / "dev.py").read_text())
@@ -62,3 +62,10 @@ def test_what_overruns_its_deadline_is_stopped(tmp_path):
     (outcome,) = session.check("group", "name", "sleep", "1000", deadline=0)
     assert outcome.status == command.FAILED
     assert "stopped at the deadline" in outcome.detail
+
+
+def test_the_report_keeps_the_start_and_the_end_of_a_long_failure(tmp_path):
+    session = command.Run(CUDA, "nothing", tmp_path, is_stand_in=False)
+    session.outcomes = session.check("group", "name", "sh", "-c", "echo the cause; seq 1000; exit 1")
+    lines = session.report().splitlines()
+    assert ("the cause" in lines, "500" in lines, "1000" in lines) == (True, False, True)

@@ -6,7 +6,6 @@ uses that library's CPU there, which still finds a mistake in the test.
 
 import importlib
 import importlib.util
-import pkgutil
 
 import demo  # before opmux, so that on the stand-in the GPU layer with emulated kernels is the one that registers
 import pytest
@@ -56,7 +55,7 @@ def jax(require):
     jax = require("jax")
     if IS_STAND_IN:
         jax.config.update("jax_platforms", "cpu")
-    elif not any(module.name.startswith(("jax_cuda", "jax_rocm")) for module in pkgutil.iter_modules()):
+    elif not importlib.util.find_spec("jax_plugins"):  # where JAX itself looks
         pytest.skip(MISSING + "JAX's plugin for GPUs")
     assert jax.default_backend() == ("cpu" if IS_STAND_IN else "gpu")
     return jax

@@ -72,6 +72,12 @@ def outcomes_of_junit(group, path):
         yield Outcome(group, case.get("name"), status, detail)
 
 
+def shortened(output):
+    """A compiler and a sanitizer give the cause first, and Python gives it last."""
+    lines = output.strip().splitlines()
+    return "\n".join(lines if len(lines) <= 80 else [*lines[:30], "...", *lines[-50:]])
+
+
 def version_of(package):
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         return f"{package} {importlib.metadata.version(package)}"
@@ -125,7 +131,8 @@ class Run:
         return [Outcome(group, name, PASSED if succeeded else FAILED, output)]
 
     def runtime_variables(self):
-        modules = [self.folder / "lib", self.folder / "opmux/stage/Release", ROOT / "tests"]
+        # The staged opmux has no generator, which heuristics.load() needs.
+        modules = [self.folder / "lib", self.folder / "opmux/stage/Release", ROOT / "tests", ROOT / "tools"]
         variables = {
             "OPMUX_TEST_BUILD": self.folder,
             "TORCHINDUCTOR_CACHE_DIR": self.folder / "inductor",
@@ -162,7 +169,7 @@ class Run:
         targets = ["on_device_test", *(f"{name}_python" for name in ("demo", "llm", "stdops", "launch"))]
         targets += ["torch_launch"] if self.torch_folder() else []
         targets += ["stand_in", "emulated_test", "emulated_modules"] if self.is_stand_in else []
-        ninja = ("ninja", "-C", self.folder, "-k0", f"-j{len(os.sched_getaffinity(0))}")
+        ninja = ("ninja", "-C", self.folder, "--quiet", "-k0", f"-j{len(os.sched_getaffinity(0))}")
         self.outcomes += self.check("build", "compile", *ninja, *targets)
         return True
 
@@ -237,8 +244,7 @@ class Run:
             parts.append("**No GPU was used.** This only rehearses the run, and says nothing of hardware or of speed.")
         parts += ["## Tests", self.summary(), "## Benchmarks", self.benchmarks]
         for failure in self.failures():
-            ending = "\n".join(failure.detail.strip().splitlines()[-60:])
-            parts += [f"## Failed: {failure.group}, {failure.name}", f"```text\n{ending}\n```"]
+            parts += [f"## Failed: {failure.group}, {failure.name}", f"```text\n{shortened(failure.detail)}\n```"]
         return "\n\n".join(parts) + "\n"
 
 

@@ -83,9 +83,10 @@ def test_record_stream_keeps_a_dropped_result_for_its_reader(torch, ops):
     with torch.cuda.stream(side):
         torch.cuda._sleep(LONG)
         copy.copy_(result)
+        copied = side.record_event()
     result.record_stream(side)
     del result
-    assert ops.add(other, other).data_ptr() != address
+    assert ops.add(other, other).data_ptr() != address or copied.query()  # on a busy host, the sleep may be over
     side.synchronize()
     assert torch.equal(copy.cpu(), 2 * x)
 

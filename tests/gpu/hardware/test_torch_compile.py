@@ -5,12 +5,18 @@ import llm
 import pytest
 import stdops
 
+from support.gpu import IS_STAND_IN
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _registered(torch, require):
     import opmux.torch
 
     require("triton")
+    if IS_STAND_IN:
+        # Inductor asks Triton to describe the driver, and copies a graph's inputs with a kernel of torch's.
+        require("torch.utils._triton").triton_hash_with_backend = lambda: "stand-in"
+        torch._foreach_copy_ = lambda targets, sources: list(map(torch.Tensor.copy_, targets, sources))
     for module in (demo, llm, stdops):
         opmux.torch.register(module)
 
@@ -44,6 +50,27 @@ def test_one_graph_serves_several_sizes(torch, device):
     compiled = torch.compile(layer, fullgraph=True, dynamic=True)
     for rows in (3, 17, 200):
         check(torch, layer, compiled, device, rows)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_gradients_on_a_side_stream(torch, is_compiled):
+    """Autograd runs the backward kernels on a thread of its own, and on the stream of the forward call."""
+
+    def results(function, device):
+        inputs = [each.to(device, copy=True).requires_grad_() for each in on_cpu]
+        y = function(*inputs)
+        return [each.detach().cpu() for each in (y, *torch.autograd.grad(y, inputs, grad.to(device)))]
+
+    def ours(x, other, weight, projection):
+        return stdops.mm(llm.rms_norm(stdops.add(x, other, alpha=3), weight, 0.1), projection)
+
+    def theirs(x, other, weight, projection):
+        return torch.nn.functional.rms_norm(x + 3 * other, [64], weight, 0.1) @ projection
+
+    *on_cpu, grad = (torch.randn(shape) for shape in [(5, 64), (5, 64), (64,), (64, 16), (5, 16)])
+    with torch.cuda.stream(torch.cuda.Stream()):
+        actual = results(torch.compile(ours, fullgraph=True) if is_compiled else ours, "cuda")
+    torch.testing.assert_close(actual, results(theirs, "cpu"), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("function", [only_operators, pytest.param(layer, marks=pytest.mark.needs_device)])

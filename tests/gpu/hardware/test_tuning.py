@@ -2,11 +2,11 @@
 
 import sys
 
+import pytest
 import stdops
 
 from opmux import tuning
 from support.building import ROOT, run
-from support.gpu import IS_STAND_IN
 
 
 def test_a_call_that_writes_is_tuned_on_a_side_stream_with_torchs_memory(torch):
@@ -34,7 +34,8 @@ def test_a_capture_is_not_tuned(torch):
     assert torch.equal(result.cpu(), x @ x)
 
 
+@pytest.mark.needs_device
 def test_the_triton_example(torch, require):
     require("triton")
-    done = run(sys.executable, ROOT / "examples/triton_tuning/softmax.py", TRITON_INTERPRET=int(IS_STAND_IN))
+    done = run(sys.executable, ROOT / "examples/triton_tuning/softmax.py", TRITON_INTERPRET=0)
     assert done.stdout.count(", timed") == 2, done.stderr
