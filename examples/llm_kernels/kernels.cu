@@ -1,6 +1,7 @@
 // The kernels for CUDA and ROCm. Each `__global__` function is followed by the host function that ops.yaml names,
 // which launches it. A block takes one row, token or head at a time.
 #include <llm/kernels.h>
+#include <opmux/gpu/runtime.h>
 
 #include "arithmetic.h"
 #include "attention.h"

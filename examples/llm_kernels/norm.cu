@@ -1,5 +1,6 @@
 // rms_norm and its backward for CUDA and ROCm. A block takes one row at a time, or one pack of the weights.
 #include <llm/kernels.h>
+#include <opmux/gpu/runtime.h>
 
 #include "gpu.h"
 #include "norm.h"

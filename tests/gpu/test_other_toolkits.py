@@ -55,7 +55,8 @@ def test_hip_6_for_gfx942(tmp_path):
     rocm = ROOT / "build/tools/hip6-headers/triton/backends/amd"
     assert "HIP_VERSION_MAJOR 6" in (rocm / "include/hip/hip_version.h").read_text()
     for_host = ("c++", "-D__HIP_PLATFORM_AMD__", "-isystem", rocm / "include")
-    paths = (f"--rocm-path={rocm}", f"--rocm-device-lib-path={root / 'lib/amdgcn/bitcode'}")
+    # The headers come with no version file, and clang would take them for HIP 3's.
+    paths = ("--hip-version=6.1", f"--rocm-path={rocm}", f"--rocm-device-lib-path={root / 'lib/amdgcn/bitcode'}")
     for_device = (clang, *paths, "-isystem", rocm / "include", "-xhip", "--offload-arch=gfx942", "-O1", "-Werror")
     for contents in compile_all("rocm", for_host, for_device, tmp_path):
         assert b"amdhsa--gfx942" in contents
