@@ -118,7 +118,7 @@ function(_opmux_choose_architectures language)
   endif()
   if(language STREQUAL "HIP")
     set(enumerator enumerator-NOTFOUND) # a parent project's variable of this name would stop the search
-    find_program(enumerator rocm_agent_enumerator HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin NO_CACHE)
+    find_program(enumerator rocm_agent_enumerator PATHS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFIXES bin NO_CACHE)
     _opmux_words_printed_by("gfx[1-9][0-9a-f]+" local "${enumerator}")
     set(usual gfx90a gfx942)
     set(probe ${compiler} -x hip --offload-arch=<> -nogpuinc -nogpulib -fsyntax-only /dev/null)

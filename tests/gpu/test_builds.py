@@ -173,7 +173,8 @@ def test_the_examples_norms_and_activation_move_16_bytes_at_a_time():
     if not CUDA.compiler():
         pytest.skip("no compiler for cuda")
     ptx = "".join(path.read_text("latin-1") for path in Build.of(CUDA).folder.glob("llm_kernels/**/*.cu.o"))
-    kernels = re.findall(r"\.entry \w+?\d([a-z_]+_(?:rows|columns))I\w+?Li[248]EEE(.*?)\bret;", ptx, re.DOTALL)
+    entries = re.findall(r"\.entry \w+?\d([a-z_]+_(?:rows|columns))I\w+?Li(\d)EEE(.*?)\bret;", ptx, re.DOTALL)
+    kernels = [(name, body) for name, pack, body in entries if pack != "1"]
     dtype_counts = {
         "gate_rows": 3,
         "normalise_rows": 3,
@@ -231,9 +232,8 @@ def test_the_default_architectures_are_the_machines_or_a_stated_list(vendor, has
     tool, printed = ("nvidia-smi", "8.6 9.0 9.0") if vendor is CUDA else ("rocm_agent_enumerator", "gfx000 gfx908")
     write_files(tmp_path / "bin", {tool: f"#!/bin/sh\nprintf '%s\\n' {printed}\nexit {0 if has_gpus else 9}\n"})
     (tmp_path / "bin" / tool).chmod(0o755)
-    where = {"first": tmp_path / "bin"} if vendor is CUDA else {"ROCM_PATH": tmp_path}  # ROCm is seldom on PATH
     definitions = [each for each in vendor.definitions() if "ARCHITECTURES" not in each]
-    done = configure(QUICKSTART, tmp_path / "build", *definitions, CUDAARCHS="", **where)
+    done = configure(QUICKSTART, tmp_path / "build", *definitions, first=tmp_path / "bin", CUDAARCHS="")
     chosen = re.search(r"_ARCHITECTURES is (\S+)", done.stdout)[1].split(";")
     if has_gpus:
         assert chosen == (["86", "90"] if vendor is CUDA else ["gfx908"])

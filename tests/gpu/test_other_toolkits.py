@@ -46,7 +46,7 @@ def test_cuda_12_for_sm_80(tmp_path):
         "-Werror=all-warnings",
     )
     for contents in compile_all("cuda", ("c++", "-isystem", include), for_device, tmp_path):
-        assert b"-arch sm_80" in contents
+        assert b".target sm_80" in contents
 
 
 def test_hip_6_for_gfx942(tmp_path):
