@@ -151,7 +151,11 @@ void register_library(std::string_view library, std::string_view torch_namespace
   std::vector<TorchSchema> added;
   Registrations registrations;
   for (const Operator* op : detail::operators_of_library(library)) {
-    const TorchSchema schema(*op, torch_namespace);
+    // An operator of another namespace keeps that, if its name would clash with one of the library's own.
+    const std::string_view name = op->name().substr(0, op->name().find('.'));
+    const std::string namesake = detail::concat(library, name.substr(name.find("::")));
+    const bool is_shadowed = name != namesake && !list_operators(namesake).empty();
+    const TorchSchema schema(*op, is_shadowed ? std::string_view() : torch_namespace);
     if (const auto earlier = namespaces.find(op); earlier != namespaces.end()) {
       OPMUX_CHECK(earlier->second == schema.name_space(), op->name(), " is already registered with torch, as ",
                   earlier->second, "::", schema.name(Role::Public));

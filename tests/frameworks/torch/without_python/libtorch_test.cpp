@@ -43,6 +43,12 @@ TEST(mistakes_are_named_and_add_nothing) {
   CHECK_THROWS(opmux::Error, "already registered with torch, as edges::", register_library("edges", "other"));
 }
 
+TEST(namesakes_stay_apart_in_another_namespace) {
+  register_library("stdops", "other");
+  CHECK(c10::Dispatcher::singleton().findSchemaOrThrow("other::add", "").schema().arguments().size() == 3);
+  CHECK(c10::Dispatcher::singleton().findSchema({"stdops_backward::add", ""}).has_value());
+}
+
 TEST(every_form_runs) {
   const at::Tensor x = ones(2);
   const at::Tensor out = ones(2);
