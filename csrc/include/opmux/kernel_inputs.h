@@ -57,8 +57,9 @@ class OPMUX_API KernelInputs {
   /// A given `arch` or `model` replaces the device's own, to ask what another machine would choose.
   KernelInputs(Span<const Tensor> tensors, Span<const NamedScalar> scalars = {},
                std::optional<DType> out_dtype = std::nullopt, std::string_view arch = {}, std::string_view model = {});
-  /// The same for tensors in braces, as a kernel writes them for each of its calls.
-  KernelInputs(std::initializer_list<detail::ListedTensor> tensors, Span<const NamedScalar> scalars = {},
+  /// The same for tensors in braces, as a kernel writes them for each of its calls. With a default for `scalars`,
+  /// any `{a, b}` would convert to a KernelInputs.
+  KernelInputs(std::initializer_list<detail::ListedTensor> tensors, Span<const NamedScalar> scalars,
                std::optional<DType> out_dtype = std::nullopt)
       : scalars_(scalars), out_dtype_(out_dtype) {
     for (const detail::ListedTensor each : tensors) add(each.tensor);

@@ -93,7 +93,7 @@ class TorchTensors final : public DLPackArrays {
   void pin_memory(BorrowedTensor& tensor) const noexcept override {
     if (tensor.memory_owner == nullptr)
       tensor.memory_owner = PyObject_CallMethod(tensor.array, "untyped_storage", nullptr);
-    if (tensor.memory_owner == nullptr) PyErr_Clear();
+    if (tensor.memory_owner == nullptr) PyErr_WriteUnraisable(tensor.array);
   }
 
   /// Bumps the version. Without that, autograd would use the new values in the gradient of an earlier operation.

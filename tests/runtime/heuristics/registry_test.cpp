@@ -12,6 +12,11 @@ namespace {
 
 using namespace opmux;
 
+// A program may overload on these two types, and pass tensors in braces.
+[[maybe_unused]] char takes(const KernelInputs&) { return 0; }
+[[maybe_unused]] int takes(const std::vector<Tensor>&) { return 0; }
+static_assert(sizeof(takes({Tensor(), Tensor()})) == sizeof(int));
+
 int allocations = 0;
 int constructions = 0;
 
