@@ -13,7 +13,8 @@ import jax.numpy as jnp
 
 from .. import _core, _ops
 from .._transforms.backward import operators_for
-from .._transforms.schema import Argument, Schema, as_returned, items_in, map_items
+from .._transforms.schema import Argument, Schema
+from .._transforms.values import as_returned, items_in, map_items
 from ._gradients import call_differentiably
 
 registered: set[str] = set()

@@ -13,7 +13,8 @@ from jax.custom_batching import custom_vmap
 
 from .. import _core
 from .._transforms import batching
-from .._transforms.schema import Argument, Schema, items_in, map_items
+from .._transforms.schema import Argument, Schema
+from .._transforms.values import items_in, map_items
 from ._shapes import Buffer, operand_buffer, result_buffers
 
 TARGET = "opmux"

@@ -17,7 +17,8 @@ from jax.custom_derivatives import SymbolicZero
 
 from .. import _core
 from .._transforms.backward import Backward, Variable, differentiable_results, formulas_of
-from .._transforms.schema import Schema, items_in
+from .._transforms.schema import Schema
+from .._transforms.values import items_in
 from ._custom_call import Call, varying, varying_axes
 
 

@@ -13,7 +13,8 @@ import jax
 import numpy as np
 
 from .. import _core
-from .._transforms.schema import Argument, Layout, NoShapeRuleError, Schema, dimension_order, map_items
+from .._transforms.schema import Argument, Layout, NoShapeRuleError, Schema, dimension_order
+from .._transforms.values import map_items
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from .. import _core, _ops
-from .._transforms.schema import as_list, as_returned
+from .._transforms.values import as_list, as_returned
 from ._schema import Schema
 
 _NAMED_TYPES = ("ScalarType", "Layout", "MemoryFormat", "QScheme", "Device")

@@ -10,7 +10,8 @@ import torch
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.symbolic_shapes import expect_true, free_unbacked_symbols, guard_or_false, guard_scalar
 
-from .._transforms.schema import Argument, NoShapeRuleError, map_items
+from .._transforms.schema import Argument, NoShapeRuleError
+from .._transforms.values import map_items
 from ._schema import Schema, tensors_in
 
 

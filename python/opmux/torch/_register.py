@@ -12,7 +12,7 @@ from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
 from .. import _core, _ops
 from .._transforms.backward import formulas_of, operators_for
-from .._transforms.schema import as_list
+from .._transforms.values import as_list
 from . import _autograd, _compiler, _transforms
 from ._calls import OVERLOADS, Overload
 from ._fakes import fake_kernel

@@ -10,7 +10,7 @@ import torch
 
 from .. import _core
 from .._transforms import schema
-from .._transforms.schema import as_returned
+from .._transforms.values import as_returned, items_in
 
 
 class Schema(schema.Schema):
@@ -74,8 +74,4 @@ def find_in_torch(qualified_name: str) -> Any:
 
 
 def tensors_in(value: object) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            yield from tensors_in(item)
+    return (item for item in items_in(value) if isinstance(item, torch.Tensor))

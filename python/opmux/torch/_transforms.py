@@ -11,7 +11,8 @@ import torch
 from .. import _core
 from .._transforms import batching
 from .._transforms.backward import Backward, differentiable_results
-from .._transforms.schema import Argument, Layout, as_list, as_returned, dimension_order, items_in, map_items
+from .._transforms.schema import Argument, Layout, dimension_order
+from .._transforms.values import as_list, as_returned, items_in, map_items
 from ._calls import OVERLOADS
 from ._schema import Schema, tensors_in
 
