@@ -74,6 +74,7 @@ LIMITS = {
     "cells of a line": ("csv", lambda n: "M,A\n1,1" + "," * (n - 2), 1024, 999_000),
     "value of a table": ("csv", lambda n: f"M,A\n1,{'1' * (n - 1)}x", 4096, 131_000),
     "value in JSON": ("json", lambda n: f'{{"1": {{"A": "{"0" * (n - 1)}1"}}}}', 4096, 1_000_000),
+    "name in JSON": ("json", lambda n: json.dumps({1: {"A" * n: 1}}), 1000, 16_000_000),
     "parameters in JSON": ("json", lambda n: json.dumps({1: {f"A{i}": 1 for i in range(n)}}), 128, 30_000),
     "conditionals": ("cpp", lambda n: "#if A\n" * n + DEFINITION, 32, 600_000),
     "brackets of C++": ("cpp", lambda n: DEFINITION + "{" * n, 256, 4_000_000),

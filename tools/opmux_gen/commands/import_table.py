@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..emit.heuristics_yaml import emit_heuristics_yaml
-from ..frontend.limits import MAX_ARGUMENTS, MAX_SEPARATORS, MAX_YAML_BYTES, YAML_SEPARATORS
+from ..frontend.limits import MAX_ARGUMENTS, MAX_KEY_LENGTH, MAX_SEPARATORS, MAX_YAML_BYTES, YAML_SEPARATORS
 from ..importers.tuned_tables import JSON_NEAREST, ROW_FIELDS, Columns, Measurement, read_csv_table, read_json_table
 from ..model.diagnostics import Diagnostics, InputError
 from ..model.heuristics import METRICS, ParamValue, Row, Template, kind_of
@@ -25,6 +25,9 @@ def import_tables(options: argparse.Namespace, diagnostics: Diagnostics) -> str 
     if len(params) > MAX_ARGUMENTS:
         place = next(each.location for each in measurements if params[MAX_ARGUMENTS] in each.config)
         raise InputError(place, f"the configs have more parameters than the limit of {MAX_ARGUMENTS}")
+    if long := next((name for name in (*params, *names) if len(name) > MAX_KEY_LENGTH), None):
+        place = next(each.location for each in measurements if long in each.config or long in each.at)
+        raise InputError(place, f"the name `{long[:60]}` is longer than the limit of {MAX_KEY_LENGTH:,} characters")
     if len(names) > MAX_ARGUMENTS:
         raise InputError(None, f"a point has more names than the limit of {MAX_ARGUMENTS}")
     rows: dict[object, Row] = {}

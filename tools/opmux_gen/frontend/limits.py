@@ -47,6 +47,8 @@ MAX_OVERLOADS_TRIED = 32
 MAX_TABLE_LINES = 100_000
 MAX_COLUMNS = 1024
 MAX_CELL_LENGTH = 4096
+MAX_KEY_LENGTH = 1000
+"""That of a table's names, which become keys. YAML reads none of over 1,024 characters."""
 
 MAX_MESSAGES = 100
 """The errors of one run, after which it stops. It also limits the warnings that are printed."""
