@@ -127,7 +127,9 @@ def opmux_python_module(name, *, library = None, output_name = None, stable_abi 
         deps.append(Label("//:pybind11"))
 
     _library_namespace(name = name + "_opmux_namespace", caller = caller, library = library, **helper)
-    _build_hash(name = name + "_opmux_build_hash", library = library, **helper)
+
+    # It depends on that rule, whose message for a wrong `library` then comes first.
+    _build_hash(name = name + "_opmux_build_hash", library = library, toolchains = [name + "_opmux_namespace"], **helper)
     cc_binary(
         name = extension,
         srcs = [Label("//tools/bazel:module_entry"), name + "_opmux_build_hash"] + bindings,
