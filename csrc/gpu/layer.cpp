@@ -6,6 +6,7 @@
 // capture.
 #include "layer.h"
 
+#include <opmux/detail/platform.h>
 #include <opmux/dlpack.h>
 
 #include <algorithm>
@@ -14,10 +15,6 @@
 #include <mutex>
 #include <string_view>
 #include <vector>
-
-#ifdef OPMUX_GPU_ROCM
-#include <link.h>  // ROCm runs only on Linux
-#endif
 
 namespace opmux::gpu {
 namespace detail {
@@ -97,36 +94,13 @@ Properties ask_driver(int index) {
 /// hipSetDevice only notes the index.
 bool has_context(int /*index*/) { return true; }
 
-/// It grows with each library that the process loads.
-uint64_t load_count() {
-  uint64_t count = 0;
-  const auto read = [](dl_phdr_info* library, size_t /*size*/, void* result) {
-    *static_cast<uint64_t*>(result) = library->dlpi_adds;
-    return 1;
-  };
-  dl_iterate_phdr(read, &count);
-  return count;
-}
-
-std::vector<std::string> loaded_runtimes() {
-  std::vector<std::string> paths;
-  const auto note = [](dl_phdr_info* library, size_t /*size*/, void* result) {
-    const std::string_view path = library->dlpi_name;
-    if (path.substr(path.rfind('/') + 1).rfind("libamdhip64", 0) == 0)
-      static_cast<std::vector<std::string>*>(result)->emplace_back(path);
-    return 0;
-  };
-  dl_iterate_phdr(note, &paths);
-  return paths;
-}
-
 /// A copy of HIP takes another's stream for invalid, and its default stream is not ordered with the other's. torch
 /// brings a copy, which serves all libraries that load after it.
 void check_single_runtime() {
   static std::atomic<uint64_t> checked_at{0};
-  const uint64_t loads = load_count();
+  const uint64_t loads = opmux::detail::platform::load_count();
   if (checked_at == loads) return;
-  const std::vector<std::string> copies = loaded_runtimes();
+  const std::vector<std::string> copies = opmux::detail::platform::loaded_libraries("libamdhip64");
   OPMUX_CHECK(copies.size() < 2, "the process has loaded two HIP runtimes, which cannot share streams: ", copies[0],
               " and ", copies[1],
               "; import the package that brings its own, such as torch, before any other GPU library");

@@ -80,6 +80,31 @@ int count_allowed_cpus(pid_t thread) {
 
 }  // namespace
 
+uint64_t load_count() {
+  uint64_t count = 0;
+  const auto read = [](dl_phdr_info* loaded, size_t /*size*/, void* result) {
+    *static_cast<uint64_t*>(result) = loaded->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read, &count);
+  return count;
+}
+
+std::vector<std::string> loaded_libraries(std::string_view prefix) {
+  struct Search {
+    std::string_view prefix;
+    std::vector<std::string> found;
+  } search{prefix, {}};
+  const auto visit = [](dl_phdr_info* loaded, size_t /*size*/, void* state) {
+    auto& [wanted, found] = *static_cast<Search*>(state);
+    const std::string_view path = loaded->dlpi_name;
+    if (path.substr(path.rfind('/') + 1, wanted.size()) == wanted) found.emplace_back(path);
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return std::move(search.found);
+}
+
 void* open_if_loaded(const char* library) { return dlopen(library, RTLD_NOW | RTLD_NOLOAD); }
 
 void* symbol_address(void* handle, const char* name) { return dlsym(handle, name); }

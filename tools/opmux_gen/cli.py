@@ -130,7 +130,8 @@ def _command(function: Callable[[argparse.Namespace, Diagnostics], None]) -> Cal
         diagnostics = Diagnostics()
         with diagnostics.up_to(MAX_MESSAGES):
             function(options, diagnostics)
-        sys.stderr.write(diagnostics.report())
+        if report := diagnostics.report():  # a build tool may have closed standard error
+            sys.stderr.write(report)
         return int(diagnostics.has_errors)
 
     return run

@@ -34,7 +34,7 @@ inline const CasterApi& caster_api() {
 }
 
 /// Python loads an extension with the GIL held, so including this header is enough to have the exceptions translated.
-inline const bool translates_exceptions = [] {
+inline const bool translates_exceptions = [] {  // NOLINT(bugprone-throwing-static-initialization): only bad_alloc
   if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return false;
   pybind11::register_local_exception_translator(
       [](std::exception_ptr exception) { caster_api().translate(std::move(exception)); });
@@ -99,6 +99,7 @@ class CurrentCall {
 
 /// Runs the body of OPMUX_BINDINGS, and adds its public names to `__all__`. pybind11 can bind a class only once, so a
 /// module that is imported again gets the objects of the first time.
+// NOLINTNEXTLINE(bugprone-exception-escape): raise_from() throws only if the interpreter is broken
 inline bool add_bindings(PyObject* module, void (*body)(pybind11::module_&)) noexcept {
   namespace py = pybind11;
   static py::handle added;

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 namespace opmux::detail::platform {
 
@@ -67,6 +68,13 @@ void keep_loaded(const void* address);
 /// The build ID of the binary that contains `address`, in hexadecimal. If the linker gave it none, this is a hash of
 /// its code and constants. It takes the dynamic loader's lock.
 std::string build_id(const void* address);
+
+#ifdef __linux__
+/// It grows with each library that the process loads.
+OPMUX_API uint64_t load_count();
+/// The paths of the loaded libraries whose file names begin with `prefix`.
+OPMUX_API std::vector<std::string> loaded_libraries(std::string_view prefix);
+#endif
 
 // Memory for code that is generated at run time. A failure sets errno.
 
