@@ -59,7 +59,7 @@ IN_AN_EXPRESSION = "unknown name|unknown attribute|a condition (cannot|must be t
 IN_AN_EXPRESSION += "|must be an integer|an expression cannot use"
 IN_DATA_DEPENDENT = "no result's shape gives|the kernel decides|data-dependent sizes"
 BEYOND_A_SCHEMA = {
-    "entry": "there is no |an input|no argument has|derive|delegate|`out` form|unknown type|this is C"
+    "entry": "there is no |an input|no argument has|that writes|derive|delegate|`out` form|unknown type|this is C"
     f"|neither an argument nor|but a constant must|{IN_AN_EXPRESSION}|{IN_DATA_DEPENDENT}",
     "tensor": f"there is no |unknown dtype|needs another argument|{IN_AN_EXPRESSION}|{IN_DATA_DEPENDENT}",
     "requirement": IN_AN_EXPRESSION,
