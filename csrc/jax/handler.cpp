@@ -25,29 +25,41 @@ void for_each_tensor(Span<Value> values, const Visit& visit) {
 
 std::atomic<unsigned> reload_count{0};
 
-/// find_operator() takes a lock, which would cost as much as the rest of a call.
-const Operator& find_cached(std::string_view name) {
-  thread_local struct {
-    unsigned reload_count = 0;
-    std::unordered_map<std::string_view, const Operator*> operators;
-  } cache;
-  auto& [reloads_seen, known] = cache;
-  if (const unsigned count = reload_count.load(std::memory_order_acquire); count != reloads_seen) {
-    known.clear();
-    reloads_seen = count;
+/// What a thread keeps from one call to the next.
+class ThreadState {
+ public:
+  /// find_operator() takes a lock, which would cost as much as the rest of a call.
+  const Operator& find(std::string_view name) {
+    if (const unsigned count = reload_count.load(std::memory_order_acquire); count != reloads_seen_) {
+      operators_.clear();
+      reloads_seen_ = count;
+    }
+    if (const auto found = operators_.find(name); found != operators_.end()) return *found->second;
+    const Operator& op = find_operator(name);
+    return *(operators_[op.name()] = &op);
   }
-  if (const auto found = known.find(name); found != known.end()) return *found->second;
-  const Operator& op = find_operator(name);
-  return *(known[op.name()] = &op);
+
+  BufferPool buffers;
+
+ private:
+  unsigned reloads_seen_ = 0;
+  std::unordered_map<std::string_view, const Operator*> operators_;
+};
+
+/// Not inlined, since the compiler would then look the variable up again for each use.
+[[gnu::noinline]] ThreadState& thread_state() {
+  thread_local ThreadState state;
+  return state;
 }
 
 class CustomCall final : ArgumentReader::Operands {
  public:
-  CustomCall(const ffi::CallFrame& frame, const Operator& op, Span<const int64_t> arguments, bool is_on_gpu)
+  CustomCall(const ffi::CallFrame& frame, const Operator& op, Span<const int64_t> arguments, bool is_on_gpu,
+             BufferPool& pool)
       : frame_(frame),
         op_(op),
         reader_(arguments, static_cast<size_t>(frame.operands.count + frame.results.count)),
-        caller_(frame, is_on_gpu) {}
+        caller_(frame, is_on_gpu, pool) {}
 
   void run() {
     call();
@@ -122,11 +134,11 @@ class CustomCall final : ArgumentReader::Operands {
       OPMUX_CHECK(next != buffers.end(), op_.name(), " has more results than the program expects");
       const Value buffer = detail::value_of(**next++);
       const Tensor& result = results[i].tensor();
+      if (detail::is_same_view(result, buffer.tensor())) continue;
       OPMUX_CHECK(result.defined(), op_.name(), ": result ", i, " is an undefined tensor");
       OPMUX_CHECK(result.dtype() == buffer.tensor().dtype() && result.sizes() == buffer.tensor().sizes(), op_.name(),
                   ": result ", i, " is ", result.dtype(), result.sizes(), ", but was traced as ",
                   buffer.tensor().dtype(), buffer.tensor().sizes());
-      if (detail::is_same_view(result, buffer.tensor())) continue;
       // It may lie in the buffer of another result, which is about to be filled.
       const auto holds = [&](const TensorImpl* each) { return each->extent.meets(TensorAccess::impl(result).extent); };
       misplaced.push_back({next[-1], std::any_of(buffers.begin(), buffers.end(), holds) ? result.clone() : result});
@@ -158,9 +170,10 @@ void execute(const ffi::CallFrame& frame, bool is_on_gpu) {
               "the custom call does not have the attributes that opmux.jax gives it");
   const auto& words = *static_cast<const ffi::Array*>(attributes.items[0]);
   const auto& name = *static_cast<const ffi::Text*>(attributes.items[1]);
-  const Operator& op = find_cached({name.data, name.size});
+  ThreadState& state = thread_state();
+  const Operator& op = state.find({name.data, name.size});
   try {
-    CustomCall(frame, op, {static_cast<const int64_t*>(words.data), words.size}, is_on_gpu).run();
+    CustomCall(frame, op, {static_cast<const int64_t*>(words.data), words.size}, is_on_gpu, state.buffers).run();
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {  // only opmux's own errors name their operator

@@ -1,7 +1,6 @@
 #include "memory.h"
 
 #include <algorithm>
-#include <memory>
 
 namespace opmux::jax {
 namespace {
@@ -58,13 +57,10 @@ bool has_layout_of(const TensorImpl& a, const TensorImpl& b) {
   return true;
 }
 
-/// Allocating a TensorImpl for each buffer would cost a third of a call, so each thread reuses a few.
-thread_local std::vector<std::unique_ptr<TensorImpl>> spare_buffers;
-constexpr size_t kMaxSpareBuffers = 64;
-
 }  // namespace
 
-XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu) : frame_(frame), spare_(spare_buffers) {
+XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu, BufferPool& pool)
+    : frame_(frame), pool_(pool), first_buffer_(pool.used) {
   if (!is_on_gpu) return;
   OPMUX_CHECK(frame.api->header.size >= sizeof(ffi::Api), "this release of XLA cannot tell on which GPU it runs");
   ffi::GetDevice device{{}, frame.context, 0};
@@ -78,24 +74,19 @@ XlaCaller::XlaCaller(const ffi::CallFrame& frame, bool is_on_gpu) : frame_(frame
 /// Scratch memory that a kernel has kept, such as a workspace, is never freed: XLA takes it back only during a call.
 XlaCaller::~XlaCaller() {
   if (!scratch_.empty()) free_unused_scratch();
-  for (TensorImpl* buffer : buffers_) {
-    const bool is_reusable = !buffer->is_shared() && buffer->sizes == buffer->inline_dims;
-    if (is_reusable && spare_.size() < spare_.capacity()) {
-      spare_.emplace_back(buffer);
-    } else {
-      buffer->release();
-    }
+  for (Tensor& tensor : buffers()) {
+    const TensorImpl& buffer = TensorAccess::impl(tensor);
+    if (OPMUX_DETAIL_UNLIKELY(buffer.is_shared() || buffer.sizes != buffer.inline_dims)) tensor = Tensor();
   }
+  pool_.used = first_buffer_;
 }
 
 TensorImpl& XlaCaller::wrap(const ffi::Buffer& buffer, ReversedDimensions layout, bool is_writable) {
-  if (OPMUX_DETAIL_UNLIKELY(spare_.empty())) {
-    spare_.reserve(kMaxSpareBuffers);
-    spare_.push_back(std::make_unique<TensorImpl>());
-  }
-  buffers_.emplace_made([&] { return spare_.back().release(); });
-  spare_.pop_back();
-  TensorImpl& tensor = *buffers_.back();
+  if (OPMUX_DETAIL_UNLIKELY(pool_.used == pool_.tensors.size())) pool_.tensors.emplace_back();
+  Tensor& handle = pool_.tensors[pool_.used];
+  if (OPMUX_DETAIL_UNLIKELY(!handle.defined())) handle = TensorAccess::adopt(new TensorImpl);
+  ++pool_.used;
+  TensorImpl& tensor = TensorAccess::impl(handle);
   const Span<const int64_t> sizes(buffer.sizes, static_cast<size_t>(buffer.rank));
   const DType dtype = dtype_from_xla(buffer.dtype);
   if (device_.is_cpu() && layout <= 1 && sizes.size() <= TensorImpl::kInlineRank) {
@@ -109,12 +100,14 @@ TensorImpl& XlaCaller::wrap(const ffi::Buffer& buffer, ReversedDimensions layout
 }
 
 bool XlaCaller::is_any_buffer_kept() const {
-  return std::any_of(buffers_.begin(), buffers_.end(), [](const TensorImpl* buffer) { return buffer->is_shared(); });
+  bool is_kept = false;
+  for (const Tensor& tensor : buffers()) is_kept |= TensorAccess::impl(tensor).is_shared();
+  return is_kept;
 }
 
 Tensor XlaCaller::allocate(const TensorImpl& layout, Device device) const {
   for (TensorImpl* result : offered_) {
-    if (!result->is_shared() && has_layout_of(*result, layout)) return detail::value_of(*result).tensor();
+    if (!result->is_shared() && has_layout_of(*result, layout)) return result->retain(), TensorAccess::adopt(result);
   }
   return device.is_cpu() ? Tensor() : allocate_scratch(layout.reach_above);
 }
