@@ -59,7 +59,6 @@ jobs:
             tests/builds/cmake/test_install.py::test_nothing_links_torch
             tests/contracts/interface/test_abi.py
             tests/contracts/released
-            tests/frameworks/torch/test_random_declarations.py
             tests/generator/test_text.py
             tests/gpu/test_builds.py
             tests/python/test_declared.py::test_pruned_dtypes_are_not_in_the_binary

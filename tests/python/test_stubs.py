@@ -1,6 +1,8 @@
 import ast
 import sys
 
+import pytest
+
 from support.building import run, write_files
 
 PROGRAM = """
@@ -19,6 +21,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.slow
 def test_a_type_checker_understands_the_stubs(built, tmp_path):
     write_files(tmp_path, {"program.py": PROGRAM})
     for stub in (built / "lib").glob("*.pyi"):

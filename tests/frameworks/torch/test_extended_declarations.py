@@ -22,6 +22,7 @@ def assert_compiles_once(program, inputs, backend="inductor", check_stride=True)
     return compiled
 
 
+@pytest.mark.slow
 def test_another_value_of_a_constant_compiles_nothing(ops):
     compiled = assert_compiles_once(
         lambda x: ops.scale(x.T, "shift") + 1, [torch.rand(width, 7) for width in (4, 2, 6, 10)]
@@ -43,6 +44,7 @@ def test_a_symbolic_division_by_zero_names_the_operator(ops):
         make_fx(lambda x: ops.part(x, None, False), tracing_mode="symbolic")(torch.empty(6, 2))
 
 
+@pytest.mark.slow
 def test_results_have_the_strides_that_the_graph_expects(ops):
     def program(x):
         permuted = x.permute(2, 0, 1)
@@ -68,7 +70,7 @@ def data_dependent(ops, x):
 SIGNS = [torch.tensor(values) for values in ([1.0, -2, 3], [-1.0, -2, -3, -4], [2.0, 3, 4, 5, 6], [5.0, -1])]
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_a_data_dependent_size_is_unbacked(ops, backend):
     assert_compiles_once(lambda x: data_dependent(ops, x), SIGNS, backend, check_stride=False)
 

@@ -33,6 +33,7 @@ from support.declared_model import (
 from support.doubles import build_module
 from support.generator import generator
 
+pytestmark = pytest.mark.slow
 COUNT = int(os.environ.get("OPMUX_TEST_DECLARATIONS", "60"))
 SEED = os.environ.get("OPMUX_TEST_SEED", "0")
 REAL_CALLS, FAKE_CALLS, SYMBOLIC_CALLS = 60, 20, 4

@@ -131,8 +131,9 @@ def test_eager(modules, seed):
     check(seed, modules, eager)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 def test_compiled(modules, backend, seed):
     # So many programs repay the time that precompiling Inductor's header takes.
     with torch._inductor.config.patch(cpp_cache_precompile_headers=True):
