@@ -151,7 +151,7 @@ void register_library(std::string_view library, std::string_view torch_namespace
   std::vector<TorchSchema> added;
   Registrations registrations;
   for (const Operator* op : detail::operators_of_library(library)) {
-    // An operator of another namespace keeps that, if its name would clash with one of the library's own.
+    // An operator from another namespace stays there if its name would clash with one of the library's own.
     const std::string_view name = op->name().substr(0, op->name().find('.'));
     const std::string namesake = detail::concat(library, name.substr(name.find("::")));
     const bool is_shadowed = name != namesake && !list_operators(namesake).empty();

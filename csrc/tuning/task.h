@@ -60,7 +60,7 @@ struct KeyEncoder {
   Emit emit;
 };
 
-/// Only the high bits of the result are well mixed. The rotation keeps the high bits of earlier values in play.
+/// Only the high bits of the result are well mixed. The rotation mixes in the high bits of earlier values.
 inline uint64_t hash_combine(uint64_t hash, uint64_t value) {
   return ((hash << 26U | hash >> 38U) ^ value) * 0x9e3779b97f4a7c15;
 }
@@ -124,7 +124,7 @@ struct TemplateCall {
     const uint64_t* next = other.data();
     return encode([&](uint64_t value) { return *next++ == value; });
   }
-  /// Of the key's numbers alone. Its names and dtypes take few values in one program.
+  /// Hashes only sizes, strides and numbers, since names and dtypes take few values in one program.
   OPMUX_DETAIL_INLINE uint64_t hash() const {
     uint64_t hash = hash_combine(0, reinterpret_cast<uintptr_t>(&instances));
     for (const Tensor& tensor : inputs.nodes()) {

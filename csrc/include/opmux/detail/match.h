@@ -58,7 +58,7 @@ class Match {
   OPMUX_API void decide(Span<const Dim> sizes);
   OPMUX_API void decide_greatest();
 
-  /// The dimensions that have a value, and the constants.
+  /// Appends the dimensions that have a value, and the constants.
   void add_scalars(SmallVector<NamedScalar>& scalars) const;
 
  private:

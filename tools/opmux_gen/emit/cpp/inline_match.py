@@ -38,16 +38,14 @@ class InlineMatch:
         self._values: dict[str, str] = {}
         """The C++ expression for each name that has a value in every call."""
         self._taken: set[str] = set()
-        """The names that only a result or an optional tensor has given a value, which no other tensor can rely on."""
-        self._integers: set[str] = set()
+        """The names that are bound only by a result or an optional tensor. Other tensors cannot use them."""
         self.conditions: Conditions = []
 
         types = {argument.name: argument.type for argument in op.schema.arguments}
         for name in (*declaration.dimension_names, *declaration.dtype_names):
             if name in types:
                 _need(not str(types[name]).endswith("?"))
-                self._integers.add(variable := self._variables[name])
-                self.conditions.append(self._bind(name, variable, self._values))
+                self.conditions.append(self._bind(name, self._variables[name], self._values))
         for tensor in (each for each in declaration.arguments if types[each.name] == TENSOR):
             self.conditions.append(self._fits(tensor, self._variables[tensor.name], self._values))
         for tensor in (each for each in declaration.arguments if types[each.name] != TENSOR):
@@ -82,7 +80,8 @@ class InlineMatch:
             return conditions, f"{self._variables[like.name]}.sizes()", dtype
         (shape,) = result.shapes
         sizes = [self.value_of(size.name) if isinstance(size, Name) else str(_count(size)) for size in shape.sizes]
-        conditions += (f"{size} >= 0" for size in sizes if size in self._integers)
+        # Only a size that comes from an `int` argument can be negative.
+        conditions += (f"{size} >= 0" for size in sizes if size in self._variables.values())
         if shape.ellipsis is None:
             return conditions, _braced(sizes), dtype
         parts = _braced(sizes[: shape.ellipsis]), self.value_of(_LEADING), _braced(sizes[shape.ellipsis :])
